@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(lanecast VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Tensor expressions on OpenCL and Vulkan")
+
+option(LANECAST_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(LANECAST_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+include(cmake/components.cmake)
+
+foreach(folder src/support src/ir src/frontend src/schedule src/codegen_opencl src/codegen_spirv src/runtime src/driver tools)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(LANECAST_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,110 @@
+#pragma once
+
+// The typed tensor program: one kernel with its calls and functions inlined, its types and static sizes
+// fixed, and every conversion written out.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/signature.h"
+#include "support/source.h"
+
+namespace lanecast::frontend {
+
+using NodeId = std::int32_t;
+using TensorId = std::int32_t;
+using IndexId = std::int32_t;
+
+/// Each means what docs/language.md says. Operands have the node's type unless noted. Only leaves, reads,
+/// casts and bitcasts give or take `f16` and `bf16`; `Where`, `ReadOr`, `Min`, `Max`, the bitwise operations,
+/// comparisons and the `Max`, `Min` and `Arg` reductions also take narrow integers.
+enum class Op : std::uint8_t {
+  // clang-format off
+  Constant,  ///< `bits`
+  Size,      ///< `i64`: the dynamic size `Signature::sizes[id]`
+  Scalar,    ///< `Signature::inputs[id]`
+  Index,     ///< `i64`: `Program::indices[id]`
+  Read,      ///< Tensor `id` at the `i64` operands, in its own type. Out of range is an error.
+  ReadOr,    ///< As `Read`, then cast to the node's type; one more operand, the guarded fallback, comes last.
+  Reduce,    ///< `reduction` of the operand over `indices`
+  Scan,      ///< `Sum` or `Max` of the operand over values of index `id` up to its present one
+  Cast, Bitcast,
+  Where,    ///< A `bool`, then two guarded branches.
+  And, Or,  ///< On `bool`s; the second is guarded.
+  Not,      ///< Logical on `bool`, bitwise on integers.
+  BitAnd, BitOr, BitXor,
+  /// Operands of one type, except that a signed integer may meet a `u64`, by value.
+  Equal, NotEqual, Less, LessEqual,
+  Negate, Abs, Sign, Add, Sub, Mul, Div, FloorDiv, Mod, Min, Max,
+  ShiftLeft, ShiftRight,  ///< The count has any integer type.
+  Popcount, Clz,
+  Round, Floor, Ceil, Trunc, IsNan, IsInf, IsFinite,
+  Sqrt, Rsqrt, Exp, Exp2, Expm1, Log, Log2, Log1p, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Tanh, Sigmoid, Erf, Pow,
+  // clang-format on
+};
+
+/// `mean` is a `Sum` and a division; `any` and `all` are `Max` and `Min` of `bool`s. The `Arg` kinds give `i64`.
+enum class Reduction : std::uint8_t { Sum, Product, Max, Min, ArgMax, ArgMin };
+
+/// Operands come before their users in `Program::nodes`, and may be shared.
+struct Node {
+  Op op = Op::Constant;
+  ScalarType type = ScalarType::F32;
+  Reduction reduction = Reduction::Sum;
+  std::int32_t id = 0;
+  std::uint64_t bits = 0;
+  std::vector<NodeId> operands = {};
+  std::vector<IndexId> indices = {};  ///< Outermost first.
+  Location location = {};
+};
+
+/// Bound by exactly one definition, scatter or reduction.
+struct Index {
+  std::string name;
+  /// Set where the extent depends on sizes alone, as a definition's and a scatter's always do. Never negative.
+  std::optional<SizeExpr> extent = {};
+  /// Otherwise this `i64` gives it, and may use outer indices, scalars and reads. Below 0 counts as 0.
+  NodeId varying_extent = -1;
+};
+
+enum class TensorKind : std::uint8_t {
+  Input,    ///< `Signature::inputs[*input]`
+  Table,    ///< `table`, row-major
+  Map,      ///< `value` at each point of `indices`, which are its dimensions
+  Scatter,  ///< Starts from `initial` or zeros, then takes `value` at `subscripts` for each point of `indices`.
+};
+
+struct Tensor {
+  std::string name;  ///< The user's; tensors of inlined calls may share one.
+  TensorKind kind = TensorKind::Map;
+  ScalarType type = ScalarType::F32;
+  std::vector<SizeExpr> shape = {};
+  std::optional<int> input = {};
+  std::optional<int> output = {};  ///< Its place in `Signature::outputs`.
+  std::vector<std::uint64_t> table = {};
+  std::vector<IndexId> indices = {};
+  NodeId value = -1;  ///< Of the tensor's type.
+  std::vector<NodeId> subscripts = {};
+  bool accumulates = false;  ///< `+=`
+  std::optional<TensorId> initial = {};
+  Location location = {};
+};
+
+struct Program {
+  std::shared_ptr<const Source> source;
+  /// `in_place_of` names each scatter output's initial input; the schedule keeps it only where that is safe.
+  Signature signature;
+  std::vector<Tensor> tensors;  ///< Each reads only those before it.
+  std::vector<Index> indices;
+  std::vector<Node> nodes;
+};
+
+/// The whole message for a subscript of `tensor` that is out of range at `where`, the same on every device.
+std::string out_of_range_message(const Program& program, TensorId tensor, Location where);
+/// The whole message for an `argmax` or `argmin` whose varying extent turns out empty.
+std::string empty_reduction_message(const Program& program, Location where);
+
+}  // namespace lanecast::frontend

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "ir/build.h"
+
+namespace lanecast::ir {
+
+/// Appends statements to a block. A null predicate is true, and what a constant condition rules out is left out.
+class Writer {
+ public:
+  Writer(Pool& pool, Block& block) : pool_(pool), block_(&block) {}
+
+  Pool& pool() const { return pool_; }
+  void add(Stmt stmt) { block_->push_back(std::move(stmt)); }
+
+  /// Evaluates `value` here, under a name. Constants and immutable variables come back as they are, unless
+  /// `facts` promises more than is known.
+  Expr let(std::string name, Expr value, std::optional<Facts> facts = {});
+  /// A new mutable variable, as the expression that reads it.
+  Expr var(std::string name, Expr initial);
+  void assign(Expr variable, Expr value);
+
+  /// From any buffer: a statement if it is writable, else a pure expression.
+  Expr load(const Access& from, int lanes);
+  void store(const Access& to, Expr value);
+  /// Drops the previous value.
+  void atomic(AtomicOp op, const Access& at, Expr value);
+
+  void when(Expr condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
+  /// The variable given to `body` has the type of `begin`, and the facts that follow from the bounds.
+  void loop(std::string name, Expr begin, Expr end, const Operand& step, const std::function<void(Expr)>& body,
+            int unroll = 0);
+  void loop_while(Expr condition, const std::function<void()>& body);
+
+  void barrier() { add({Barrier{}}); }
+  Expr shuffle(Expr value, Expr source, int width);
+  void check(Expr condition, int fault);
+
+ private:
+  Block nested(const std::function<void()>& body);
+
+  Pool& pool_;
+  Block* block_;
+};
+
+}  // namespace lanecast::ir

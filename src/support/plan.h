@@ -1,0 +1,73 @@
+#pragma once
+
+// The launch plan: all that a host needs, beside the code, to run a kernel.
+//
+// Every buffer starts on a 16-byte boundary and owns its bytes up to the next one, even when it is empty.
+// Launches run in order, and each sees the writes of those before it.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/signature.h"
+
+namespace lanecast {
+
+constexpr int kBufferAlignment = 16;
+
+struct BufferRef {
+  enum class Kind : std::uint8_t {
+    Input,    ///< `Signature::inputs[index]`
+    Output,   ///< `Signature::outputs[index]`
+    Scratch,  ///< `Variant::scratch[index]`
+    Fault,    ///< One `u32`, 0 beforehand. A launch that leaves n > 0 there has met `Plan::faults[n - 1]`.
+  };
+  Kind kind = Kind::Input;
+  int index = 0;
+
+  bool operator==(const BufferRef&) const = default;
+};
+
+/// The value of a kernel's constant: the scalar `Signature::inputs[*input]`, or else `size`.
+struct ConstantRef {
+  std::optional<int> input = {};
+  SizeExpr size = {};
+};
+
+struct Launch {
+  int kernel = 0;
+  /// Workgroups along each axis. With a 0 among them the launch is left out.
+  std::array<SizeExpr, 3> groups = {1, 1, 1};
+  std::vector<BufferRef> buffers = {};
+  std::vector<ConstantRef> constants = {};
+  /// This launch only copies `in_place_of` to that output, so it is left out when the two are one buffer.
+  std::optional<int> initialises_output = {};
+  /// Estimates, for reports and for cutting long work short.
+  SizeExpr operations = {};
+  SizeExpr bytes = {};
+};
+
+/// A temporary buffer. Its first contents are arbitrary.
+struct Scratch {
+  std::string name;
+  ScalarType type = ScalarType::F32;
+  SizeExpr elements = {};
+};
+
+struct Variant {
+  SizeExpr condition = 1;
+  std::vector<Scratch> scratch = {};
+  std::vector<Launch> launches = {};
+};
+
+struct Plan {
+  Signature signature;
+  /// The first whose condition holds runs. If none does, the sizes are too large for the target.
+  std::vector<Variant> variants;
+  /// Whole messages, each an `ErrorKind::Data`.
+  std::vector<std::string> faults;
+};
+
+}  // namespace lanecast

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "lanecast/scalar_type.h"
+
+namespace lanecast {
+
+enum class CodeFormat : std::uint8_t { OpenClC, SpirV };
+
+/// A product that a subgroup's matrix unit computes: (m × k) by (k × n), added to (m × n).
+struct MatrixShape {
+  int m = 0;
+  int n = 0;
+  int k = 0;
+  ScalarType operand = ScalarType::F16;
+  ScalarType accumulator = ScalarType::F32;
+
+  bool operator==(const MatrixShape&) const = default;
+};
+
+/// What particular drivers do beside, or against, their specifications.
+struct Quirks {
+  /// lavapipe silently ends a thread's loops after this many iterations in all. 0 is no limit.
+  std::int64_t loop_iteration_limit = 0;
+  /// NVIDIA's OpenCL takes inline PTX for this architecture (90 is sm_90). 0 is none.
+  int inline_ptx = 0;
+  /// NVIDIA's OpenCL loads a program's PTX again with its target changed to sm_90a, which has `wgmma`.
+  bool ptx_retarget = false;
+  /// NVIDIA's OpenCL allows this much statically sized local memory, more than it reports. 0 is no more.
+  std::int64_t static_shared_bytes = 0;
+  /// The `Native` exp2, log2, reciprocal and square roots are within 2 ulp (log2: 2^-22) and keep special values.
+  bool accurate_native_maths = false;
+
+  bool operator==(const Quirks&) const = default;
+};
+
+/// What generated code may use. The defaults are the least that Vulkan 1.1 allows.
+struct Target {
+  std::string name;
+  CodeFormat format = CodeFormat::SpirV;
+  /// Wants few large threads, wide vectors and no shared memory.
+  bool cpu = false;
+  int compute_units = 16;
+
+  /// Values of these types, and arithmetic on them.
+  bool int8 = false;
+  bool int16 = false;
+  bool int64 = false;
+  bool float16 = false;
+  bool float64 = false;
+  /// Loads and stores of single 8- and 16-bit elements.
+  bool storage8 = false;
+  bool storage16 = false;
+  /// Converts `f32` to `f16`, rounding to nearest even and keeping subnormals, even without `float16`.
+  bool exact_f16_conversion = false;
+  /// `Fma` rounds once.
+  bool fused_multiply_add = false;
+  bool int64_atomics = false;
+  bool float32_atomic_add = false;
+  /// The widths (32 | 64) for which SPIR-V may ask to preserve infinities and NaN.
+  int preserves_special_floats = 0;
+
+  int max_lanes = 4;
+  /// Vectors of `bool` exist. Without them, vector conditions are integer masks.
+  bool bool_vectors = true;
+  /// Threads that can exchange values without memory. 0 is none, or no fixed size.
+  int subgroup_size = 0;
+  std::vector<MatrixShape> matrix_shapes;
+
+  int max_workgroup_threads = 128;
+  std::array<int, 3> max_workgroup = {128, 128, 64};
+  std::array<std::int64_t, 3> max_groups = {65535, 65535, 65535};
+  std::int64_t shared_bytes = 16384;
+  std::int64_t max_buffer_bytes = std::int64_t{1} << 27;
+  bool buffer_addresses = false;
+  int max_buffers = 4;       ///< In one launch.
+  int argument_bytes = 128;  ///< Push constants, or OpenCL's kernel arguments.
+
+  Quirks quirks;
+
+  bool operator==(const Target&) const = default;
+};
+
+}  // namespace lanecast
