@@ -65,7 +65,7 @@ struct Atomic {
 struct If {
   Expr condition;
   Block then;
-  Block otherwise = {};
+  Block otherwise;
 };
 
 /// variable = begin, begin + step, … while below end. The bounds are evaluated once; step > 0, and must not wrap.
