@@ -55,7 +55,41 @@ enum class Op : std::uint8_t {
   // clang-format on
 };
 
-/// As the text form spells it.
+/// The operands that an operation takes, and the type that it gives them.
+enum class Typing : std::uint8_t {
+  Stated,  ///< The operands do not decide the type: leaves, loads, casts, `Broadcast`, `Ramp`, `Slice`.
+  Concat,
+  Logical,
+  Select,
+  Comparison,
+  Bitwise,
+  Shift,
+  Integer,
+  Number,
+  Float,
+  FloatTest,
+  F32,
+  UnpackF16,
+  PackF16,
+  MaskComparison,
+  MaskSelect,
+};
+
+struct OpInfo {
+  Op op;
+  std::string_view name;
+  int arity;  ///< -1 for any count above 0.
+  Typing typing;
+};
+
+constexpr int op_count = static_cast<int>(Op::MaskSelect) + 1;
+
+const OpInfo& info_of(Op op);
+
+/// Lane i of the result depends on lane i of the operands alone, or on a scalar condition.
+bool is_lanewise(Op op);
+
+/// As the text form spells it: the enumerator in snake case ("floor_div").
 std::string_view name_of(Op op);
 std::optional<Op> parse_op(std::string_view name);
 
