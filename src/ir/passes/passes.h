@@ -1,0 +1,77 @@
+#pragma once
+
+// From any well-typed module to the legal form, which is all that the emitters take.
+//
+// The legal form, for a target:
+//
+// Types
+//   - Values have at most `max_lanes` lanes of `bool`, `i32`, `u32`, `f32` or a type that the target has; never
+//     `bf16`. Without `bool_vectors`, only scalars are `bool`, and the Mask operations stand in; with them, there
+//     are no Mask operations.
+//   - No buffer or kernel constant holds `bool` or `bf16`. An 8- or 16-bit element needs `storage8` or `storage16`,
+//     and its type.
+//
+// Memory
+//   - An access has a scalar index and a scalar `bool` predicate, neither null. It need not be aligned.
+//   - An `Atomic` is one that the target has, and no `Check` is left.
+//   - A `Shuffle` moves one `i32`, `u32` or `f32`, and 1 < width <= `subgroup_size`.
+//
+// Conditions
+//   - That of an `If` or a `While` is a scalar `bool`. That of a `Select` is `bool` with the values' lanes.
+//   - The operands of logical operations are `bool`, and the two of a comparison have one type.
+//
+// Operations, and no others
+//   any type  Constant Variable Broadcast Concat Slice Select Equal NotEqual
+//   bool      LogicalAnd LogicalOr LogicalNot
+//   numbers   Load Bitcast Less LessEqual Negate Abs Add Sub Mul, the Mask operations,
+//             Cast (never from or to `bool`, nor from a float to an integer)
+//   integers  LocalId GroupId BitAnd BitOr BitXor BitNot Min Max NativeDiv NativeRem NativeShiftLeft
+//             NativeShiftRight; Popcount and Clz on 32 bits
+//   floats    Div Fma Round Floor Ceil Trunc IsNan IsInf Sqrt NativeMin NativeMax NativeFloatToInt NativeExp2
+//             NativeLog2 NativeSqrt NativeRsqrt NativeReciprocal UnpackF16 PackF16
+//
+// Shape
+//   - Expressions are shallow trees: what is shared or deep has a `Let`, so an emitter recurses and keeps no table
+//     of nodes. A `Load` node is the whole value of a `Let`, alone or under one `Bitcast`.
+
+#include <functional>
+#include <string_view>
+
+#include "ir/module.h"
+#include "support/target.h"
+
+namespace lanecast::ir {
+
+/// Sees the module after each pass.
+using PassObserver = std::function<void(std::string_view pass, const Module& module)>;
+
+/// Runs every pass. Throws `ErrorKind::Program` if the module needs what the target lacks and cannot emulate.
+/// Recurses as deep as the module's expressions: see `run_on_deep_stack`.
+void legalise(Module& module, const Target& target, const PassObserver& observer = {});
+
+/// Turns each per-lane `If` into predicates on its accesses and checks, and selects on its assignments.
+void predicate_lanes(Module& module, const Target& target);
+
+/// Turns each `Check` into an atomic on a fault buffer, which it adds to the kernel and to its launches.
+void lower_checks(Module& module, const Target& target);
+
+/// Leaves shuffles of one 32-bit value within a subgroup; wider teams exchange through shared memory.
+void lower_shuffles(Module& module, const Target& target);
+
+/// Gives every access a scalar index and a scalar predicate: one access where the lanes are consecutive and share
+/// a predicate, else one for each lane.
+void vectorise_accesses(Module& module, const Target& target);
+
+/// The half of `cast_to` that is the same on every target: makes every condition `bool`, gives the two sides of
+/// each comparison one type, and spells casts from and to `bool` as selects and comparisons.
+void match_types(Module& module, const Target& target);
+
+/// Gives every vector condition the type that it will really have on the target, and converts exactly where two
+/// types meet. Later passes must not fold, as folding would undo it.
+void cast_to(Module& module, const Target& target);
+
+/// Binds each shared or deep expression, and each load, to a variable just before the statement that first uses it.
+/// Everything later in that scope reuses the variable, so a pure load is performed once.
+void name_values(Module& module, const Target& target);
+
+}  // namespace lanecast::ir
