@@ -130,9 +130,15 @@ std::vector<const Variable*> variables_of(const Stmt& stmt);
 /// Visits every statement, outer ones first.
 void for_each_stmt(Block& block, const std::function<void(Stmt&)>& visit);
 void for_each_stmt(const Block& block, const std::function<void(const Stmt&)>& visit);
+/// Walks the nodes under `root` without recursion. A node for which `enter` is true has its operands walked, in
+/// order, and is then given to `leave`.
+void walk_nodes(Expr root, const std::function<bool(Expr)>& enter, const std::function<void(Expr)>& leave);
 /// Visits each distinct node once, operands first.
 void for_each_node(const Block& block, const std::function<void(Expr)>& visit);
 /// Replaces each distinct node, operands first, by `rewrite(node, its rewritten operands)`.
 void rewrite_nodes(Block& block, const std::function<Expr(Expr, std::vector<Expr>)>& rewrite);
+
+/// What holds of the variable of a `For` with these bounds.
+Facts loop_facts(Expr begin, Expr end, Expr step);
 
 }  // namespace lanecast::ir

@@ -1,0 +1,1 @@
+lanecast_component(ir lanecast_support)
