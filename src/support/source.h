@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace lanecast {
 
@@ -16,6 +17,16 @@ struct Location {
 struct Source {
   std::string name;
   std::string text;
+
+  struct Position {
+    int line = 1;
+    int column = 1;  ///< In code points.
+  };
+  /// Optional: see `index`.
+  std::vector<Position> milestones = {};
+
+  /// Makes `describe` take constant time, for a text that no longer changes and may be described often.
+  void index();
 
   /// "FILE:LINE:COLUMN: error: MESSAGE", then the line and a caret. With no location, "FILE: error: MESSAGE".
   std::string describe(Location where, std::string_view message) const;

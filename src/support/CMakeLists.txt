@@ -1,0 +1,1 @@
+lanecast_component(support fmt::fmt Threads::Threads)

@@ -1,0 +1,85 @@
+#include "support/source.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "support/fail.h"
+
+namespace lanecast {
+namespace {
+
+constexpr std::size_t kMilestoneSpacing = 256;
+/// How many bytes of a long line are shown on each side of the caret.
+constexpr std::size_t kContext = 100;
+
+bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
+bool is_line_end(char byte) { return byte == '\n' || byte == '\r'; }
+
+Source::Position advance(Source::Position position, std::string_view text, std::size_t from, std::size_t to) {
+  for (std::size_t i = from; i < to; ++i) {
+    if (is_line_end(text[i]) && text.substr(i, 2) != "\r\n") {
+      position = {position.line + 1, 1};
+    } else if (!is_continuation(text[i])) {
+      ++position.column;
+    }
+  }
+  return position;
+}
+
+/// The length of the printable UTF-8 character that starts `text`, or 0.
+std::size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead == '\t' || (lead >= ' ' && lead != 0x7F) ? 1 : 0;
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  if (lead < 0xC2 || lead > 0xF4 || length > text.size()) return 0;
+  if (!std::all_of(text.begin() + 1, text.begin() + length, is_continuation)) return 0;
+  const auto second = static_cast<unsigned char>(text[1]);
+  const bool too_low = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
+  const bool too_high = (lead == 0xED && second > 0x9F) || (lead == 0xF4 && second > 0x8F);
+  return too_low || too_high ? 0 : length;
+}
+
+/// The line around `offset`, and a second line with a caret under it.
+std::string excerpt(std::string_view text, std::size_t offset) {
+  std::size_t begin = offset;
+  while (begin > 0 && offset - begin < kContext && !is_line_end(text[begin - 1])) --begin;
+  while (begin < offset && is_continuation(text[begin])) ++begin;
+  std::string line = begin > 0 && !is_line_end(text[begin - 1]) ? "..." : "";
+  std::string caret(line.size(), ' ');
+  for (std::size_t i = begin; i < text.size() && !is_line_end(text[i]);) {
+    if (i > offset + kContext) {
+      line += "...";
+      break;
+    }
+    if (i < offset) caret += text[i] == '\t' ? '\t' : ' ';
+    const std::size_t length = printable_length(text.substr(i));
+    line += length == 0 ? "?" : text.substr(i, length);
+    i += std::max<std::size_t>(length, 1);
+  }
+  return line + "\n" + caret + "^";
+}
+
+}  // namespace
+
+void Source::index() {
+  milestones = {Position{}};
+  for (std::size_t end = kMilestoneSpacing; end <= text.size(); end += kMilestoneSpacing) {
+    milestones.push_back(advance(milestones.back(), text, end - kMilestoneSpacing, end));
+  }
+}
+
+std::string Source::describe(Location where, std::string_view message) const {
+  if (where.offset == Location::kNowhere) return fmt::format("{}: error: {}", name, message);
+  const std::size_t offset = std::min<std::size_t>(where.offset, text.size());
+  const std::size_t milestone = offset / kMilestoneSpacing;
+  const Position position = milestone < milestones.size()
+                                ? advance(milestones[milestone], text, milestone * kMilestoneSpacing, offset)
+                                : advance({}, text, 0, offset);
+  return fmt::format("{}:{}:{}: error: {}\n{}", name, position.line, position.column, message, excerpt(text, offset));
+}
+
+void Source::reject(Location where, std::string_view message) const {
+  throw Error(ErrorKind::Program, describe(where, message));
+}
+
+}  // namespace lanecast
