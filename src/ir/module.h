@@ -18,6 +18,7 @@ struct Kernel {
   std::vector<const Buffer*> locals = {};       ///< Shared, private and constant ones.
   std::vector<Matrix> matrices = {};
   Block body = {};
+  Location location = {};
 };
 
 /// Kernels, and the plan that launches them.
@@ -26,6 +27,7 @@ struct Module {
   std::shared_ptr<const Source> source;  ///< What statements' locations refer to; may be null.
   Plan plan;
   std::vector<Kernel> kernels;
+  std::vector<std::vector<Location>> launch_locations = {};  ///< By variant, for those that came from text.
 };
 
 }  // namespace lanecast::ir
