@@ -53,6 +53,8 @@ class Operand {
   Operand(double number) : real_(number) {}     // NOLINT(google-explicit-constructor)
 
   Expr beside(const Operand& other) const;
+  /// The same, but an integer that the other's type cannot hold keeps its value in a wider one.
+  Expr unwrapped_beside(const Operand& other) const;
 
  private:
   Expr expr_;

@@ -25,6 +25,8 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+constexpr bool is_lane_count(int lanes) { return (lanes >= 1 && lanes <= 4) || lanes == 8 || lanes == 16; }
+
 /// "f32", "u8x4".
 std::string to_string(Type type);
 
@@ -35,6 +37,9 @@ struct Facts {
   int zero_bits = 0;  ///< The value is a multiple of 2^zero_bits.
 
   static Facts of(ScalarType type);
+  bool within(WideInt least, WideInt most) const { return least <= low && high <= most; }
+  bool fits(ScalarType type) const { return within(lowest_value(type), highest_value(type)); }
+  bool operator==(const Facts&) const = default;
 };
 
 /// Told apart by address. The name is a hint, in any script, and need not be unique.
@@ -90,6 +95,7 @@ struct NodeKey {
   std::uint64_t bits = 0;
   const Variable* variable = nullptr;
   const Buffer* buffer = nullptr;
+  std::int64_t count = 0;  ///< A `LocalId` or `GroupId` is below this. 0 is unknown.
 
   bool operator==(const NodeKey&) const = default;
 };
@@ -102,6 +108,8 @@ struct Node : NodeKey {
   bool may_wrap = false;
   /// It reads a mutable variable, so its value is that at the statement which holds it.
   bool is_volatile = false;
+  /// What `fold` made of it, so that no rewrite is worked out twice.
+  mutable Expr folded;
 };
 
 /// Owns one compilation's nodes, variables and buffers.
