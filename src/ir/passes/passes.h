@@ -33,6 +33,7 @@
 // Shape
 //   - Expressions are shallow trees: what is shared or deep has a `Let`, so an emitter recurses and keeps no table
 //     of nodes. A `Load` node is the whole value of a `Let`, alone or under one `Bitcast`.
+//   - The end and the step of a `For` read no mutable variable.
 
 #include <functional>
 #include <string_view>
@@ -61,6 +62,9 @@ void lower_shuffles(Module& module, const Target& target);
 /// Gives every access a scalar index and a scalar predicate: one access where the lanes are consecutive and share
 /// a predicate, else one for each lane.
 void vectorise_accesses(Module& module, const Target& target);
+
+/// Spells each `Ramp` as a sum. Later passes must not fold, as folding would undo it.
+void expand_ramps(Module& module, const Target& target);
 
 /// The half of `cast_to` that is the same on every target: makes every condition `bool`, gives the two sides of
 /// each comparison one type, and spells casts from and to `bool` as selects and comparisons.
