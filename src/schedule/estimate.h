@@ -1,0 +1,26 @@
+#pragma once
+
+// Rough figures for cost models. They steer choices, and never decide what is correct.
+
+#include <span>
+
+#include "schedule/term.h"
+
+namespace lanecast::schedule {
+
+/// The value of an extent, with a guess in place of each dynamic size.
+double typical(Term extent);
+double typical_product(std::span<const Term> extents);
+/// How many points the axes span.
+double typical_points(std::span<const Term> axes);
+
+/// Instructions for this one term, its operands apart.
+double own_cost(Term term);
+/// Instructions to evaluate the terms once, with each reduction's body counted once.
+double cost_of(std::span<const Term> roots);
+
+/// Whether a `Reduce` of `Read`s is a contraction: two of its reads each stay the same along a long axis that
+/// the other follows.
+bool is_contraction(Term reduce);
+
+}  // namespace lanecast::schedule

@@ -1,0 +1,107 @@
+#pragma once
+
+// Turns addressed terms (`Graph::address`) into kernel IR.
+//
+// A schedule replaces a group's axes by formulas of its own axes, such as chunk * 4 + lane, binds those to IR
+// expressions, and asks for values. A term that depends on a lane axis becomes a vector. Axes must be bound to
+// positions in their range, since loads rely on it: past the end, clamp the position and drop the result.
+
+#include <deque>
+#include <map>
+#include <tuple>
+
+#include "schedule/group.h"
+#include "schedule/launch_writer.h"
+
+namespace lanecast::schedule {
+
+/// An addressed write.
+struct Store {
+  StageId stage = 0;
+  Term offset = nullptr;
+  Term predicate = nullptr;
+  Term value = nullptr;
+};
+
+Store address(Graph& graph, const Write& write);
+std::vector<Store> substitute(Terms& terms, std::vector<Store> stores, const TermMap& axes);
+/// The offsets, predicates and values.
+std::vector<Term> terms_of(std::span<const Store> stores);
+
+class Lowering {
+ public:
+  explicit Lowering(LaunchWriter& launch);
+
+  LaunchWriter& launch() const { return launch_; }
+  ir::Writer& code() const { return launch_.code(); }
+  Terms& terms() const { return launch_.planner().terms(); }
+
+  /// While it lives, new bindings and values are kept apart; then they are forgotten. Open one inside each IR
+  /// block, and for each new binding of an axis.
+  class Scope {
+   public:
+    explicit Scope(Lowering& lowering) : lowering_(lowering) { lowering_.frames_.emplace_back(); }
+    ~Scope() { lowering_.frames_.pop_back(); }
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+   private:
+    Lowering& lowering_;
+  };
+
+  /// Gives an axis its position, a scalar of any integer type; or any other term, such as a `Reduce`, its value.
+  void bind(Term term, ir::Expr value);
+  bool is_known(Term term) const { return static_cast<bool>(find(term)); }
+  /// All its free axes are bound, or are lanes.
+  bool is_ready(Term term) const;
+
+  /// The terms' values; one that follows no lane axis is a scalar. Terms asked for together share work: loads
+  /// of neighbouring elements merge into aligned vectors, and reductions of one extent share a serial loop.
+  std::vector<ir::Expr> values(std::span<const Term> roots);
+  ir::Expr value(Term term) { return values({&term, 1}).front(); }
+  ir::Expr value_as(ScalarType type, Term term) { return ir::cast(type, value(term)); }
+  /// Evaluates here, before a loop, the loads and reductions in `roots` that are ready.
+  void hoist(std::span<const Term> roots);
+
+  /// Evaluates every value and then stores them, where `active`, a scalar `bool` or null, holds.
+  void store(std::span<const Store> stores, ir::Expr active = {});
+  /// The elements that a store names, one index for each lane.
+  ir::Access access(const Store& store);
+
+ private:
+  /// Elements that one aligned load can fetch: the stage, the offset less its constant, and the block's number.
+  using BlockKey = std::tuple<StageId, Term, std::int64_t>;
+  struct BlockUse {
+    std::uint32_t elements = 0;  ///< A bit for each that is wanted.
+    Term predicate = nullptr;    ///< Holds if any of them is loaded.
+  };
+  struct Element {
+    Term base = nullptr;
+    std::int64_t shift = 0;
+    Term predicate = nullptr;
+  };
+  struct Frame {
+    std::unordered_map<Term, ir::Expr> known;
+    std::map<BlockKey, BlockUse> blocks;
+  };
+
+  ir::Expr find(Term term) const;
+  ir::Expr lower(Term term);
+  ir::Expr compute(Term term);
+  ir::Expr lower_sum(const Sum& sum);
+  ir::Expr lower_apply(Term term);
+
+  // In lowering_memory.cpp.
+  std::vector<Element> elements_of(Term offset, Term predicate);
+  int block_width(StageId stage, Term base);
+  void note_blocks(std::span<const Term> roots);
+  ir::Expr offset_in(StageId stage, Term offset);
+  ir::Expr lower_load(Term load);
+  ir::Expr load_element(StageId stage, const Element& element);
+  void store_elements(std::span<const Store> stores, std::span<const ir::Expr> values, ir::Expr active);
+
+  LaunchWriter& launch_;
+  std::deque<Frame> frames_;
+};
+
+}  // namespace lanecast::schedule

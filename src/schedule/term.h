@@ -1,0 +1,187 @@
+#pragma once
+
+// Terms are the schedule's own expressions: scalar, pure and interned, with index arithmetic in a normal form,
+// so that a stride or an alignment can be read off an offset.
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "frontend/program.h"
+#include "support/scalar.h"
+
+namespace lanecast::schedule {
+
+using frontend::Op;
+using frontend::Reduction;
+using StageId = int;
+
+struct TermNode;
+using Term = const TermNode*;
+using TermMap = std::unordered_map<Term, Term>;
+
+enum class Kind : std::uint8_t {
+  Constant,  ///< `bits`
+  Size,      ///< An `i64` that the host computes: `size`.
+  Scalar,    ///< `Signature::inputs[ref]`
+  Axis,      ///< An `i64` from 0 up to `extent`.
+  Linear,    ///< The sum of each operand times its factor, and `bits`. All `i64`.
+  Product,   ///< Of `i64` operands, all but one of which depend on sizes alone.
+  Read,      ///< Stage `ref` at the operands. Out of range it gives an arbitrary value.
+  Load,      ///< Stage `ref` at the offset operands[0] if operands[1] holds; otherwise an arbitrary value.
+  Checked,   ///< operands[0], after recording fault `ref` unless operands[1] holds.
+  Reduce,    ///< `reduction` of operands[0] over `bound`, whose extents are the other operands.
+  Scan,      ///< `reduction` of operands[0] along the axis operands[1], inclusive.
+  Apply,     ///< `op`, as the front end defines it, except that all operands are evaluated.
+};
+
+/// What tells one term from another.
+struct TermKey {
+  Kind kind = Kind::Constant;
+  ScalarType type = ScalarType::I64;
+  std::vector<Term> operands = {};
+  Op op = Op::Constant;
+  Reduction reduction = Reduction::Sum;
+  int ref = 0;
+  std::uint64_t bits = 0;
+  std::vector<std::int64_t> factors = {};
+  std::vector<Term> bound = {};
+
+  bool operator==(const TermKey&) const = default;
+};
+
+struct TermNode : TermKey {
+  std::uint64_t hash = 0;  ///< Of the structure, and so the same in every run.
+  std::vector<Term> axes;  ///< The free ones, oldest first.
+  WideInt low = 0;         ///< The range of an integer or `bool`.
+  WideInt high = 0;
+  bool sizes_only = false;  ///< The host can compute it.
+  bool has_reduction = false;
+  bool has_check = false;
+
+  std::string name;       ///< Of an axis or a size.
+  Term extent = nullptr;  ///< Of an axis: a bound of sizes alone, or null if none is known.
+  bool is_lane = false;   ///< The axis runs along a vector's lanes.
+  SizeExpr size;
+};
+
+/// A sum being gathered: factors of atoms, and a constant. It wraps, as `i64` does.
+struct Sum {
+  std::vector<std::pair<Term, std::int64_t>> parts;
+  std::int64_t constant = 0;
+
+  Sum() = default;
+  explicit Sum(Term term) { add(term, 1); }
+  void add(Term term, std::int64_t factor);
+};
+
+/// Owns terms, and simplifies them as they are built. Simplifications assume that every axis is in range.
+class Terms {
+ public:
+  Term constant(ScalarType type, std::uint64_t bits);
+  Term number(std::int64_t value) { return constant(ScalarType::I64, static_cast<std::uint64_t>(value)); }
+  Term truth(bool value) { return constant(ScalarType::Bool, value ? 1 : 0); }
+  Term size(std::string name, SizeExpr value, std::int64_t low, std::int64_t high);
+  Term scalar(int input, ScalarType type);
+  /// A new axis. It also stays below `limit`, which matters where the extent is dynamic.
+  Term axis(std::string name, Term extent, std::int64_t limit = INT64_MAX);
+  /// The one axis that runs along vectors of this many lanes; the number 0 for one lane.
+  Term lane(int lanes);
+
+  Term read(StageId stage, ScalarType type, std::vector<Term> subscripts);
+  Term load(StageId stage, ScalarType type, Term offset, Term predicate);
+  Term checked(Term value, Term ok, int fault);
+  Term reduce(Reduction reduction, Term body, std::vector<Term> bound, std::vector<Term> extents);
+  Term scan(Reduction reduction, Term body, Term along);
+  Term apply(Op op, ScalarType type, std::vector<Term> operands);
+  /// `term` with other operands.
+  Term rebuild(Term term, std::vector<Term> operands);
+
+  Term cast(ScalarType type, Term value) { return apply(Op::Cast, type, {value}); }
+  Term where(Term condition, Term a, Term b) { return apply(Op::Where, a->type, {condition, a, b}); }
+  Term both(Term a, Term b) { return apply(Op::And, ScalarType::Bool, {a, b}); }
+  Term either(Term a, Term b) { return apply(Op::Or, ScalarType::Bool, {a, b}); }
+  Term negation(Term a) { return apply(Op::Not, ScalarType::Bool, {a}); }
+  /// One step of a reduction that is not an `Arg` one, and the value that changes nothing.
+  Term combine(Reduction reduction, Term a, Term b);
+  Term identity(Reduction reduction, ScalarType type);
+
+  // Index arithmetic, all in `i64`.
+  Term sum(Sum sum);
+  Term add(Term a, Term b);
+  Term add(Term a, std::int64_t b) { return add(a, number(b)); }
+  Term sub(Term a, Term b);
+  Term mul(Term a, Term b);
+  Term mul(Term a, std::int64_t b) { return mul(a, number(b)); }
+  Term product(std::span<const Term> factors);
+  Term floor_div(Term a, Term b);
+  Term floor_div(Term a, std::int64_t b) { return floor_div(a, number(b)); }
+  Term ceil_div(Term a, Term b) { return floor_div(add(a, add(b, -1)), b); }
+  Term ceil_div(Term a, std::int64_t b) { return ceil_div(a, number(b)); }
+  Term mod(Term a, Term b);
+  Term min(Term a, Term b);
+  Term max(Term a, Term b);
+  Term less(Term a, Term b);
+  Term in_range(std::span<const Term> subscripts, std::span<const Term> shape);
+  /// Row-major, and back. Flattening what was unflattened gives the same term again.
+  Term flatten(std::span<const Term> subscripts, std::span<const Term> shape);
+  std::vector<Term> unflatten(Term offset, std::span<const Term> shape);
+  /// The most that `term` can be, in sizes alone.
+  Term upper_bound(Term term);
+
+  /// Replaces free axes, all at once. Pass the same `done` again to share work between terms.
+  Term substitute(Term term, const TermMap& axes);
+  Term substitute(Term term, const TermMap& axes, TermMap& done);
+  /// Rebuilds from the leaves up, passing each rebuilt term through `change`. Terms in `done` are replaced whole.
+  Term rewrite(Term term, const std::function<Term(Term)>& change, TermMap& done);
+
+  std::size_t count() const { return nodes_.size(); }
+
+ private:
+  Term intern(TermKey key);
+  Term simplify_index(Op op, std::span<const Term> operands);
+  Term simplify_logic(Op op, ScalarType type, std::span<const Term> operands);
+  Term monomial(Term a, Term b);
+  Term divide(Op op, Term a, Term b);
+  bool recombine(Sum& sum);
+  Term extreme(Term term, bool upper);
+  bool is_negative(Term term);
+
+  std::deque<TermNode> nodes_;
+  std::unordered_multimap<std::uint64_t, Term> interned_;
+  std::unordered_map<int, Term> lanes_;
+  int leaves_ = 0;
+};
+
+inline bool is_op(Term term, Op op) { return term->kind == Kind::Apply && term->op == op; }
+inline bool is_arg(Reduction kind) { return kind == Reduction::ArgMax || kind == Reduction::ArgMin; }
+/// The value of an integer or `bool` constant.
+std::optional<std::int64_t> constant_of(Term term);
+inline bool is_constant(Term term, std::int64_t value) { return constant_of(term) == value; }
+bool depends_on(Term term, Term axis);
+bool depends_on(Term term, std::span<const Term> axes);
+bool contains(std::span<const Term> terms, Term term);
+/// The lane axis that `term` depends on, or null.
+Term lane_of(Term term);
+/// The largest known power of two, up to 2^30, that divides an `i64`.
+std::int64_t alignment_of(Term term);
+/// How far an `i64` moves when `axis` grows by 1, if that is a constant.
+std::optional<std::int64_t> stride_of(Term term, Term axis);
+std::vector<Term> extents_of(std::span<const Term> axes);
+/// A `Reduce`'s extents.
+inline std::span<const Term> bounds_of(Term reduce) { return std::span(reduce->operands).subspan(1); }
+/// The host's formula for a term of sizes alone.
+SizeExpr to_size_expr(Term term);
+
+/// Visits each distinct term once, users first. Operands are visited only where `visit` returns true.
+void walk(std::span<const Term> roots, const std::function<bool(Term)>& visit);
+/// The distinct terms of one kind, in the order that `walk` meets them.
+std::vector<Term> find_all(std::span<const Term> roots, Kind kind);
+
+}  // namespace lanecast::schedule
