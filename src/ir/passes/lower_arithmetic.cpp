@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ir/build.h"
+#include "ir/facts.h"
+#include "ir/passes/algebra.h"
+
+namespace lanecast::ir {
+namespace {
+
+/// A lowered operand. Its facts are the original's, as the lowered form may hide them.
+struct Known {
+  Expr value;
+  Facts facts;
+};
+
+int width_of(Expr expr) { return bit_width(expr->type.scalar); }
+Expr like(Expr example, const Operand& number) { return number.beside(example); }
+Expr as_unsigned(Expr expr) { return cast(unsigned_type(width_of(expr)), expr); }
+Expr widened(Expr real) { return width_of(real) < 32 ? cast(ScalarType::F32, real) : real; }
+Expr is_nan(Expr real) { return call(Op::IsNan, {real}); }
+Expr shift_right(Expr value, int count) { return binary(Op::NativeShiftRight, value, count); }
+
+Expr is_finite(Expr real) {
+  const Expr largest = constant_bits(*real->pool, real->type, float_bits(real->type.scalar, HUGE_VAL) - 1);
+  return call(Op::Abs, {real}) <= largest;
+}
+
+Expr divide_any_signs(bool remainder, Expr a, Expr b) {
+  const Expr dividend = as_unsigned(call(Op::Abs, {a}));
+  const Expr divisor = max(as_unsigned(call(Op::Abs, {b})), 1);
+  const Expr down = call(Op::NativeDiv, {dividend, divisor});
+  const Expr up = select(equal(down * divisor, dividend), down, down + 1);
+  const Expr quotient = cast(a->type.scalar, select((a ^ b) < 0, -up, down));
+  return select(equal(b, 0), like(a, 0), remainder ? a - quotient * b : quotient);
+}
+
+Expr divide_integers(bool remainder, const Known& a, const Known& b) {
+  if (const std::optional<int> shift = exact_log2(b.facts.low); shift && b.facts.low == b.facts.high) {
+    return remainder ? a.value & integer(*a.value->pool, a.value->type, b.facts.low - 1) : shift_right(a.value, *shift);
+  }
+  if (b.facts.low < 0) return divide_any_signs(remainder, a.value, b.value);
+
+  // The floor of a negative quotient is ~(~a / b).
+  const Expr flip = a.facts.low < 0 ? shift_right(a.value, width_of(a.value) - 1) : like(a.value, 0);
+  const Expr divisor = b.facts.low > 0 ? b.value : max(b.value, 1);
+  const Expr result = call(remainder ? Op::NativeRem : Op::NativeDiv, {a.value ^ flip, divisor}) ^ flip;
+  if (remainder) return result + (divisor & flip);
+  return b.facts.low > 0 ? result : select(equal(b.value, 0), like(result, 0), result);
+}
+
+Expr divide_floats(bool remainder, Expr a, Expr b, const Target& target) {
+  Expr quotient = a / b;
+  if (width_of(a) == 32 && target.fused_multiply_add && !target.cpu) {
+    // A GPU's quotient may fall just short of a whole number, which the floor would turn into an error of one.
+    const Expr corrected = quotient + fma(-quotient, b, a) / b;
+    quotient = select(is_finite(corrected), corrected, quotient);
+  }
+  const Expr whole = call(Op::Floor, {quotient});
+  return remainder ? a - b * whole : whole;
+}
+
+Expr shift(bool left, const Known& shifted, const Known& count) {
+  const Op native = left ? Op::NativeShiftLeft : Op::NativeShiftRight;
+  const Expr value = shifted.value;
+  const ScalarType type = value->type.scalar;
+  const int last = width_of(value) - 1;
+  if (count.facts.within(0, last)) return call(native, {value, cast(type, count.value)});
+  // As an unsigned number, a negative count is too large.
+  const Expr distance = count.facts.low < 0 ? as_unsigned(count.value) : count.value;
+  if (!left && is_signed(type)) return call(native, {value, cast(type, min(distance, last))});
+  return select(distance <= last, call(native, {value, cast(type, count.value) & last}), like(value, 0));
+}
+
+Expr count_bits(Op op, Expr value) {
+  const int width = width_of(value);
+  const Expr low = cast(ScalarType::U32, as_unsigned(value));
+  const Expr count = call(op, {low});
+  if (width < 32) return op == Op::Clz ? count - (32 - width) : count;
+  const Expr high = cast(ScalarType::U32, shift_right(value, 32));
+  if (op == Op::Popcount) return count + call(op, {high});
+  return select(equal(high, 0), count + 32, call(op, {high}));
+}
+
+Expr sign(Expr value) {
+  if (!is_float(value->type.scalar)) return min(is_signed(value->type.scalar) ? max(value, -1) : value, 1);
+  return select(value > 0, like(value, 1), select(value < 0, like(value, -1), value));
+}
+
+/// NaN wins. Each comparison is false for a NaN, and so keeps the operand that may be one.
+Expr extreme(bool largest, Expr a, Expr b, const Target& target) {
+  const auto beats = [&](Expr first, Expr second) { return largest ? first > second : first < second; };
+  if (b->op == Op::Constant && !std::isnan(float_value(b->type.scalar, b->bits))) return select(beats(b, a), b, a);
+  // The inner choice is one instruction of a CPU; a GPU's comparison takes the `or` for nothing.
+  if (target.cpu) return select(is_nan(a), a, select(beats(a, b), a, b));
+  return select(either(beats(a, b), is_nan(a)), a, b);
+}
+
+Expr saturate_to_integer(ScalarType type, Expr real) {
+  const int precision = width_of(real) == 64 ? 53 : 24;
+  const int value_bits = bit_width(type) - (is_signed(type) ? 1 : 0);
+  const double beyond = std::ldexp(1, value_bits);
+  const double last = beyond - std::ldexp(1, std::max(value_bits - precision, 0));
+  const Expr bounded =
+      binary(Op::NativeMin, binary(Op::NativeMax, real, static_cast<double>(lowest_value(type))), last);
+  const ScalarType through = bit_width(type) < 32 ? ScalarType::I32 : type;
+  Expr result = fold(*real->pool, {Op::NativeFloatToInt, real->type.with_scalar(through), {bounded}});
+  if (value_bits > precision) {
+    result = select(real >= beyond, integer(*real->pool, result->type, highest_value(type)), result);
+  }
+  return cast(type, select(is_nan(real), like(result, 0), result));
+}
+
+/// Null for an operation that is legal as it is.
+Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
+  if (operands.empty()) return {};
+  const Op op = node->op;
+  const ScalarType type = node->type.scalar;
+  const Known a = {operands.front(), node->operands.front()->facts};
+  const Known b = {operands.back(), node->operands.back()->facts};
+  switch (op) {
+    case Op::FloorDiv:
+    case Op::Mod:
+      if (is_integer(type)) return divide_integers(op == Op::Mod, a, b);
+      return cast(type, divide_floats(op == Op::Mod, widened(a.value), widened(b.value), target));
+    case Op::ShiftLeft:
+    case Op::ShiftRight: return shift(op == Op::ShiftLeft, a, b);
+    case Op::Popcount:
+    case Op::Clz: return bit_width(type) == 32 ? Expr() : cast(type, count_bits(op, a.value));
+    case Op::Sign: return sign(a.value);
+    case Op::IsFinite: return is_finite(a.value);
+    case Op::Min:
+    case Op::Max: return is_float(type) ? extreme(op == Op::Max, a.value, b.value, target) : Expr();
+    case Op::Cast:
+      return is_integer(type) && is_float(a.value->type.scalar) ? saturate_to_integer(type, widened(a.value)) : Expr();
+    default: return {};
+  }
+}
+
+}  // namespace
+
+void lower_arithmetic(Module& module, const Target& target) {
+  for (Kernel& kernel : module.kernels) {
+    rewrite_nodes(kernel.body, [&](Expr node, std::vector<Expr> operands) {
+      const Expr lowered = lower(node, operands, target);
+      return lowered ? lowered : rebuild(node, std::move(operands));
+    });
+  }
+}
+
+}  // namespace lanecast::ir
