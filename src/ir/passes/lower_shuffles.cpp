@@ -85,7 +85,9 @@ void exchange_through_memory(Writer& writer, const Buffer* exchange, int threads
 }
 
 void lower_kernel_shuffles(Kernel& kernel, Pool& pool, const Target& target) {
-  const auto needs_memory = [&](const Shuffle& shuffle) { return shuffle.width > std::max(target.subgroup_size, 1); };
+  const bool has_full_subgroups = target.subgroup_size > 0 && kernel.workgroup[0] % target.subgroup_size == 0;
+  const int widest_team = has_full_subgroups ? target.subgroup_size : 1;
+  const auto needs_memory = [&](const Shuffle& shuffle) { return shuffle.width > widest_team; };
   int most_words = 0;
   for_each_stmt(kernel.body, [&](Stmt& stmt) {
     const Shuffle* shuffle = stmt.as<Shuffle>();

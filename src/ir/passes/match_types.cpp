@@ -24,10 +24,6 @@ Expr compare_bools(Op op, Expr a, Expr b) {
   return unfolded::call(op == Op::Less ? Op::LogicalAnd : Op::LogicalOr, {unfolded::call(Op::LogicalNot, {a}), b});
 }
 
-bool holds(ScalarType type, Expr value) {
-  return value->facts.low >= lowest_value(type) && value->facts.high <= highest_value(type);
-}
-
 /// For a signed and an unsigned operand that no cheap type holds: a negative one is below every unsigned one, and
 /// any other fits the unsigned type.
 Expr compare_across_signs(Op op, Expr a, Expr b) {
@@ -49,10 +45,10 @@ Expr compare(Op op, Expr a, Expr b, const Target& target) {
   if (size_of(wider) < size_of(narrower)) std::swap(narrower, wider);
   if (is_float(wider)) return compare_as(size_of(wider) == 2 ? ScalarType::F32 : wider, op, a, b);
   // Converting a constant costs nothing.
-  if (a->op == Op::Constant && holds(b->type.scalar, a)) return compare_as(b->type.scalar, op, a, b);
-  if (b->op == Op::Constant && holds(a->type.scalar, b)) return compare_as(a->type.scalar, op, a, b);
+  if (a->op == Op::Constant && a->facts.fits(b->type.scalar)) return compare_as(b->type.scalar, op, a, b);
+  if (b->op == Op::Constant && b->facts.fits(a->type.scalar)) return compare_as(a->type.scalar, op, a, b);
   for (const ScalarType type : {narrower, wider, target.int16 ? ScalarType::I16 : ScalarType::I32, ScalarType::I32}) {
-    if (holds(type, a) && holds(type, b)) return compare_as(type, op, a, b);
+    if (a->facts.fits(type) && b->facts.fits(type)) return compare_as(type, op, a, b);
   }
   return compare_across_signs(op, a, b);
 }

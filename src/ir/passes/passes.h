@@ -6,15 +6,17 @@
 //
 // Types
 //   - Values have at most `max_lanes` lanes of `bool`, `i32`, `u32`, `f32` or a type that the target has; never
-//     `bf16`. Without `bool_vectors`, only scalars are `bool`, and the Mask operations stand in; with them, there
-//     are no Mask operations.
-//   - No buffer or kernel constant holds `bool` or `bf16`. An 8- or 16-bit element needs `storage8` or `storage16`,
-//     and its type.
+//     `f16` or `bf16`. Without `bool_vectors`, only scalars are `bool`, and the Mask operations stand in; with them,
+//     there are no Mask operations.
+//   - A vector of at most 16 bytes of 8- or 16-bit elements may have more lanes if it is only loaded and bitcast to
+//     words, or bitcast from words and stored.
+//   - No buffer holds `bool`. An 8- or 16-bit element needs `storage8` or `storage16`, and its type.
+//   - A kernel's constant is 32 or 64 bits wide. Without `int64`, a 64-bit one is a `u32x2`.
 //
 // Memory
 //   - An access has a scalar index and a scalar `bool` predicate, neither null. It need not be aligned.
 //   - An `Atomic` is one that the target has, and no `Check` is left.
-//   - A `Shuffle` moves one `i32`, `u32` or `f32`, and 1 < width <= `subgroup_size`.
+//   - A `Shuffle` moves one `i32`, `u32` or `f32`, and 1 < width <= `subgroup_size`, which divides the workgroup.
 //
 // Conditions
 //   - That of an `If` or a `While` is a scalar `bool`. That of a `Select` is `bool` with the values' lanes.
@@ -28,7 +30,8 @@
 //   integers  LocalId GroupId BitAnd BitOr BitXor BitNot Min Max NativeDiv NativeRem NativeShiftLeft
 //             NativeShiftRight; Popcount and Clz on 32 bits
 //   floats    Div Fma Round Floor Ceil Trunc IsNan IsInf Sqrt NativeMin NativeMax NativeFloatToInt NativeExp2
-//             NativeLog2 NativeSqrt NativeRsqrt NativeReciprocal UnpackF16 PackF16
+//             NativeLog2 NativeSqrt NativeRsqrt NativeReciprocal UnpackF16 PackF16;
+//             Min and Max of `f32` if `has_nan_keeping_min_max`
 //
 // Shape
 //   - Expressions are shallow trees: what is shared or deep has a `Let`, so an emitter recurses and keeps no table
@@ -42,6 +45,9 @@
 #include "support/target.h"
 
 namespace lanecast::ir {
+
+/// PTX has `min.NaN` and `max.NaN` from sm_80 on.
+inline bool has_nan_keeping_min_max(const Target& target) { return target.quirks.inline_ptx >= 80; }
 
 /// Sees the module after each pass.
 using PassObserver = std::function<void(std::string_view pass, const Module& module)>;

@@ -36,7 +36,9 @@ namespace unfolded {
 
 Expr rebuild(Expr node, std::vector<Expr> operands) {
   if (operands == node->operands) return node;
-  return node->pool->make({node->op, node->type, std::move(operands), node->bits, node->variable, node->buffer});
+  NodeKey key = *node.get();
+  key.operands = std::move(operands);
+  return node->pool->make(std::move(key));
 }
 
 Expr call(Op op, std::vector<Expr> operands) {

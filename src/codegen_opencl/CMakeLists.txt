@@ -1,0 +1,1 @@
+lanecast_component(codegen_opencl lanecast_ir)

@@ -1,0 +1,221 @@
+// Kernels and their statements.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "codegen_opencl/opencl.h"
+#include "codegen_opencl/printer.h"
+#include "ir/build.h"
+#include "ir/outline.h"
+#include "support/fail.h"
+
+namespace lanecast::codegen_opencl {
+namespace {
+
+class StatementPrinter {
+ public:
+  explicit StatementPrinter(Printer& printer) : printer_(printer) {}
+
+  void print_indented(const ir::Block& block) {
+    printer_.indented([&] {
+      for (const ir::Stmt& stmt : block) std::visit([this](const auto& kind) { this->print(kind); }, stmt.kind);
+    });
+  }
+
+ private:
+  std::string code(ir::Expr expr) { return spell(printer_, expr).code; }
+
+  void print(const ir::Let& let) { printer_.declare(let.variable, code(let.value)); }
+
+  void print(const ir::Assign& assign) {
+    const std::string value = code(assign.value);
+    printer_.line(fmt::format("{} = {};", printer_.name(assign.variable), value));
+  }
+
+  void print(const ir::Load& load) {
+    const ir::Type type = load.variable->type;
+    printer_.declare(load.variable, spell_load(printer_, load.from, type.lanes, type).code);
+  }
+
+  void print(const ir::Store& store) { print_store(printer_, store); }
+  void print(const ir::Atomic& atomic) { print_atomic(printer_, atomic); }
+
+  void print(const ir::If& first) {
+    const ir::If* branch = &first;
+    printer_.line(fmt::format("if ({}) {{", code(branch->condition)));
+    print_indented(branch->then);
+    while (branch->otherwise.size() == 1 && branch->otherwise.front().as<ir::If>()) {
+      branch = branch->otherwise.front().as<ir::If>();
+      printer_.line(fmt::format("}} else if ({}) {{", code(branch->condition)));
+      print_indented(branch->then);
+    }
+    if (!branch->otherwise.empty()) {
+      printer_.line("} else {");
+      print_indented(branch->otherwise);
+    }
+    printer_.line("}");
+  }
+
+  void print(const ir::For& loop) {
+    const std::string& name = printer_.name(loop.variable);
+    const std::string begin = code(loop.begin);
+    const Text more = infix({name}, "<", Precedence::Comparison, spell(printer_, loop.end));
+    const std::string next = constant_value(loop.step) == 1 ? "++" + name : name + " += " + code(loop.step);
+    if (loop.unroll > 0) printer_.line(fmt::format("#pragma unroll {}", loop.unroll));
+    printer_.line(
+        fmt::format("for ({} {} = {}; {}; {}) {{", type_name(loop.variable->type), name, begin, more.code, next));
+    print_indented(loop.body);
+    printer_.line("}");
+  }
+
+  void print(const ir::While& loop) {
+    printer_.line(fmt::format("while ({}) {{", code(loop.condition)));
+    print_indented(loop.body);
+    printer_.line("}");
+  }
+
+  void print(const ir::Barrier& barrier) {
+    printer_.line(barrier.global ? "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
+                                 : "barrier(CLK_LOCAL_MEM_FENCE);");
+  }
+
+  void print(const ir::Shuffle& shuffle) {
+    const std::string function = shuffle_function(printer_, shuffle.value->type.scalar);
+    const std::string value = code(shuffle.value);
+    printer_.declare(shuffle.variable,
+                     fmt::format("{}({}, {}, {})", function, value, code(shuffle.source), shuffle.width));
+  }
+
+  void print(const ir::Check& /*check*/) { bug("a check reached the OpenCL C emitter"); }
+  void print(const ir::MatrixStmt& matrix) { print_matrix(printer_, matrix); }
+
+  Printer& printer_;
+};
+
+bool has_global_barrier(const ir::Kernel& kernel) {
+  bool found = false;
+  for_each_stmt(kernel.body, [&](const ir::Stmt& stmt) {
+    if (const auto* barrier = stmt.as<ir::Barrier>()) found = found || barrier->global;
+  });
+  return found;
+}
+
+bool uses_f64(const ir::Kernel& kernel) {
+  bool found = false;
+  const auto note = [&](ScalarType type) { found = found || type == ScalarType::F64; };
+  for (const ir::Buffer* buffer : kernel.buffers) note(buffer->element);
+  for (const ir::Buffer* buffer : kernel.locals) note(buffer->element);
+  for (const ir::Variable* constant : kernel.constants) note(constant->type.scalar);
+  for_each_node(kernel.body, [&](ir::Expr node) { note(node->type.scalar); });
+  return found;
+}
+
+/// The parameters that hold the kernel's constants, and the lines that give the constants their values.
+struct ConstantArguments {
+  std::vector<std::string> parameters;
+  std::vector<std::pair<const ir::Variable*, Text>> values;
+};
+
+ConstantArguments pass_constants(Printer& printer) {
+  const ArgumentLayout& layout = printer.code().arguments;
+  const std::vector<const ir::Variable*>& constants = printer.kernel().constants;
+  const std::string block = layout.spilled ? printer.fresh_name("arguments") : "";
+  ConstantArguments arguments;
+  if (layout.spilled) arguments.parameters.push_back(fmt::format("global const uint* restrict {}", block));
+  for (std::size_t place = 0; place < constants.size(); ++place) {
+    const ir::Variable* constant = constants[place];
+    const ir::Type type = constant->type;
+    const std::string& name = printer.name(constant);
+    if (!layout.spilled) {
+      arguments.parameters.push_back(fmt::format("{} {}", type_name(type), name));
+      continue;
+    }
+    const ir::Type words{ScalarType::U32, static_cast<int>(layout.constant_bytes[place] / 4)};
+    const std::uint32_t first = layout.constant_offsets[place] / 4;
+    const std::string bits =
+        words.lanes == 1 ? fmt::format("{}[{}]", block, first) : fmt::format("vload2(0, {} + {})", block, first);
+    arguments.values.emplace_back(constant, reinterpret(words, type, {bits}));
+  }
+  return arguments;
+}
+
+std::vector<std::string> buffer_parameters(Printer& printer) {
+  // `restrict` would let the compiler carry a value across a barrier, though another thread may have written it.
+  const bool threads_share_writes = has_global_barrier(printer.kernel());
+  std::vector<std::string> parameters;
+  for (const ir::Buffer* buffer : printer.kernel().buffers) {
+    parameters.push_back(
+        fmt::format("global {}{}* {}{}", buffer->writable ? "" : "const ", type_name({buffer->element}),
+                    buffer->writable && threads_share_writes ? "" : "restrict ", printer.name(buffer)));
+  }
+  return parameters;
+}
+
+void print_signature(Printer& printer, const std::vector<std::string>& parameters) {
+  const auto& workgroup = printer.kernel().workgroup;
+  printer.line(
+      fmt::format("__attribute__((reqd_work_group_size({}, {}, {})))", workgroup[0], workgroup[1], workgroup[2]));
+  std::string head = fmt::format("kernel void {}(", printer.code().entry);
+  const std::string separator = ",\n" + std::string(head.size(), ' ');
+  for (const std::string& parameter : parameters)
+    head += (&parameter == &parameters.front() ? "" : separator) + parameter;
+  printer.line(head + ") {");
+}
+
+std::string table_entries(const ir::Buffer& table) {
+  constexpr std::size_t kEntriesOnALine = 8;
+  std::string entries;
+  for (std::size_t place = 0; place < table.table.size(); ++place) {
+    const std::uint64_t bits = table.table[place];
+    // `as_float` is not a constant expression.
+    const bool is_nan = is_float(table.element) && std::isnan(float_value(table.element, bits));
+    entries += place % kEntriesOnALine == 0 ? "\n  " : " ";
+    entries += (is_nan ? "NAN" : literal({table.element}, bits).code) + ",";
+  }
+  return entries;
+}
+
+void declare_local(Printer& printer, const ir::Buffer* buffer) {
+  const std::string& name = printer.name(buffer);
+  const std::string array = fmt::format("{} {}[{}] __attribute__((aligned({})))", type_name({buffer->element}), name,
+                                        std::max<std::int64_t>(buffer->elements, 1), kBufferAlignment);
+  if (buffer->space != ir::Space::Constant) {
+    return printer.line(fmt::format("{}{};", buffer->space == ir::Space::Shared ? "local " : "", array));
+  }
+  printer.define(name, [&] { return fmt::format("constant {} = {{{}\n}};", array, table_entries(*buffer)); });
+}
+
+void emit_kernel(const ir::Kernel& kernel, const Target& target, KernelCode& code) {
+  Printer printer(kernel, target, code);
+  printer.fresh_name(code.entry);
+  if (uses_f64(kernel)) printer.enable_extension("cl_khr_fp64");
+  std::vector<std::string> parameters = buffer_parameters(printer);
+  const ConstantArguments constants = pass_constants(printer);
+  parameters.insert(parameters.end(), constants.parameters.begin(), constants.parameters.end());
+  print_signature(printer, parameters);
+  printer.indented([&] {
+    for (const ir::Buffer* buffer : kernel.locals) declare_local(printer, buffer);
+    for (const auto& constant : constants.values) printer.declare(constant.first, constant.second.code);
+    declare_matrices(printer);
+  });
+  StatementPrinter(printer).print_indented(kernel.body);
+  printer.line("}");
+  code.code = printer.program();
+}
+
+}  // namespace
+
+Executable emit(const ir::Module& module, const Target& target) {
+  Executable executable = ir::outline_executable(module, target);
+  for (std::size_t place = 0; place < module.kernels.size(); ++place) {
+    emit_kernel(module.kernels[place], target, executable.kernels[place]);
+  }
+  return executable;
+}
+
+}  // namespace lanecast::codegen_opencl

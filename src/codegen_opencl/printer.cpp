@@ -1,0 +1,49 @@
+#include "codegen_opencl/printer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace lanecast::codegen_opencl {
+
+const std::string& Printer::name(const void* owner, std::string_view hint) {
+  const auto [entry, is_new] = identifiers_.try_emplace(owner);
+  if (is_new) entry->second = names_.fresh(hint);
+  return entry->second;
+}
+
+void Printer::line(std::string_view text) {
+  constexpr int kDeepestIndent = 20;
+  lines_.append(static_cast<std::size_t>(std::min(depth_, kDeepestIndent)) * 2, ' ').append(text) += '\n';
+}
+
+void Printer::indented(const std::function<void()>& body) {
+  ++depth_;
+  body();
+  --depth_;
+}
+
+void Printer::declare(const ir::Variable* variable, std::string_view value) {
+  line(fmt::format("{}{} {} = {};", variable->is_mutable ? "" : "const ", type_name(variable->type), name(variable),
+                   value));
+}
+
+std::string Printer::define(std::string name, const std::function<std::string()>& definition) {
+  if (defined_.insert(name).second) {
+    const std::string text = definition();
+    definitions_ += text + "\n\n";
+  }
+  return name;
+}
+
+void Printer::enable_extension(std::string_view extension) { extensions_.emplace(extension); }
+
+std::string Printer::program() const {
+  std::string pragmas;
+  for (const std::string& extension : extensions_) {
+    pragmas += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
+  }
+  return pragmas + (pragmas.empty() ? "" : "\n") + definitions_ + lines_;
+}
+
+}  // namespace lanecast::codegen_opencl
