@@ -7,6 +7,7 @@
 #include "codegen_spirv/memory.h"
 #include "codegen_spirv/spirv.h"
 #include "ir/build.h"
+#include "ir/outline.h"
 #include "support/fail.h"
 
 namespace lanecast::codegen_spirv {

@@ -93,6 +93,7 @@ Target h100(CodeFormat format) {
   } else {
     target.float16 = true;
     target.preserves_special_floats = 32 | 64;
+    target.spirv_version = 14;
     target.buffer_addresses = true;
     target.max_buffers = 1024;
     target.argument_bytes = 256;

@@ -42,6 +42,7 @@ struct Quirks {
 struct Target {
   std::string name;
   CodeFormat format = CodeFormat::SpirV;
+  int spirv_version = 13;  ///< 13 is SPIR-V 1.3, which Vulkan 1.1 takes; Vulkan 1.2 takes 14.
   /// Wants few large threads, wide vectors and no shared memory.
   bool cpu = false;
   int compute_units = 16;

@@ -1,6 +1,7 @@
 // The order of the passes.
 
 #include "ir/passes/algebra.h"
+#include "ir/passes/emulation.h"
 #include "ir/passes/passes.h"
 
 namespace lanecast::ir {
@@ -12,9 +13,8 @@ struct Pass {
 };
 
 constexpr Pass kPasses[] = {
-    // Statements first, so that no later pass meets a per-lane `if`, a check, or a shuffle of anything but a word.
+    // Statements first, so that no later pass meets a per-lane `if`, or a shuffle of anything but a word.
     {"predicate_lanes", predicate_lanes},
-    {"lower_checks", lower_checks},
     {"lower_shuffles", lower_shuffles},
 
     // The better the facts, the fewer fix-ups the lowerings need. The maths library is written with every operation.
@@ -26,9 +26,24 @@ constexpr Pass kPasses[] = {
     {"vectorise_accesses", vectorise_accesses},
     {"match_types", match_types},
 
+    // What the target lacks. Memory comes first, as reaching it takes loops, buffers and narrow or 64-bit values.
+    {"check_target_limits", check_target_limits},
+    {"lower_constants", lower_constants},
+    {"lower_small_floats", lower_small_floats},
+    {"lower_bool_storage", lower_bool_storage},
+    {"lower_atomics", lower_atomics},
+    {"lower_storage", lower_storage},
+    {"guard_loop_limit", guard_loop_limit},
+    {"lower_checks", lower_checks},
+    {"pack_buffers", pack_buffers},
+    {"pack_narrow_vectors", pack_narrow_vectors},
+    {"widen_narrow_integers", widen_narrow_integers},
+    {"emulate_int64", emulate_int64},
+
     // Emulation is also written with every operation, and leaves much to fold.
     {"simplify", simplify},
     {"lower_arithmetic", lower_arithmetic},
+    {"split_vectors", split_vectors},
 
     // Nothing folds from here on: these choose spellings that folding would undo.
     {"expand_ramps", expand_ramps},

@@ -1,0 +1,142 @@
+#include "ir/passes/emulation/word_pair.h"
+
+#include <bit>
+
+namespace lanecast::ir::word_pair {
+namespace {
+
+using enum ScalarType;
+
+constexpr double kWordRange = 0x1p32;
+
+Expr like(Expr other, int number) { return integer(*other->pool, other->type, number); }
+Expr sign_fill(Expr word) { return cast(U32, cast(I32, word) >> 31); }
+Expr count_of(Expr condition, Expr model) { return call(Op::Select, {condition, like(model, 1), like(model, 0)}); }
+
+/// The high word of the product of two words, from their halves.
+Expr product_high(Expr a, Expr b) {
+  const Pair x = {a & 0xffff, a >> 16};
+  const Pair y = {b & 0xffff, b >> 16};
+  const Expr lowest = (x.low * y.low) >> 16;
+  const Expr first = x.high * y.low + lowest;
+  const Expr first_low = first & 0xffff;
+  const Expr second = x.low * y.high + first_low;
+  const Expr top = x.high * y.high;
+  const Expr partial = top + (first >> 16);
+  return partial + (second >> 16);
+}
+
+/// By a divisor below 2^16, each half word is one step of long division.
+Division divide_short(Pair a, Expr divisor) {
+  Expr remainder = a.high % divisor;
+  Expr low = like(divisor, 0);
+  for (const Expr digit : {a.low >> 16, a.low & 0xffff}) {
+    const Expr part = (remainder << 16) | digit;
+    const Expr shifted = low << 16;
+    low = shifted | (part / divisor);
+    remainder = part % divisor;
+  }
+  return {{low, a.high / divisor}, extend(remainder)};
+}
+
+Expr unsigned_to_f32(Pair a) {
+  // The top 32 bits, and a last one that says whether any below them is set, round as the whole does.
+  const Expr dropped = 32 - call(Op::Clz, {a.high});
+  const Expr kept = shift_right(a, dropped, false).low;
+  const Expr sticky = count_of(not_equal(a.low << (32 - dropped), 0), kept);
+  const Expr scale = bitcast(kept->type.with_scalar(F32), (dropped + 127) << 23);
+  return cast(F32, kept | sticky) * scale;
+}
+
+Expr float_to_word(Expr value) { return fold(*value->pool, {Op::NativeFloatToInt, value->type.with_scalar(U32), {value}}); }
+
+}  // namespace
+
+Pair extend(Expr value) {
+  const Expr low = cast(U32, value);
+  return {low, value->facts.low < 0 ? sign_fill(low) : like(low, 0)};
+}
+
+Pair choose(Expr condition, Pair if_true, Pair if_false) {
+  return {select(condition, if_true.low, if_false.low), select(condition, if_true.high, if_false.high)};
+}
+
+Expr is_negative(Pair a) { return cast(I32, a.high) < 0; }
+
+Expr equal(Pair a, Pair b) { return call(Op::LogicalAnd, {ir::equal(a.low, b.low), ir::equal(a.high, b.high)}); }
+
+Expr less(Pair a, Pair b, bool is_signed) {
+  const ScalarType type = is_signed ? I32 : U32;
+  const Expr by_high = call(Op::Less, {cast(type, a.high), cast(type, b.high)});
+  return either(by_high, call(Op::LogicalAnd, {ir::equal(a.high, b.high), a.low < b.low}));
+}
+
+Pair add(Pair a, Pair b) {
+  const Expr low = a.low + b.low;
+  const Expr carry = count_of(low < a.low, low);
+  return {low, a.high + b.high + carry};
+}
+
+Pair subtract(Pair a, Pair b) {
+  const Expr borrow = count_of(a.low < b.low, a.low);
+  return {a.low - b.low, a.high - b.high - borrow};
+}
+
+Pair negate(Pair a) { return subtract(extend(like(a.low, 0)), a); }
+
+Pair multiply(Pair a, Pair b) {
+  const Expr crossed = call(Op::Add, {a.low * b.high, a.high * b.low});
+  return {a.low * b.low, product_high(a.low, b.low) + crossed};
+}
+
+Division divide(Pair a, Pair b) {
+  if (is_false(a.high) && is_false(b.high)) return {extend(a.low / b.low), extend(a.low % b.low)};
+  if (is_false(b.high) && b.low->facts.high <= 0xffff) return divide_short(a, b.low);
+  const Pair zero = extend(like(a.low, 0));
+  Division result = {zero, zero};
+  const int bits = 32 + static_cast<int>(std::bit_width(static_cast<std::uint32_t>(a.high->facts.high)));
+  for (int bit = bits - 1; bit >= 0; --bit) {
+    Pair part = shift_left(result.remainder, like(a.low, 1));
+    part.low = part.low | (((bit < 32 ? a.low : a.high) >> bit % 32) & 1);
+    const Expr too_small = less(part, b, false);
+    result.remainder = choose(too_small, part, subtract(part, b));
+    Expr& word = bit < 32 ? result.quotient.low : result.quotient.high;
+    const Expr with_bit = word | (1U << bit % 32);
+    word = select(too_small, word, with_bit);
+  }
+  return result;
+}
+
+// A shift by 32 or more gives 0, and so does one by a count that has wrapped below 0.
+Pair shift_left(Pair a, Expr count) {
+  const Expr within = call(Op::BitOr, {a.high << count, a.low >> (32 - count)});
+  return {a.low << count, within | (a.low << (count - 32))};
+}
+
+Pair shift_right(Pair a, Expr count, bool is_signed) {
+  const Expr high = cast(is_signed ? I32 : U32, a.high);
+  const Expr near = call(Op::BitOr, {a.low >> count, a.high << (32 - count)});
+  const Expr far = cast(U32, high >> (count - 32));
+  return {select(count < 32, near, far), cast(U32, high >> count)};
+}
+
+Expr to_float(Pair a, bool is_signed, ScalarType type) {
+  if (type == F64) {
+    const Expr high = cast(F64, cast(is_signed ? I32 : U32, a.high)) * kWordRange;
+    return high + cast(F64, a.low);
+  }
+  if (!is_signed) return unsigned_to_f32(a);
+  const Expr negative = is_negative(a);
+  const Expr magnitude = unsigned_to_f32(choose(negative, negate(a), a));
+  return select(negative, -magnitude, magnitude);
+}
+
+Pair from_float(Expr value) {
+  const Expr magnitude = call(Op::Abs, {value});
+  const Expr high = call(Op::Floor, {magnitude * (1 / kWordRange)});
+  const Pair whole = {float_to_word(magnitude - high * kWordRange), float_to_word(high)};
+  const Expr negative = value < 0;
+  return choose(negative, negate(whole), whole);
+}
+
+}  // namespace lanecast::ir::word_pair

@@ -1,0 +1,47 @@
+#pragma once
+
+// Reaches elements of any type in a buffer of `u32`, or of another type as wide as they are. An access's index
+// counts the elements, from `first_word` if that is given.
+
+#include <functional>
+
+#include "ir/writer.h"
+#include "support/target.h"
+
+namespace lanecast::ir {
+
+/// 8- and 16-bit integers.
+bool is_narrow(ScalarType type);
+/// Whether the target computes on an integer type.
+bool has_integer(const Target& target, ScalarType type);
+
+/// Whether `type` at `index` is whole words.
+bool fills_words(Expr index, Type type);
+/// Whether `type` at `index` is at least 8 bytes, aligned so that they move together.
+bool is_wide_access(Expr index, Type type);
+
+class WordAccess {
+ public:
+  WordAccess(Writer& writer, const Target& target, const Access& access, Expr first_word = {});
+
+  Expr load(Type type) const;
+  void store(Expr value) const;
+  /// The word at `offset` in the first element, which has `type`, of 32 bits or more.
+  Access word(ScalarType type, int offset) const;
+
+ private:
+  Access at_word(Expr index) const;
+  /// Where the bits of a narrow element start in its word.
+  Expr shift_of(int lane, ScalarType type) const;
+  Access holder_of(int lane, ScalarType type) const;
+
+  Writer& writer_;
+  const Target& target_;
+  Access access_;
+  Expr first_word_;
+};
+
+/// Atomically replaces an integer by `change` of it, and gives what it was.
+Expr update_atomically(Writer& writer, const Access& at, const std::function<Expr(Expr)>& change);
+
+}  // namespace lanecast::ir
