@@ -5,7 +5,7 @@
 
 #include "codegen_spirv/spirv.h"
 #include "support/fail.h"
-#include "support/run_program.h"
+#include "support/process.h"
 
 namespace lanecast::codegen_spirv {
 namespace {
@@ -13,10 +13,11 @@ namespace {
 std::string run_tool(const std::string& tool, std::vector<std::string> words, std::string_view binary) {
   words.insert(words.begin(), tool);
   words.emplace_back("-");
-  ProgramResult result = run_program(std::move(words), binary, "spirv-tools");
+  ProcessResult result = run_process(std::move(words), binary);
   if (result.succeeded) return std::move(result.output);
   if (result.output.find("Invalid capability operand") != std::string::npos) {
-    fail(ErrorKind::Usage, "this {} is older than SPV_KHR_cooperative_matrix; put SPIRV-Tools 2023.4 or later first on the PATH", tool);
+    fail(ErrorKind::Usage,
+         "this {} is older than SPV_KHR_cooperative_matrix; put SPIRV-Tools 2023.4 or later first on the PATH", tool);
   }
   bug("{} rejects the SPIR-V:\n{}", tool, result.output);
 }
@@ -27,6 +28,8 @@ void validate(std::string_view binary, const Target& target) {
   run_tool("spirv-val", {"--target-env", target.spirv_version >= 14 ? "vulkan1.2" : "vulkan1.1"}, binary);
 }
 
-std::string disassemble(std::string_view binary) { return run_tool("spirv-dis", {"--no-header", "--no-color"}, binary); }
+std::string disassemble(std::string_view binary) {
+  return run_tool("spirv-dis", {"--no-header", "--no-color"}, binary);
+}
 
 }  // namespace lanecast::codegen_spirv
