@@ -1,0 +1,23 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ir/module.h"
+
+namespace lanecast::ir::interpreter {
+
+struct LaunchValues {
+  std::array<std::int64_t, 3> groups = {};
+  std::vector<std::span<std::byte>> buffers = {};
+  std::vector<std::uint64_t> constants = {};
+};
+
+/// Runs the workgroups one after another, each with its threads in lockstep. Returns 1 more than the greatest fault
+/// that a `Check` met, or 0.
+std::uint32_t run_launch(const Module& module, const Kernel& kernel, const LaunchValues& values);
+
+}  // namespace lanecast::ir::interpreter
