@@ -34,6 +34,8 @@ class Buffer {
   void upload(std::span<const std::byte> data, std::int64_t offset = 0);
   /// Waits. Throws the fault of any call that these contents come from, each time, until they are overwritten.
   void download(std::span<std::byte> data, std::int64_t offset = 0) const;
+  /// Starts a copy of all of `source`, which is on the same device, no larger, and does not overlap this.
+  void copy_from(const Buffer& source);
   /// On a CPU device, waits and throws as `download` does, and gives the contents in place. Elsewhere null.
   std::byte* host_view() const;
 

@@ -15,7 +15,7 @@ ArgumentLayout lay_out_arguments(std::size_t buffers, const std::vector<ScalarTy
   const auto buffer_count = static_cast<std::int64_t>(buffers);
 
   ArgumentLayout layout;
-  layout.by_address = !opencl && target.buffer_addresses;
+  layout.by_address = !opencl && target.buffer_addresses && target.int64;
   std::int64_t end = layout.by_address ? buffer_count * kAddressBytes : 0;
   for (const ScalarType type : constants) {
     const std::int64_t bytes = size_of(type) == 8 ? 8 : 4;

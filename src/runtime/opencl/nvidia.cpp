@@ -1,0 +1,118 @@
+#include "runtime/opencl/nvidia.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <optional>
+
+#include "runtime/log.h"
+#include "runtime/opencl/program.h"
+#include "runtime/store.h"
+
+namespace lanecast::runtime::opencl {
+namespace {
+
+constexpr int kWarp = 32;
+/// The first with `shfl.sync` and independent threads.
+constexpr int kVolta = 70;
+/// The first with these `mma.sync` shapes, `bf16` and `cp.async`.
+constexpr int kAmpere = 80;
+constexpr int kHopper = 90;
+constexpr std::int64_t kHopperSharedBytes = 96 * 1024;
+
+constexpr std::size_t kProbeThreads = 128;
+/// Each thread gives its neighbour's number, by way of the far end of local memory and a shuffle.
+constexpr std::string_view kProbe = R"(
+kernel __attribute__((reqd_work_group_size(128, 1, 1))) void probe(global int* out) {
+  local int cells[CELLS];
+  const int thread = get_local_id(0);
+  for (int i = thread; i < CELLS; i += 128) cells[i] = CELLS - 1 - i;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  int value = cells[CELLS - 1 - thread];
+#if WGMMA
+  asm volatile("wgmma.fence.sync.aligned;");
+#endif
+  asm volatile("shfl.sync.bfly.b32 %0, %0, 1, 31, -1;" : "+r"(value));
+  out[thread] = value;
+}
+)";
+
+bool holds(const Context& context, const Quirks& quirks) try {
+  KernelCode code;
+  code.entry = "probe";
+  code.needs_ptx_retarget = quirks.ptx_retarget;
+  const std::int64_t cells = quirks.static_shared_bytes > 0 ? quirks.static_shared_bytes / 4 : kProbeThreads;
+  code.code = fmt::format("#define CELLS {}\n#define WGMMA {:d}\n{}", cells, quirks.ptx_retarget, kProbe);
+  const ClProgram program(context, code, {});
+
+  std::array<cl_int, kProbeThreads> values{};
+  const Owned<cl_command_queue> queue = context.make_queue(0);
+  const Owned<cl_mem> buffer = context.make_buffer(CL_MEM_COPY_HOST_PTR, sizeof values, values.data());
+  cl_mem handle = buffer.get();
+  check(cl().clSetKernelArg(program.kernel(), 0, sizeof(cl_mem), &handle), "clSetKernelArg");
+  check(cl().clEnqueueNDRangeKernel(queue.get(), program.kernel(), 1, nullptr, &kProbeThreads, &kProbeThreads, 0,
+                                    nullptr, nullptr),
+        "clEnqueueNDRangeKernel");
+  check(cl().clEnqueueReadBuffer(queue.get(), handle, CL_TRUE, 0, sizeof values, values.data(), 0, nullptr, nullptr),
+        "clEnqueueReadBuffer");
+  for (std::size_t thread = 0; thread < values.size(); ++thread) {
+    if (values[thread] != static_cast<cl_int>(thread ^ 1)) throw DriverError("it gave wrong values");
+  }
+  return true;
+} catch (const DriverError& error) {
+  log(LogLevel::Debug, fmt::format("a check of the driver's quirks failed: {}", error.what()));
+  return false;
+}
+
+}  // namespace
+
+void add_nvidia_quirks(Target& target, int architecture) {
+  using enum ScalarType;
+  target.quirks.accurate_native_maths = true;
+  if (architecture < kVolta) return;
+  target.quirks.inline_ptx = architecture;
+  target.subgroup_size = kWarp;
+  target.float32_atomic_add = true;
+  if (architecture >= kAmpere) {
+    target.matrix_shapes = {{16, 8, 16, F16, F32}, {16, 8, 16, BF16, F32}, {16, 8, 32, I8, I32}};
+  }
+  if (architecture == kHopper) {
+    target.quirks.ptx_retarget = true;
+    target.quirks.static_shared_bytes = kHopperSharedBytes;
+  }
+}
+
+Target without_failed_quirks(const Context& context, const DeviceRecord& record) {
+  Target target = record.target;
+  Quirks& quirks = target.quirks;
+  if (quirks.inline_ptx == 0) return target;
+
+  // Only success is remembered, since a check may also fail for a passing reason.
+  const std::unique_ptr<Store> cache = Store::kernel_cache();
+  const std::string key = digest({"quirks hold", record.fingerprint(), kProbe});
+  if (cache->get(key)) return target;
+  if (holds(context, quirks)) {
+    cache->put(key, "yes");
+    return target;
+  }
+
+  quirks.ptx_retarget = quirks.ptx_retarget && holds(context, {.ptx_retarget = true});
+  if (quirks.static_shared_bytes > 0 && !holds(context, quirks)) quirks.static_shared_bytes = 0;
+  if (!holds(context, {})) {
+    quirks.inline_ptx = 0;
+    target.subgroup_size = 0;
+    target.float32_atomic_add = false;
+    target.matrix_shapes.clear();
+  }
+  return target;
+}
+
+std::string retarget_ptx(std::string ptx) {
+  constexpr std::string_view kTarget = "\n.target sm_90";
+  const std::size_t found = ptx.find(kTarget);
+  if (found == std::string::npos) throw DriverError("the program's binary is not PTX for sm_90");
+  if (ptx[found + kTarget.size()] != 'a') ptx.insert(found + kTarget.size(), "a");
+  return ptx;
+}
+
+}  // namespace lanecast::runtime::opencl

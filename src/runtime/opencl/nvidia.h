@@ -1,0 +1,21 @@
+#pragma once
+
+// What NVIDIA's OpenCL driver does beyond the specification.
+
+#include <string>
+
+#include "runtime/opencl/api.h"
+#include "runtime/record.h"
+
+namespace lanecast::runtime::opencl {
+
+/// Adds what the driver is known to do on this architecture (90 is sm_90).
+void add_nvidia_quirks(Target& target, int architecture);
+
+/// Runs a small kernel that leans on the record's quirks, and takes away those that fail. The verdict is cached.
+Target without_failed_quirks(const Context& context, const DeviceRecord& record);
+
+/// Changes a program's `.target sm_90` to `sm_90a`.
+std::string retarget_ptx(std::string ptx);
+
+}  // namespace lanecast::runtime::opencl

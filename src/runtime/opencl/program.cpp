@@ -1,0 +1,78 @@
+#include "runtime/opencl/program.h"
+
+#include <fmt/core.h>
+
+#include "runtime/opencl/nvidia.h"
+
+namespace lanecast::runtime::opencl {
+namespace {
+
+constexpr std::size_t kMaxLogBytes = 4000;
+/// Without `-w`, some drivers print a count of warnings on the program's standard error.
+constexpr const char* kOptions = "-cl-std=CL1.2 -w";
+
+}  // namespace
+
+ClProgram::ClProgram(const Context& context, const KernelCode& code, std::string_view binary) : context_(context) {
+  compiles_at_launch = context.is_pocl;
+  if (!binary.empty()) {
+    try {
+      load(binary);
+      from_binary = true;
+    } catch (const DriverError&) {
+      // The driver has changed without saying so.
+    }
+  }
+  if (!from_binary && code.needs_ptx_retarget) {
+    compile(code.code);
+    load(retarget_ptx(read_binary()));
+  } else if (!from_binary) {
+    compile(code.code);
+  }
+  kernel_ = create("clCreateKernel", cl().clCreateKernel, program_.get(), code.entry.c_str());
+}
+
+std::string ClProgram::binary() const {
+  // PoCL would compile the kernel a second time to answer, and keeps a cache of its own.
+  return context_.is_pocl ? std::string() : read_binary();
+}
+
+void ClProgram::load(std::string_view binary) {
+  const std::size_t size = binary.size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  program_ = create("clCreateProgramWithBinary", cl().clCreateProgramWithBinary, context_.handle.get(), 1U,
+                    &context_.device, &size, &bytes, nullptr);
+  build();
+}
+
+void ClProgram::compile(std::string_view source) {
+  const std::size_t size = source.size();
+  const char* text = source.data();
+  program_ =
+      create("clCreateProgramWithSource", cl().clCreateProgramWithSource, context_.handle.get(), 1U, &text, &size);
+  build();
+}
+
+void ClProgram::build() {
+  const cl_int status = cl().clBuildProgram(program_.get(), 1, &context_.device, kOptions, nullptr, nullptr);
+  if (status == CL_BUILD_PROGRAM_FAILURE) {
+    const std::string log = query_text("clGetProgramBuildInfo", cl().clGetProgramBuildInfo, program_.get(),
+                                       context_.device, CL_PROGRAM_BUILD_LOG);
+    throw DriverError(fmt::format("the driver's compiler said:\n{}", log.substr(0, kMaxLogBytes)));
+  }
+  check(status, "clBuildProgram");
+}
+
+/// Empty if the driver gives none.
+std::string ClProgram::read_binary() const {
+  std::size_t size = 0;
+  if (cl().clGetProgramInfo(program_.get(), CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr) != CL_SUCCESS)
+    return {};
+  std::string binary(size, '\0');
+  char* bytes = binary.data();
+  if (cl().clGetProgramInfo(program_.get(), CL_PROGRAM_BINARIES, sizeof bytes, &bytes, nullptr) != CL_SUCCESS)
+    return {};
+  return binary;
+}
+
+}  // namespace lanecast::runtime::opencl

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.h"
+#include "runtime/store.h"
+
+namespace lanecast::runtime {
+
+/// Has a device's driver build kernels: identical code once, and from the disk cache if it can. Any thread may call.
+class Programs {
+ public:
+  Programs(Queue& queue, const DeviceRecord& device);
+
+  /// In parallel. Throws `ErrorKind::Device` for the first that fails.
+  std::vector<std::shared_ptr<Program>> build(std::span<const KernelCode* const> kernels, const Executable& owner);
+
+  std::int64_t compiled() const { return compiled_; }
+  std::int64_t from_cache() const { return from_cache_; }
+
+ private:
+  struct Entry {
+    std::mutex building;
+    std::unique_ptr<Program> program;
+  };
+
+  std::shared_ptr<Program> build_one(const KernelCode& kernel, const Executable& owner);
+  std::shared_ptr<Entry> entry_for(const std::string& key);
+
+  Queue& queue_;
+  const DeviceRecord& device_;
+  std::string fingerprint_;
+  std::unique_ptr<Store> disk_;
+
+  std::mutex mutex_;
+  std::map<std::string, std::weak_ptr<Entry>> entries_;
+  std::size_t sweep_at_ = 64;
+  std::atomic<std::int64_t> compiled_ = 0;
+  std::atomic<std::int64_t> from_cache_ = 0;
+};
+
+}  // namespace lanecast::runtime

@@ -1,0 +1,88 @@
+#include "runtime/record.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/backend.h"
+#include "runtime/store.h"
+
+namespace lanecast::runtime {
+namespace {
+
+std::string describe_limits(const Target& target) {
+  return fmt::format("{} {} {} {} {} {}x{}x{} {}x{}x{} {} {} {} {} {} {} {} {} {} {} {}", target.spirv_version,
+                     target.cpu, target.compute_units, target.max_lanes, target.max_workgroup_threads,
+                     target.max_workgroup[0], target.max_workgroup[1], target.max_workgroup[2], target.max_groups[0],
+                     target.max_groups[1], target.max_groups[2], target.shared_bytes, target.max_buffer_bytes,
+                     target.max_buffers, target.argument_bytes, target.exact_f16_conversion,
+                     target.preserves_special_floats, target.bool_vectors, target.quirks.loop_iteration_limit,
+                     target.quirks.ptx_retarget, target.quirks.static_shared_bytes,
+                     target.quirks.accurate_native_maths);
+}
+
+}  // namespace
+
+std::string_view name_of(Api api) {
+  constexpr std::array<std::string_view, 3> kNames = {"vulkan", "opencl", "host"};
+  return kNames.at(static_cast<std::size_t>(api));
+}
+
+std::string_view name_of(DeviceType type) {
+  constexpr std::array<std::string_view, 7> kNames = {"discrete", "integrated", "virtual",    "cpu",
+                                                      "other",    "host",       "accelerator"};
+  return kNames.at(static_cast<std::size_t>(type));
+}
+
+std::string DeviceRecord::id() const {
+  if (api == Api::Host || index < 0) return std::string(name_of(api));
+  return fmt::format("{}:{}", name_of(api), index);
+}
+
+std::string DeviceRecord::label() const { return fmt::format("{} ({})", id(), name); }
+
+std::string DeviceRecord::fingerprint() const {
+  std::string offered;
+  for (const std::string& capability : capabilities(target)) offered += capability + ",";
+  return digest({name_of(api), name, driver, offered, describe_limits(target)});
+}
+
+std::vector<std::string> capabilities(const Target& target) {
+  std::vector<std::string> words;
+  const auto add = [&](bool present, std::string word) {
+    if (present) words.push_back(std::move(word));
+  };
+  add(target.int8, "i8");
+  add(target.int16, "i16");
+  add(target.int64, "i64");
+  add(target.float16, "f16");
+  add(target.float64, "f64");
+  add(target.storage8, "8-bit storage");
+  add(target.storage16, "16-bit storage");
+  add(target.fused_multiply_add, "fma");
+  add(target.int64_atomics, "i64 atomics");
+  add(target.float32_atomic_add, "f32 atomics");
+  add(target.buffer_addresses, "buffer addresses");
+  add(target.subgroup_size > 0, fmt::format("subgroups of {}", target.subgroup_size));
+  add(target.quirks.inline_ptx > 0, fmt::format("PTX for sm_{}", target.quirks.inline_ptx));
+  for (const MatrixShape& shape : target.matrix_shapes) {
+    add(true, fmt::format("{} matrices {}x{}x{}", lanecast::name_of(shape.operand), shape.m, shape.n, shape.k));
+  }
+  return words;
+}
+
+std::string format_uuid(std::span<const std::uint8_t, 16> uuid) {
+  if (std::all_of(uuid.begin(), uuid.end(), [](std::uint8_t byte) { return byte == 0; })) return {};
+  std::string text;
+  for (std::size_t i = 0; i < uuid.size(); ++i) {
+    if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += fmt::format("{:02x}", uuid[i]);
+  }
+  return text;
+}
+
+std::string format_pci(unsigned domain, unsigned bus, unsigned device, unsigned function) {
+  return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", domain, bus, device, function);
+}
+
+}  // namespace lanecast::runtime

@@ -1,0 +1,248 @@
+#include "runtime/resolved_plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <map>
+#include <utility>
+
+#include "support/fail.h"
+#include "support/scalar.h"
+
+namespace lanecast::runtime {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "constants are passed by their low bytes");
+
+/// Desktops reset a GPU whose submission runs for two seconds.
+constexpr double kSliceSeconds = 0.2;
+/// A slice with fewer workgroups would leave the device idle and be no shorter.
+constexpr std::int64_t kMinGroupsPerComputeUnit = 4;
+
+/// What one compute unit of a modest device does in a second.
+constexpr double kGpuOperations = 64e9;
+constexpr double kCpuOperations = 8e9;
+constexpr double kBytes = 5e9;
+
+/// An estimate that overflows must not fail a call that would otherwise run.
+std::int64_t estimate(const SizeExpr& formula, std::span<const std::int64_t> sizes) {
+  try {
+    return formula.evaluate(sizes);
+  } catch (const Error&) {
+    return INT64_MAX;
+  }
+}
+
+double estimate_seconds(const ResolvedLaunch& launch, const Target& target) {
+  const double computing = static_cast<double>(launch.operations) / (target.cpu ? kCpuOperations : kGpuOperations);
+  return std::max(computing, static_cast<double>(launch.bytes) / kBytes) / target.compute_units;
+}
+
+Grid slice_of(const ResolvedLaunch& launch, const Target& target) {
+  double groups = 1;
+  for (const std::int64_t extent : launch.groups) groups *= static_cast<double>(extent);
+  const double most_parts = groups / static_cast<double>(kMinGroupsPerComputeUnit * target.compute_units);
+  auto parts =
+      static_cast<std::int64_t>(std::max(1.0, std::min(std::ceil(launch.seconds / kSliceSeconds), most_parts)));
+  Grid slice = launch.groups;
+  for (int axis = 2; axis >= 0; --axis) {
+    slice[axis] = ceil_div(launch.groups[axis], parts);
+    parts = ceil_div(parts, ceil_div(launch.groups[axis], slice[axis]));
+  }
+  return slice;
+}
+
+class Resolver {
+ public:
+  Resolver(const Executable& executable, std::span<const std::int64_t> sizes, const DeviceRecord& device,
+           std::int64_t max_bound_bytes)
+      : executable_(executable),
+        signature_(executable.plan.signature),
+        sizes_(sizes),
+        device_(device),
+        max_bound_bytes_(max_bound_bytes) {}
+
+  ResolvedPlan resolve() {
+    check_sizes();
+    plan_.sizes.assign(sizes_.begin(), sizes_.end());
+    for (const Parameter& input : signature_.inputs) plan_.input_bytes.push_back(bytes_of(input));
+    for (const Parameter& output : signature_.outputs) plan_.output_bytes.push_back(bytes_of(output));
+
+    const Variant& variant = choose_variant();
+    for (const Scratch& scratch : variant.scratch) {
+      scratch_bytes_.push_back(bytes_of("the temporary", scratch.name, scratch.type, scratch.elements));
+    }
+    for (const Launch& launch : variant.launches) add_launch(launch);
+    share_scratch();
+    return std::move(plan_);
+  }
+
+ private:
+  void check_sizes() const {
+    if (sizes_.size() != signature_.sizes.size()) {
+      fail(ErrorKind::Usage, "'{}' takes {} sizes, but got {}", signature_.name, signature_.sizes.size(),
+           sizes_.size());
+    }
+    for (std::size_t i = 0; i < sizes_.size(); ++i) {
+      if (sizes_[i] >= 0) continue;
+      fail(ErrorKind::Data, "size {} of '{}' is {}, but cannot be negative", signature_.sizes[i], signature_.name,
+           sizes_[i]);
+    }
+    for (const Requirement& requirement : signature_.requirements) {
+      if (requirement.condition.evaluate(sizes_) != 0) continue;
+      fail(ErrorKind::Data, "{}{}", requirement.message, describe_sizes());
+    }
+  }
+
+  std::string describe_sizes() const {
+    std::string text;
+    for (std::size_t i = 0; i < sizes_.size(); ++i) {
+      text += fmt::format("{}{}={}", i == 0 ? " (with " : ", ", signature_.sizes[i], sizes_[i]);
+    }
+    return text.empty() ? text : text + ")";
+  }
+
+  std::int64_t bytes_of(const Parameter& parameter) const {
+    if (parameter.kind != ParameterKind::Tensor) return 0;
+    return bytes_of("the tensor", parameter.name, parameter.type, product(parameter.shape));
+  }
+
+  std::int64_t bytes_of(std::string_view role, std::string_view name, ScalarType type, const SizeExpr& elements) const {
+    const std::int64_t bytes = (elements * static_cast<std::int64_t>(size_of(type))).evaluate(sizes_);
+    if (bytes > device_.target.max_buffer_bytes) {
+      fail(ErrorKind::Data, "{} '{}' of '{}' takes {}, but the largest buffer on {} is {}", role, name, signature_.name,
+           describe_bytes(bytes), device_.label(), describe_bytes(device_.target.max_buffer_bytes));
+    }
+    return std::max<std::int64_t>(bytes, 0);
+  }
+
+  const Variant& choose_variant() const {
+    for (const Variant& variant : executable_.plan.variants) {
+      if (variant.condition.evaluate(sizes_) != 0) return variant;
+    }
+    fail(ErrorKind::Data, "the sizes are too large for the target that '{}' was compiled for{}", signature_.name,
+         describe_sizes());
+  }
+
+  void add_launch(const Launch& launch) {
+    ResolvedLaunch resolved{.launch = &launch, .code = &executable_.kernels.at(launch.kernel)};
+    for (int axis = 0; axis < 3; ++axis) resolved.groups[axis] = launch.groups[axis].evaluate(sizes_);
+    if (*std::min_element(resolved.groups.begin(), resolved.groups.end()) <= 0) return;
+    check_limits(resolved);
+
+    resolved.block.resize(resolved.code->arguments.block_bytes);
+    for (std::size_t i = 0; i < launch.constants.size(); ++i) {
+      if (launch.constants[i].input) continue;
+      const auto bits = static_cast<std::uint64_t>(launch.constants[i].size.evaluate(sizes_));
+      place_constant(resolved.block, resolved.code->arguments, i, bits);
+    }
+    for (const BufferRef& buffer : launch.buffers) plan_.can_fault |= buffer.kind == BufferRef::Kind::Fault;
+    if (resolved.code->arguments.spilled) plan_.spill_bytes = std::max(plan_.spill_bytes, std::ssize(resolved.block));
+
+    resolved.operations = estimate(launch.operations, sizes_);
+    resolved.bytes = estimate(launch.bytes, sizes_);
+    resolved.seconds = estimate_seconds(resolved, device_.target);
+    resolved.slice = slice_of(resolved, device_.target);
+    plan_.launches.push_back(std::move(resolved));
+  }
+
+  void check_limits(const ResolvedLaunch& resolved) const {
+    for (int axis = 0; axis < 3; ++axis) {
+      if (resolved.groups[axis] <= device_.target.max_groups[axis]) continue;
+      fail(ErrorKind::Data, "'{}' needs {} workgroups along axis {}{}, but {} allows {}", signature_.name,
+           resolved.groups[axis], axis, describe_sizes(), device_.label(), device_.target.max_groups[axis]);
+    }
+    if (resolved.code->arguments.by_address) return;
+    for (const BufferRef& buffer : resolved.launch->buffers) {
+      if (bytes_behind(buffer) <= max_bound_bytes_) continue;
+      fail(ErrorKind::Data, "'{}' binds a buffer of {}, but without buffer addresses {} allows {}", signature_.name,
+           describe_bytes(bytes_behind(buffer)), device_.label(), describe_bytes(max_bound_bytes_));
+    }
+  }
+
+  std::int64_t bytes_behind(const BufferRef& buffer) const {
+    switch (buffer.kind) {
+      case BufferRef::Kind::Input: return plan_.input_bytes.at(buffer.index);
+      case BufferRef::Kind::Output: return plan_.output_bytes.at(buffer.index);
+      case BufferRef::Kind::Scratch: return scratch_bytes_.at(buffer.index);
+      default: return sizeof(std::uint32_t);
+    }
+  }
+
+  void share_scratch() {
+    std::vector<std::size_t> last_use(scratch_bytes_.size());
+    for (std::size_t i = 0; i < plan_.launches.size(); ++i) {
+      for (const int scratch : scratch_of(i)) last_use.at(scratch) = i;
+    }
+    plan_.arena_of_scratch.assign(scratch_bytes_.size(), -1);
+    std::multimap<std::int64_t, int> free_arenas;
+    for (std::size_t i = 0; i < plan_.launches.size(); ++i) {
+      const std::vector<int> used = scratch_of(i);
+      for (const int scratch : used) {
+        int& arena = plan_.arena_of_scratch[scratch];
+        if (arena < 0) arena = take_arena(free_arenas, scratch_bytes_[scratch]);
+      }
+      for (const int scratch : used) {
+        const int arena = plan_.arena_of_scratch[scratch];
+        if (last_use[scratch] == i) free_arenas.emplace(plan_.arena_bytes[arena], arena);
+      }
+    }
+  }
+
+  /// The smallest free arena that is large enough, or else the largest, grown.
+  int take_arena(std::multimap<std::int64_t, int>& free_arenas, std::int64_t bytes) {
+    if (free_arenas.empty()) {
+      plan_.arena_bytes.push_back(bytes);
+      return static_cast<int>(plan_.arena_bytes.size()) - 1;
+    }
+    auto found = free_arenas.lower_bound(bytes);
+    if (found == free_arenas.end()) --found;
+    const int arena = found->second;
+    free_arenas.erase(found);
+    plan_.arena_bytes[arena] = std::max(plan_.arena_bytes[arena], bytes);
+    return arena;
+  }
+
+  /// Each once.
+  std::vector<int> scratch_of(std::size_t launch) const {
+    std::vector<int> used;
+    for (const BufferRef& buffer : plan_.launches[launch].launch->buffers) {
+      if (buffer.kind == BufferRef::Kind::Scratch) used.push_back(buffer.index);
+    }
+    std::sort(used.begin(), used.end());
+    used.erase(std::unique(used.begin(), used.end()), used.end());
+    return used;
+  }
+
+  const Executable& executable_;
+  const Signature& signature_;
+  std::span<const std::int64_t> sizes_;
+  const DeviceRecord& device_;
+  std::int64_t max_bound_bytes_;
+  std::vector<std::int64_t> scratch_bytes_;
+  ResolvedPlan plan_;
+};
+
+}  // namespace
+
+ResolvedPlan resolve_plan(const Executable& executable, std::span<const std::int64_t> sizes, const DeviceRecord& device,
+                          std::int64_t max_bound_bytes) {
+  return Resolver(executable, sizes, device, max_bound_bytes).resolve();
+}
+
+void place_constant(std::span<std::byte> block, const ArgumentLayout& layout, std::size_t constant,
+                    std::uint64_t bits) {
+  std::memcpy(block.data() + layout.constant_offsets.at(constant), &bits, layout.constant_bytes.at(constant));
+}
+
+std::string describe_bytes(std::int64_t bytes) {
+  constexpr double kMiB = 1 << 20;
+  constexpr double kGiB = 1 << 30;
+  const auto amount = static_cast<double>(bytes);
+  if (amount >= kGiB) return fmt::format("{} bytes ({:.1f} GiB)", bytes, amount / kGiB);
+  if (amount >= kMiB) return fmt::format("{} bytes ({:.1f} MiB)", bytes, amount / kMiB);
+  return fmt::format("{} bytes", bytes);
+}
+
+}  // namespace lanecast::runtime

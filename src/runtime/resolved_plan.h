@@ -1,0 +1,51 @@
+#pragma once
+
+// A plan with its sizes filled in: all of a call that does not depend on the buffers and scalars.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.h"
+#include "support/code.h"
+
+namespace lanecast::runtime {
+
+struct ResolvedLaunch {
+  const Launch* launch = nullptr;
+  const KernelCode* code = nullptr;
+  Program* program = nullptr;  ///< Left for the caller to set.
+  Grid groups = {};
+  /// The workgroups of one submission. Fewer than `groups` if the launch is long.
+  Grid slice = {};
+  std::vector<std::byte> block = {};  ///< With the sizes in place.
+  std::int64_t operations = 0;
+  std::int64_t bytes = 0;
+  double seconds = 0;  ///< An estimate, on the high side.
+};
+
+struct ResolvedPlan {
+  std::vector<std::int64_t> sizes;
+  std::vector<std::int64_t> input_bytes;  ///< 0 for what is not a tensor.
+  std::vector<std::int64_t> output_bytes;
+  /// Temporaries whose lifetimes do not meet share an arena.
+  std::vector<std::int64_t> arena_bytes;
+  std::vector<int> arena_of_scratch;
+  std::vector<ResolvedLaunch> launches;  ///< Without the empty ones.
+  std::int64_t spill_bytes = 0;          ///< The largest block of arguments that lies in a buffer.
+  bool can_fault = false;
+};
+
+/// The result points into `executable`. Throws `ErrorKind::Data` if the sizes break a requirement or a limit.
+ResolvedPlan resolve_plan(const Executable& executable, std::span<const std::int64_t> sizes, const DeviceRecord& device,
+                          std::int64_t max_bound_bytes);
+
+/// Writes a constant's bits where `layout` has it.
+void place_constant(std::span<std::byte> block, const ArgumentLayout& layout, std::size_t constant, std::uint64_t bits);
+
+/// For messages: "5368709120 bytes (5.0 GiB)".
+std::string describe_bytes(std::int64_t bytes);
+
+}  // namespace lanecast::runtime

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "runtime/vulkan/context.h"
+
+namespace lanecast::runtime::vulkan {
+
+/// One allocation of the driver's, with one buffer over all of it.
+struct Block {
+  Owned<VkDeviceMemory> memory;
+  Owned<VkBuffer> buffer;
+  std::uint64_t address = 0;
+  std::byte* host = nullptr;
+};
+
+struct VulkanMemory final : Memory {
+  VulkanMemory() = default;
+  VulkanMemory(std::shared_ptr<const Block> whole, std::int64_t start, std::int64_t bytes);
+
+  std::shared_ptr<const Block> block;
+  std::int64_t offset = 0;
+};
+
+/// No device asks for more between the offsets of storage buffers.
+constexpr std::int64_t kMaxOffsetAlignment = 256;
+
+class Allocator {
+ public:
+  explicit Allocator(const Context& context) : context_(context) {}
+
+  /// These give null as `Queue`'s do.
+  std::unique_ptr<Memory> allocate(std::int64_t bytes);
+  std::unique_ptr<Memory> borrow(std::span<std::byte> data);
+
+  /// Host memory that the device can reach.
+  std::shared_ptr<const Block> pinned(std::int64_t bytes);
+
+ private:
+  enum class Place : std::uint8_t { Device, Host };
+
+  std::shared_ptr<const Block> make_block(std::int64_t bytes, Place place, std::byte* imported);
+  Owned<VkBuffer> make_buffer(std::int64_t bytes, bool imported) const;
+  std::optional<std::uint32_t> memory_type(std::uint32_t allowed, Place place) const;
+
+  const Context& context_;
+  /// Small buffers are cut from shared blocks, since drivers allow few allocations and make them slowly.
+  std::weak_ptr<const Block> shared_block_;
+  std::int64_t shared_block_used_ = 0;
+};
+
+}  // namespace lanecast::runtime::vulkan
