@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "frontend/program.h"
+
+namespace lanecast::frontend {
+
+/// Grows a `Program`. Equal nodes are made once, and operations on constants are folded.
+class Builder {
+ public:
+  explicit Builder(std::shared_ptr<const Source> source);
+
+  Program& program() { return program_; }
+  const Node& node(NodeId id) const { return program_.nodes[id]; }
+  ScalarType type_of(NodeId id) const { return node(id).type; }
+  /// Whether a node is a formula of constants and sizes alone.
+  bool depends_only_on_sizes(NodeId id) const { return only_sizes_[id]; }
+
+  NodeId add(Node node);
+  NodeId constant(ScalarType type, std::uint64_t bits);
+  NodeId operation(Op op, ScalarType type, std::vector<NodeId> operands, Location where);
+  /// `f16` and `bf16` come and go through `f32`.
+  NodeId cast(NodeId value, ScalarType type, Location where);
+  NodeId read(TensorId tensor, std::vector<NodeId> subscripts, Location where);
+  NodeId index_node(IndexId index);
+  IndexId add_index(Index index);
+  TensorId add_tensor(Tensor tensor);
+
+  NodeId size_node(const SizeExpr& size);
+  /// An integer or `bool` node as a formula of sizes, if it is one.
+  std::optional<SizeExpr> as_size(NodeId id);
+
+  /// Refuses a condition that is false already, and leaves one on dynamic sizes to each call.
+  void require(const SizeExpr& condition, Location where, std::string_view message);
+  /// From here on, a condition that is false is the fault of the data and not of the program.
+  void note_static_sizes() { has_static_sizes_ = true; }
+
+  /// Messages name the calls that led to their place.
+  void enter_call(std::string_view callee, Location where) { calls_.emplace_back(callee, where); }
+  void leave_call() { calls_.pop_back(); }
+  [[noreturn]] void reject(Location where, std::string_view message) const;
+
+ private:
+  std::string describe(Location where, std::string_view message) const;
+  std::optional<NodeId> fold(const Node& node);
+  std::optional<SizeExpr> translate_to_size(const Node& node);
+  void check_growth(Location where) const;
+
+  Program program_;
+  std::vector<bool> only_sizes_;
+  std::unordered_multimap<std::uint64_t, NodeId> nodes_by_hash_;
+  std::unordered_map<NodeId, std::optional<SizeExpr>> sizes_;
+  std::unordered_set<std::string> required_;
+  std::vector<std::pair<std::string_view, Location>> calls_;
+  bool has_static_sizes_ = false;
+};
+
+/// Whether a formula is at least 0 whatever the sizes. False where that is not plain to see.
+bool is_never_negative(const SizeExpr& size);
+
+}  // namespace lanecast::frontend

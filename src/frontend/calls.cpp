@@ -1,0 +1,181 @@
+// The inlining of a kernel call.
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "frontend/kernels.h"
+#include "frontend/wording.h"
+
+namespace lanecast::frontend {
+
+using syntax::Expr;
+using syntax::ExprKind;
+
+void KernelElaborator::elaborate_call(const syntax::Statement& statement) {
+  const Expr& call = expr_at(statement.value);
+  const syntax::Kernel& kernel = file_.kernels[call.id];
+  const std::string& callee_name = text_of(kernel.name.id);
+  if (call.operands.size() > kernel.inputs.size()) {
+    builder_.reject(call.location, fmt::format("'{}' takes {}, not {}", callee_name,
+                                               counted(kernel.inputs.size(), "argument"), call.operands.size()));
+  }
+  for (std::size_t i = call.operands.size(); i < kernel.inputs.size(); ++i) {
+    if (kernel.inputs[i].value) continue;
+    builder_.reject(call.location, fmt::format("'{}' needs an argument for '{}', which has no default", callee_name,
+                                               text_of(kernel.inputs[i].name.id)));
+  }
+  if (statement.targets.size() != kernel.outputs.size()) {
+    builder_.reject(statement.location,
+                    fmt::format("'{}' has {}, but this names {}", callee_name, counted(kernel.outputs.size(), "output"),
+                                statement.targets.size()));
+  }
+  std::vector<std::optional<DeclaredTensor>> targets;
+  for (const syntax::Name& target : statement.targets) targets.push_back(begin_definition(target, false));
+  std::vector<Argument> arguments;
+  for (std::size_t i = 0; i < call.operands.size(); ++i)
+    arguments.push_back(elaborate_argument(kernel.inputs[i], call.operands[i]));
+
+  KernelElaborator callee(context_, kernel);
+  callee.bind_types(arguments, targets, call.location);
+  builder_.enter_call(callee_name, call.location);
+  callee.bind_sizes(arguments);
+  callee.bind_inputs(arguments);
+  for (const syntax::Parameter& output : kernel.outputs) callee.declare_tensor(output, std::nullopt);
+  callee.elaborate_statements();
+  builder_.leave_call();
+
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    const syntax::Name name = statement.targets[i];
+    const std::optional<DeclaredTensor> declared = begin_definition(name, false);
+    TensorId result = -1;
+    if (const Value* scalar = callee.scope_.find<Value>(kernel.outputs[i].name.id)) {
+      result =
+          builder_.add_tensor({.type = builder_.type_of(scalar->id), .value = scalar->id, .location = name.location});
+    } else {
+      result = callee.find_tensor(kernel.outputs[i].name);
+    }
+    if (declared) {
+      const Tensor& tensor = tensor_at(result);
+      require_shape(tensor.shape, declared->shape, name);
+      if (tensor.type != declared->type || tensor.shape != declared->shape || tensor.kind == TensorKind::Table) {
+        result = copy_tensor(result, {}, declared->type, declared->shape, name);
+      }
+    }
+    end_definition(name, result, declared);
+  }
+}
+
+KernelElaborator::Argument KernelElaborator::elaborate_argument(const syntax::Parameter& parameter, syntax::ExprId id) {
+  const Expr& expr = expr_at(id);
+  const std::string& wanted = text_of(parameter.name.id);
+  Argument argument{.location = expr.location};
+  if (parameter.kind == ParameterKind::Size) {
+    argument.size = elaborate_size(id, fmt::format("the size '{}'", wanted));
+    return argument;
+  }
+  if (parameter.extents.empty()) {
+    argument.scalar = elaborate(id);
+    return argument;
+  }
+  if (expr.kind != ExprKind::Name && expr.kind != ExprKind::Read) {
+    builder_.reject(expr.location,
+                    fmt::format("'{}' is a tensor, so its argument is a tensor's name, or a part such as w[3]; "
+                                "define a temporary for anything else",
+                                wanted));
+  }
+  const syntax::Name name{expr.id, expr.location};
+  argument.tensor = find_tensor(name);
+  std::vector<SizeExpr> shape = tensor_at(argument.tensor).shape;
+  if (shape.size() != expr.operands.size() + parameter.extents.size()) {
+    builder_.reject(expr.location,
+                    fmt::format("'{}' has rank {}, but '{}' has rank {} and {}", wanted, parameter.extents.size(),
+                                text_of(name.id), shape.size(), counted(expr.operands.size(), "subscript")));
+  }
+  if (expr.operands.empty()) return argument;
+  std::vector<NodeId> leading = elaborate_subscripts(name, shape, expr.operands, std::nullopt);
+  for (NodeId& subscript : leading) subscript = hold(subscript, name).id;
+  shape.erase(shape.begin(), shape.begin() + std::ssize(leading));
+  argument.tensor = copy_tensor(argument.tensor, std::move(leading), tensor_at(argument.tensor).type, shape, name);
+  return argument;
+}
+
+void KernelElaborator::bind_types(std::span<const Argument> arguments,
+                                  std::span<const std::optional<DeclaredTensor>> targets, Location call) {
+  std::vector<std::optional<ScalarType>> types(kernel_.type_variables.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const syntax::Parameter& input = kernel_.inputs[i];
+    if (input.type.variable < 0 || input.kind != ParameterKind::Tensor) continue;
+    const Argument& argument = arguments[i];
+    if (argument.tensor < 0 && !argument.scalar.is_typed()) continue;
+    const ScalarType type =
+        argument.tensor < 0 ? builder_.type_of(argument.scalar.id) : tensor_at(argument.tensor).type;
+    std::optional<ScalarType>& bound = types[input.type.variable];
+    if (bound && *bound != type) {
+      builder_.reject(
+          argument.location,
+          fmt::format("{} is {} from an earlier argument, but this one is {}; convert one of them first",
+                      text_of(kernel_.type_variables[input.type.variable].id), name_of(*bound), name_of(type)));
+    }
+    bound = type;
+  }
+  // A variable that no tensor binds takes the type that its output is declared with here, or else that of a scalar.
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    const int variable = kernel_.outputs[i].type.variable;
+    if (variable >= 0 && !types[variable] && targets[i]) types[variable] = targets[i]->type;
+  }
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const int variable = kernel_.inputs[i].type.variable;
+    if (variable >= 0 && !types[variable])
+      types[variable] = typing_.meet({&arguments[i].scalar, 1}, arguments[i].location);
+  }
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    if (!types[i]) {
+      builder_.reject(call,
+                      fmt::format("nothing in this call gives the type {}; declare the result's type and shape first",
+                                  text_of(kernel_.type_variables[i].id)));
+    }
+    scope_.types.push_back(*types[i]);
+  }
+  define_type_variables();
+}
+
+void KernelElaborator::bind_sizes(std::span<const Argument> arguments) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (kernel_.inputs[i].kind == ParameterKind::Size) define_size(kernel_.inputs[i].name, arguments[i].size);
+  }
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const std::vector<syntax::ExprId>& extents = kernel_.inputs[i].extents;
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      const Expr& extent = expr_at(extents[axis]);
+      if (extent.kind != ExprKind::Name || scope_.names.contains(extent.id)) continue;
+      define_size({extent.id, extent.location}, tensor_at(arguments[i].tensor).shape[axis]);
+    }
+  }
+  for (std::size_t i = arguments.size(); i < kernel_.inputs.size(); ++i) {
+    const syntax::Parameter& input = kernel_.inputs[i];
+    if (input.kind != ParameterKind::Size || scope_.names.contains(input.name.id)) continue;
+    define_size(input.name, elaborate_size(*input.value, "a size's default"));
+  }
+}
+
+void KernelElaborator::bind_inputs(std::span<const Argument> arguments) {
+  for (std::size_t i = 0; i < kernel_.inputs.size(); ++i) {
+    const syntax::Parameter& input = kernel_.inputs[i];
+    if (input.kind == ParameterKind::Size) continue;
+    const ScalarType type = scope_.resolve(input.type);
+    if (input.extents.empty()) {
+      const Value value = i < arguments.size() ? arguments[i].scalar : elaborate(*input.value);
+      define(input.name, hold(typing_.store(value, type, text_of(input.name.id)), input.name));
+      continue;
+    }
+    const syntax::Name passed{input.name.id, arguments[i].location};
+    TensorId tensor = arguments[i].tensor;
+    const std::vector<SizeExpr> shape = tensor_at(tensor).shape;
+    require_shape(shape, elaborate_shape(input), passed);
+    if (tensor_at(tensor).type != type) tensor = copy_tensor(tensor, {}, type, shape, passed);
+    define(input.name, DefinedTensor{tensor});
+  }
+}
+
+}  // namespace lanecast::frontend

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "frontend/lexer.h"
+#include "frontend/syntax.h"
+
+namespace lanecast::frontend {
+
+/// The token stream and the expressions in it. It counts what inlining will come to, so that a program past a limit
+/// is refused before anything is built.
+class ExpressionParser {
+ protected:
+  explicit ExpressionParser(syntax::File& file);
+
+  /// One level of brackets, calls or unary operators.
+  class Nested {
+   public:
+    explicit Nested(ExpressionParser& parser);
+    Nested(const Nested&) = delete;
+    Nested& operator=(const Nested&) = delete;
+    ~Nested() { --parser_.depth_; }
+
+   private:
+    ExpressionParser& parser_;
+  };
+
+  struct Callee {
+    bool is_kernel = false;
+    int position = 0;
+  };
+
+  [[noreturn]] void reject(Location where, std::string_view message) const { file_.source->reject(where, message); }
+  [[noreturn]] void reject_token(std::string_view expected) const;
+  void advance() { token_ = lexer_.next(); }
+  bool at(std::string_view text) const { return token_.text == text; }
+  bool accept(std::string_view text);
+  void expect(std::string_view text);
+  syntax::Name parse_name(std::string_view expected);
+  const std::string& text_of(syntax::NameId name) const { return file_.names[name]; }
+  std::optional<syntax::TypeName> find_type(const std::string& name) const;
+
+  syntax::ExprId parse_expression() { return parse_binary(0); }
+  /// The right side of `name = ...`, the one place where a kernel may be called.
+  syntax::ExprId parse_expression_or_kernel_call();
+  /// Up to and with `closer`.
+  std::vector<syntax::ExprId> parse_list(std::string_view closer);
+  /// Reads `i` or `i < N`, parsed as an expression, as an `Index`.
+  bool convert_to_index(syntax::ExprId id);
+  void spend(syntax::Cost cost, Location where);
+
+  syntax::File& file_;
+  Token token_;
+  std::unordered_map<std::string, Callee> callees_;
+  std::unordered_map<std::string, std::int16_t> type_variables_;
+  std::string defining_;  ///< The name of the function or kernel being parsed.
+  syntax::Cost cost_;     ///< Its cost so far.
+  bool in_table_ = false;
+
+ private:
+  syntax::NameId intern(const std::string& name);
+  syntax::ExprId add(syntax::Expr expr);
+  syntax::ExprId parse_binary(int loosest);
+  syntax::ExprId parse_unary();
+  syntax::ExprId parse_primary();
+  syntax::ExprId parse_number(const Literal& value);
+  syntax::ExprId parse_read_or_reduction(const Token& name);
+  syntax::ExprId parse_call(const Token& name);
+  /// Returns how many arguments it takes.
+  std::size_t resolve_builtin(const Token& name, syntax::Expr& call);
+  [[noreturn]] void reject_unknown_function(const Token& name) const;
+
+  Lexer lexer_;
+  std::unordered_map<std::string, syntax::NameId> name_ids_;
+  int depth_ = 0;
+  Location kernel_call_place_;
+};
+
+}  // namespace lanecast::frontend

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "frontend/declaration.h"
+#include "frontend/expressions.h"
+
+namespace lanecast::frontend {
+
+/// The sizes of a kernel, in the order of `Declaration::sizes`.
+std::vector<syntax::Name> sizes_of(const syntax::File& file, const syntax::Kernel& kernel);
+
+/// Elaborates one use of a kernel: as the whole program, or inlined at a call.
+class KernelElaborator : ExpressionElaborator {
+ public:
+  KernelElaborator(Context& context, const syntax::Kernel& kernel) : ExpressionElaborator(context), kernel_(kernel) {}
+
+  /// Reads the signature alone.
+  Declaration declare();
+  /// Makes the kernel the builder's program. Every type variable is bound.
+  void elaborate_as_program(const Bindings& bindings);
+
+ private:
+  // The signature, in kernels.cpp.
+  void define_type_variables();
+  void define_size(syntax::Name name, const SizeExpr& value);
+  std::vector<SizeExpr> elaborate_shape(const syntax::Parameter& parameter);
+  void define_program_input(const syntax::Parameter& parameter);
+  DeclaredParameter declare_parameter(const syntax::Parameter& parameter);
+  void declare_tensor(const syntax::Parameter& parameter, std::optional<int> output);
+
+  // The body, in statements.cpp.
+  void elaborate_statements();
+  void elaborate_declaration(const syntax::Parameter& parameter);
+  void elaborate_require(const syntax::Statement& statement);
+  void elaborate_definition(syntax::Name name, std::span<const syntax::ExprId> indices, syntax::ExprId value);
+  void elaborate_table(const syntax::Statement& statement);
+  void elaborate_scatter(const syntax::Statement& statement);
+  TensorId find_initial(const DeclaredTensor& target);
+  /// The declaration of a name that is about to be defined, if it has one.
+  std::optional<DeclaredTensor> begin_definition(syntax::Name name, bool is_scatter);
+  void end_definition(syntax::Name name, TensorId tensor, const std::optional<DeclaredTensor>& declared);
+  void require_shape(std::span<const SizeExpr> actual, std::span<const SizeExpr> declared, syntax::Name name);
+  /// A tensor of that type and shape with the elements of `from` under the `leading` subscripts.
+  TensorId copy_tensor(TensorId from, std::vector<NodeId> leading, ScalarType type, const std::vector<SizeExpr>& shape,
+                       syntax::Name name);
+  /// A value that is computed once, however often it is used.
+  Value hold(NodeId node, syntax::Name name);
+
+  // Calls, in calls.cpp.
+  struct Argument {
+    Location location;
+    TensorId tensor = -1;
+    Value scalar = {};
+    SizeExpr size = {};
+  };
+  void elaborate_call(const syntax::Statement& statement);
+  Argument elaborate_argument(const syntax::Parameter& parameter, syntax::ExprId id);
+  void bind_types(std::span<const Argument> arguments, std::span<const std::optional<DeclaredTensor>> targets,
+                  Location call);
+  void bind_sizes(std::span<const Argument> arguments);
+  void bind_inputs(std::span<const Argument> arguments);
+
+  const syntax::Kernel& kernel_;
+};
+
+}  // namespace lanecast::frontend

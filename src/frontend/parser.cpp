@@ -1,0 +1,279 @@
+#include "frontend/parser.h"
+
+#include <fmt/core.h>
+
+#include <unordered_set>
+#include <utility>
+
+#include "frontend/expression_parser.h"
+#include "frontend/wording.h"
+
+namespace lanecast::frontend {
+namespace {
+
+using syntax::Expr;
+using syntax::ExprId;
+using syntax::ExprKind;
+using syntax::Statement;
+using syntax::StatementKind;
+
+constexpr std::size_t kMaxTypeVariables = 1'000;
+
+class Parser : ExpressionParser {
+ public:
+  explicit Parser(syntax::File& file) : ExpressionParser(file) {}
+
+  void parse_file() {
+    while (token_.kind != TokenKind::End) {
+      cost_ = {};
+      type_variables_ = {};
+      if (accept("fn")) {
+        parse_function();
+      } else if (accept("kernel")) {
+        parse_kernel();
+      } else {
+        reject_token("'kernel' or 'fn'");
+      }
+    }
+    if (file_.kernels.empty()) reject(token_.location, "there is no kernel in this file");
+  }
+
+ private:
+  syntax::Name parse_callee_name() {
+    const syntax::Name name = parse_name("a name");
+    defining_ = text_of(name.id);
+    if (callees_.contains(defining_)) reject(name.location, fmt::format("'{}' is already defined", defining_));
+    return name;
+  }
+
+  void parse_function() {
+    syntax::Function function{.name = parse_callee_name()};
+    std::unordered_set<syntax::NameId> visible;
+    expect("(");
+    while (!accept(")")) {
+      const syntax::Name name = function.parameters.emplace_back(parse_name("an argument's name"));
+      if (!visible.insert(name.id).second)
+        reject(name.location, fmt::format("'{}' is already defined", text_of(name.id)));
+      if (at(":")) reject(token_.location, "a fn's arguments have no written types; it is typed afresh at each use");
+      if (!at(")") && !accept(",")) reject_token("',' or ')'");
+    }
+    expect("=");
+    function.body = parse_expression();
+    accept(";");
+    check_formula(function.body, visible);
+    function.cost = cost_;
+    callees_[defining_] = {.is_kernel = false, .position = static_cast<int>(file_.functions.size())};
+    file_.functions.push_back(std::move(function));
+  }
+
+  /// Finds a function's unknown names even if nothing calls it.
+  void check_formula(ExprId id, std::unordered_set<syntax::NameId>& visible) const {
+    const Expr& expr = file_.exprs[id];
+    if (expr.kind == ExprKind::Read) {
+      reject(expr.location, "a fn is a formula of scalars, and cannot read a tensor; pass the element as an argument");
+    }
+    if (expr.kind == ExprKind::Name && !visible.contains(expr.id)) {
+      std::vector<std::string_view> known;
+      for (const syntax::NameId name : visible) known.push_back(text_of(name));
+      const std::string suggestion = did_you_mean(text_of(expr.id), known);
+      reject(expr.location, fmt::format("unknown name '{}'{}", text_of(expr.id),
+                                        suggestion.empty() ? "; a fn sees only its arguments" : suggestion));
+    }
+    for (const ExprId operand : expr.operands) check_formula(operand, visible);
+    if (expr.kind == ExprKind::Index && !visible.insert(expr.id).second) {
+      reject(expr.location, fmt::format("'{}' is already defined; give this index another name", text_of(expr.id)));
+    }
+    if (expr.kind != ExprKind::Reduction) return;
+    for (std::size_t i = 0; i + 1 < expr.operands.size(); ++i) visible.erase(file_.exprs[expr.operands[i]].id);
+  }
+
+  void parse_kernel() {
+    syntax::Kernel kernel{.name = parse_callee_name()};
+    if (accept("<")) {
+      do {
+        if (kernel.type_variables.size() == kMaxTypeVariables) {
+          reject(token_.location, "this is past the limit of 1,000 type variables");
+        }
+        const syntax::Name name = parse_name("a type variable");
+        type_variables_[text_of(name.id)] = static_cast<std::int16_t>(kernel.type_variables.size());
+        kernel.type_variables.push_back(name);
+      } while (accept(","));
+      expect(">");
+    }
+    kernel.inputs = parse_parameters();
+    if (!accept("->")) reject_token("'->' and the outputs");
+    const Location outputs = token_.location;
+    kernel.outputs = parse_parameters();
+    if (kernel.outputs.empty()) reject(outputs, "a kernel needs at least one output");
+    expect("{");
+    while (!accept("}")) {
+      kernel.statements.push_back(parse_statement());
+      accept(";");
+    }
+    kernel.cost = cost_;
+    callees_[defining_] = {.is_kernel = true, .position = static_cast<int>(file_.kernels.size())};
+    file_.kernels.push_back(std::move(kernel));
+  }
+
+  std::vector<syntax::Parameter> parse_parameters() {
+    std::vector<syntax::Parameter> parameters;
+    expect("(");
+    while (!accept(")")) {
+      const syntax::Name name = parse_name("a parameter's name");
+      if (!accept(":")) reject_token(fmt::format("':' and a type, as in {}: f32[N]", text_of(name.id)));
+      parameters.push_back(parse_parameter(name));
+      if (!at(")") && !accept(",")) reject_token("',' or ')'");
+    }
+    return parameters;
+  }
+
+  syntax::Parameter parse_parameter(syntax::Name name) {
+    syntax::Parameter parameter{.name = name};
+    if (accept("size")) {
+      parameter.kind = ParameterKind::Size;
+      parameter.type.fixed = ScalarType::I64;
+    } else {
+      parameter.type = parse_type();
+      if (accept("[")) {
+        parameter.kind = ParameterKind::Tensor;
+        parameter.extents = parse_list("]");
+        check_rank(parameter.extents.size(), name.location);
+      }
+    }
+    if (accept("=")) parameter.value = parse_expression();
+    return parameter;
+  }
+
+  syntax::TypeName parse_type() {
+    if (token_.kind != TokenKind::Name) reject_token("a type");
+    const auto type = find_type(token_.text);
+    if (!type) {
+      reject(token_.location, fmt::format("unknown type '{}'; the types are bool, i8 to i64, u8 to u64, f16, bf16, f32 "
+                                          "and f64, and a type variable is declared as in kernel {}<T>(...)",
+                                          token_.text, defining_));
+    }
+    advance();
+    return *type;
+  }
+
+  void check_rank(std::size_t rank, Location where) const {
+    if (rank > syntax::kMaxRank)
+      reject(where, fmt::format("a rank of {} is past the limit of {}", rank, syntax::kMaxRank));
+  }
+
+  Statement parse_statement() {
+    Statement statement{.location = token_.location};
+    if (accept("require")) {
+      statement.kind = StatementKind::Require;
+      statement.value = parse_expression();
+      return statement;
+    }
+    if (at("kernel") || at("fn") || at("and") || at("or") || at("if")) check_stray_word();
+    statement.targets = {parse_name("a statement or '}'")};
+    if (accept(":")) {
+      statement.kind = StatementKind::Declaration;
+      statement.declared = parse_parameter(statement.targets[0]);
+    } else if (accept("[")) {
+      parse_subscripted(statement);
+    } else {
+      parse_whole(statement);
+    }
+    return statement;
+  }
+
+  /// `and`, `or` and `if` are good names, but more often a habit from another language that ended a statement early.
+  void check_stray_word() {
+    const std::size_t after = token_.location.offset + token_.text.size();
+    const std::size_t next = file_.source->text.find_first_not_of(" \t\r\n", after);
+    const bool defines =
+        next != std::string::npos && std::string_view("[=:,#").find(file_.source->text[next]) != std::string::npos;
+    if (!defines) reject_token("a statement or '}'");
+  }
+
+  /// A definition with indices, or a scatter.
+  void parse_subscripted(Statement& statement) {
+    std::vector<ExprId> left = parse_list("]");
+    check_rank(left.size(), statement.location);
+    const Location assignment = token_.location;
+    statement.accumulates = accept("+=");
+    if (!statement.accumulates && !accept("=")) reject_token("'=' or '+='");
+    statement.value = parse_expression();
+    if (accept("for")) {
+      statement.kind = StatementKind::Scatter;
+      statement.subscripts = std::move(left);
+      do {
+        const ExprId index = statement.indices.emplace_back(parse_expression());
+        if (!convert_to_index(index))
+          reject(file_.exprs[index].location, "expected an index, written 'i' or 'i < extent'");
+      } while (accept(","));
+      return;
+    }
+    if (statement.accumulates) {
+      reject(assignment,
+             "'+=' is a scatter, and ends with its indices, as in h[bin[i]] += 1 for i; a plain sum is sum[k](...)");
+    }
+    for (const ExprId index : left) {
+      if (convert_to_index(index)) continue;
+      reject(file_.exprs[index].location,
+             "expected an index, written 'i' or 'i < extent'; to store at other subscripts, end with 'for' and the "
+             "indices");
+    }
+    statement.indices = std::move(left);
+  }
+
+  /// A scalar's definition, a table or a kernel call.
+  void parse_whole(Statement& statement) {
+    while (accept(",")) statement.targets.push_back(parse_name("a name"));
+    if (at("+=")) reject(token_.location, "'+=' needs a subscripted target; a total is written y = sum[i](x[i])");
+    expect("=");
+    if (at("[") && statement.targets.size() == 1) {
+      statement.kind = StatementKind::Table;
+      in_table_ = true;
+      statement.table_shape = parse_table(statement.entries, 1);
+      in_table_ = false;
+      return;
+    }
+    statement.value = parse_expression_or_kernel_call();
+    if (file_.exprs[statement.value].kind == ExprKind::KernelCall) {
+      statement.kind = StatementKind::Call;
+    } else if (statement.targets.size() > 1) {
+      reject(statement.location, "only a kernel call defines several names at once");
+    }
+  }
+
+  /// Returns its shape.
+  std::vector<std::int64_t> parse_table(std::vector<ExprId>& entries, std::size_t rank) {
+    const Location start = token_.location;
+    check_rank(rank, start);
+    expect("[");
+    if (!at("[")) {
+      const std::vector<ExprId> row = parse_list("]");
+      if (row.empty()) reject(start, "a table needs at least one entry");
+      entries.insert(entries.end(), row.begin(), row.end());
+      return {static_cast<std::int64_t>(row.size())};
+    }
+    std::vector<std::int64_t> shape = parse_table(entries, rank + 1);
+    std::int64_t rows = 1;
+    for (; accept(",") && !at("]"); ++rows) {
+      const Location row = token_.location;
+      if (!at("[") || parse_table(entries, rank + 1) != shape) {
+        reject(row, "a table is rectangular, but this row's shape is not that of the first");
+      }
+    }
+    expect("]");
+    shape.insert(shape.begin(), rows);
+    return shape;
+  }
+};
+
+}  // namespace
+
+syntax::File parse_syntax(Source source) {
+  decode(source);
+  syntax::File file;
+  file.source = std::make_shared<const Source>(std::move(source));
+  Parser(file).parse_file();
+  return file;
+}
+
+}  // namespace lanecast::frontend

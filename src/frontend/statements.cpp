@@ -1,0 +1,233 @@
+// The elaboration of a kernel's body.
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "frontend/kernels.h"
+#include "frontend/wording.h"
+
+namespace lanecast::frontend {
+
+using syntax::Expr;
+using syntax::ExprId;
+using syntax::ExprKind;
+using syntax::Statement;
+using syntax::StatementKind;
+
+void KernelElaborator::elaborate_statements() {
+  for (const Statement& statement : kernel_.statements) {
+    switch (statement.kind) {
+      case StatementKind::Definition:
+        elaborate_definition(statement.targets[0], statement.indices, statement.value);
+        break;
+      case StatementKind::Table: elaborate_table(statement); break;
+      case StatementKind::Scatter: elaborate_scatter(statement); break;
+      case StatementKind::Call: elaborate_call(statement); break;
+      case StatementKind::Declaration: elaborate_declaration(statement.declared); break;
+      case StatementKind::Require: elaborate_require(statement); break;
+    }
+    scope_.defining.reset();
+  }
+  const auto check_defined = [&](syntax::Name name, std::string_view role) {
+    const DeclaredTensor* declared = scope_.find<DeclaredTensor>(name.id);
+    if (!declared) return;
+    builder_.reject(name.location, fmt::format("the {} '{}' is never defined; write {} = ...", role, text_of(name.id),
+                                               example_read(text_of(name.id), declared->shape.size())));
+  };
+  for (const syntax::Parameter& output : kernel_.outputs) check_defined(output.name, "output");
+  for (const Statement& statement : kernel_.statements) {
+    if (statement.kind == StatementKind::Declaration) check_defined(statement.declared.name, "temporary");
+  }
+}
+
+void KernelElaborator::elaborate_declaration(const syntax::Parameter& parameter) {
+  const syntax::Name name = parameter.name;
+  if (parameter.kind == ParameterKind::Size) {
+    if (!parameter.value) builder_.reject(name.location, "a size that the caller gives is declared among the inputs");
+    define_size(name, elaborate_size(*parameter.value, "a size"));
+  } else if (parameter.kind == ParameterKind::Scalar && parameter.value) {
+    const NodeId value = typing_.store(elaborate(*parameter.value), scope_.resolve(parameter.type), text_of(name.id));
+    define(name, hold(value, name));
+  } else {
+    declare_tensor(parameter, std::nullopt);
+  }
+}
+
+void KernelElaborator::elaborate_require(const Statement& statement) {
+  const Value value = elaborate(statement.value);
+  const std::optional<SizeExpr> condition = builder_.as_size(typing_.condition(value, "require"));
+  if (!condition) builder_.reject(value.location, "'require' takes a condition on sizes alone, in integer arithmetic");
+  if (condition->constant().value_or(0) != 0) return;
+  std::string sizes;
+  for (const syntax::Name& size : condition->constant() ? sizes_of(file_, kernel_) : std::vector<syntax::Name>()) {
+    const auto known = builder_.as_size(scope_.find<Value>(size.id)->id)->constant();
+    if (known) sizes += fmt::format("{} {} = {}", sizes.empty() ? " for" : ",", text_of(size.id), *known);
+  }
+  builder_.require(*condition, statement.location, "this 'require' does not hold" + sizes);
+}
+
+std::optional<DeclaredTensor> KernelElaborator::begin_definition(syntax::Name name, bool is_scatter) {
+  scope_.defining = name.id;
+  const DeclaredTensor* declared = scope_.find<DeclaredTensor>(name.id);
+  if (!declared && scope_.names.contains(name.id)) {
+    builder_.reject(name.location,
+                    fmt::format("'{}' is already defined, and a name is defined once; give this value a new name",
+                                text_of(name.id)));
+  }
+  if (declared && declared->parameter->value && !is_scatter) {
+    builder_.reject(name.location,
+                    fmt::format("'{}' is declared with a tensor to start from, so a scatter must define it: "
+                                "end the statement with 'for' and its indices",
+                                text_of(name.id)));
+  }
+  return declared ? std::optional(*declared) : std::nullopt;
+}
+
+void KernelElaborator::end_definition(syntax::Name name, TensorId id, const std::optional<DeclaredTensor>& declared) {
+  Tensor& tensor = tensor_at(id);
+  tensor.name = text_of(name.id);
+  scope_.names.insert_or_assign(name.id, DefinedTensor{id});
+  if (!declared || !declared->output) return;
+  tensor.output = declared->output;
+  if (tensor.initial)
+    builder_.program().signature.outputs[*tensor.output].in_place_of = tensor_at(*tensor.initial).input;
+}
+
+void KernelElaborator::elaborate_definition(syntax::Name name, std::span<const ExprId> indices, ExprId value_id) {
+  const std::optional<DeclaredTensor> declared = begin_definition(name, false);
+  if (declared) check_subscript_count(name, declared->shape.size(), indices.size());
+  Tensor tensor{
+      .name = text_of(name.id), .indices = open_indices(indices, Binding::Definition), .location = name.location};
+  for (std::size_t axis = 0; declared && axis < indices.size(); ++axis) {
+    const Expr& written = expr_at(indices[axis]);
+    const SizeExpr& extent = declared->shape[axis];
+    scope_.find<OpenIndex>(written.id)->clues.push_back({ExtentClue::Kind::Plain, extent, name, axis});
+    Index& index = index_at(tensor.indices[axis]);
+    require_equal(index.extent.value_or(extent), extent, written.location, [&] {
+      return fmt::format("'{}' runs to {}, but axis {} of '{}' is declared {}; a definition gives every element",
+                         index.name, index.extent->to_string(), axis, tensor.name, extent.to_string());
+    });
+    index.extent = extent;
+  }
+  const Value value = elaborate(value_id);
+  close_indices(indices);
+
+  if (!declared && indices.empty() && value.kind == Value::Kind::Literal) return define(name, value);
+  if (declared) {
+    tensor.value = typing_.store(value, declared->type, tensor.name);
+  } else {
+    // A temporary keeps `f16` or `bf16` only where a cast asks for it.
+    const ExprKind root = expr_at(value_id).kind;
+    tensor.value = root == ExprKind::Cast || root == ExprKind::Bitcast ? value.id : typing_.settle(value);
+  }
+  if (indices.empty() && !(declared && declared->output) && builder_.depends_only_on_sizes(tensor.value)) {
+    scope_.names.insert_or_assign(name.id, Value::typed(tensor.value, name.location));
+    return;
+  }
+  tensor.type = builder_.type_of(tensor.value);
+  for (const IndexId index : tensor.indices) tensor.shape.push_back(index_at(index).extent.value());
+  end_definition(name, builder_.add_tensor(std::move(tensor)), declared);
+}
+
+void KernelElaborator::elaborate_table(const Statement& statement) {
+  const syntax::Name name = statement.targets[0];
+  const std::optional<DeclaredTensor> declared = begin_definition(name, false);
+  Tensor table{.name = text_of(name.id), .kind = TensorKind::Table, .location = name.location};
+  table.shape.assign(statement.table_shape.begin(), statement.table_shape.end());
+  std::vector<Value> entries;
+  entries.reserve(statement.entries.size());
+  for (const ExprId entry : statement.entries) entries.push_back(elaborate(entry));
+  table.type = declared ? declared->type : typing_.meet(entries, name.location);
+  for (const Value& entry : entries) {
+    typing_.check_storable(entry, table.type, table.name);
+    if (entry.kind == Value::Kind::Literal) {
+      table.table.push_back(entry.literal.cast_to(table.type));
+      continue;
+    }
+    const Node& node = builder_.node(typing_.convert(entry, table.type));
+    if (node.op != Op::Constant) builder_.reject(entry.location, "a table holds literals, and this is not one");
+    table.table.push_back(node.bits);
+  }
+  if (declared) require_shape(table.shape, declared->shape, name);
+  TensorId id = builder_.add_tensor(std::move(table));
+  if (declared && declared->output) id = copy_tensor(id, {}, declared->type, declared->shape, name);
+  end_definition(name, id, declared);
+}
+
+void KernelElaborator::elaborate_scatter(const Statement& statement) {
+  const syntax::Name name = statement.targets[0];
+  const std::string& text = text_of(name.id);
+  const std::optional<DeclaredTensor> declared = begin_definition(name, true);
+  if (!declared) {
+    builder_.reject(name.location,
+                    fmt::format("a scatter's target needs its type and shape first, as in {}: i32[256]", text));
+  }
+  if (statement.accumulates && bit_width(declared->type) < 32) {
+    builder_.reject(name.location,
+                    fmt::format("'+=' needs a 32- or 64-bit target, but '{}' is {}; add into a temporary of {}", text,
+                                name_of(declared->type), is_float(declared->type) ? "f32" : "i32"));
+  }
+  check_subscript_count(name, declared->shape.size(), statement.subscripts.size());
+  Tensor tensor{.kind = TensorKind::Scatter,
+                .type = declared->type,
+                .shape = declared->shape,
+                .accumulates = statement.accumulates,
+                .location = name.location};
+  if (declared->parameter->value) tensor.initial = find_initial(*declared);
+  tensor.indices = open_indices(statement.indices, Binding::Scatter);
+  tensor.subscripts = elaborate_subscripts(name, tensor.shape, statement.subscripts, ExtentClue::Kind::ScatterTarget);
+  tensor.value = typing_.store(elaborate(statement.value), tensor.type, text);
+  close_indices(statement.indices);
+  end_definition(name, builder_.add_tensor(std::move(tensor)), declared);
+}
+
+TensorId KernelElaborator::find_initial(const DeclaredTensor& target) {
+  const Expr& expr = expr_at(*target.parameter->value);
+  if (expr.kind != ExprKind::Name) {
+    builder_.reject(expr.location, "a scatter starts from zeros, or from a tensor of its type and shape named here");
+  }
+  const syntax::Name name{expr.id, expr.location};
+  const TensorId initial = find_tensor(name);
+  if (tensor_at(initial).type != target.type) {
+    builder_.reject(expr.location,
+                    fmt::format("'{}' is {}, but the scatter that starts from it is {}", text_of(name.id),
+                                name_of(tensor_at(initial).type), name_of(target.type)));
+  }
+  require_shape(tensor_at(initial).shape, target.shape, name);
+  return initial;
+}
+
+void KernelElaborator::require_shape(std::span<const SizeExpr> actual, std::span<const SizeExpr> declared,
+                                     syntax::Name name) {
+  const auto describe = [&] {
+    return fmt::format("'{}' gets the shape {}, but needs {}", text_of(name.id), describe_shape(actual),
+                       describe_shape(declared));
+  };
+  if (actual.size() != declared.size()) builder_.reject(name.location, describe());
+  for (std::size_t axis = 0; axis < actual.size(); ++axis)
+    require_equal(actual[axis], declared[axis], name.location, describe);
+}
+
+TensorId KernelElaborator::copy_tensor(TensorId from, std::vector<NodeId> leading, ScalarType type,
+                                       const std::vector<SizeExpr>& shape, syntax::Name name) {
+  Tensor copy{.name = text_of(name.id), .type = type, .shape = shape, .location = name.location};
+  for (const SizeExpr& extent : shape) {
+    const auto letter = static_cast<char>('i' + copy.indices.size());
+    copy.indices.push_back(builder_.add_index({.name = std::string(1, letter), .extent = extent}));
+    leading.push_back(builder_.index_node(copy.indices.back()));
+  }
+  const NodeId element = builder_.read(from, std::move(leading), name.location);
+  copy.value = typing_.store(Value::typed(element, name.location), type, copy.name);
+  return builder_.add_tensor(std::move(copy));
+}
+
+Value KernelElaborator::hold(NodeId node, syntax::Name name) {
+  const Node& held = builder_.node(node);
+  if (held.operands.empty() || builder_.depends_only_on_sizes(node)) return Value::typed(node, name.location);
+  const TensorId tensor =
+      builder_.add_tensor({.name = text_of(name.id), .type = held.type, .value = node, .location = name.location});
+  return Value::typed(builder_.read(tensor, {}, name.location), name.location);
+}
+
+}  // namespace lanecast::frontend
