@@ -182,8 +182,9 @@ std::string table_entries(const ir::Buffer& table) {
 
 void declare_local(Printer& printer, const ir::Buffer* buffer) {
   const std::string& name = printer.name(buffer);
+  const int alignment = buffer->space == ir::Space::Shared ? shared_alignment(printer.kernel()) : kBufferAlignment;
   const std::string array = fmt::format("{} {}[{}] __attribute__((aligned({})))", type_name({buffer->element}), name,
-                                        std::max<std::int64_t>(buffer->elements, 1), kBufferAlignment);
+                                        std::max<std::int64_t>(buffer->elements, 1), alignment);
   if (buffer->space != ir::Space::Constant) {
     return printer.line(fmt::format("{}{};", buffer->space == ir::Space::Shared ? "local " : "", array));
   }

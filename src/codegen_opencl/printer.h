@@ -27,6 +27,7 @@ class Printer {
   /// Each gets its identifier when it is first asked for.
   const std::string& name(const ir::Variable* variable) { return name(variable, variable->name); }
   const std::string& name(const ir::Buffer* buffer) { return name(buffer, buffer->name); }
+  const std::string& name(const ir::Matrix* matrix) { return name(matrix, matrix->name); }
   std::string fresh_name(std::string_view hint) { return names_.fresh(hint); }
 
   /// Appends an indented line to the kernel.
@@ -79,6 +80,8 @@ std::string shuffle_function(Printer& printer, ScalarType type);
 std::string float_atomic_add_function(Printer& printer, ir::Space space);
 
 // matrix.cpp
+/// In bytes, for each of the kernel's shared buffers.
+int shared_alignment(const ir::Kernel& kernel);
 /// Called once, at the start of the kernel's body.
 void declare_matrices(Printer& printer);
 void print_matrix(Printer& printer, const ir::MatrixStmt& stmt);

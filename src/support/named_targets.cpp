@@ -86,10 +86,12 @@ Target h100(CodeFormat format) {
   target.max_groups = {INT32_MAX, 65535, 65535};
   target.shared_bytes = 48 * kKiB;
   target.max_buffer_bytes = 16 * kGiB;
-  target.quirks = {.accurate_native_maths = true};
+  target.quirks = {.accurate_native_maths = true, .known_matrix_layout = true};
   if (format == CodeFormat::OpenClC) {
     target.quirks.inline_ptx = 90;
-    target.matrix_shapes = {{16, 8, 16, F16, F32}, {16, 8, 16, BF16, F32}, {16, 8, 32, I8, I32}};
+    target.quirks.ptx_retarget = true;
+    target.quirks.static_shared_bytes = 227 * kKiB;
+    target.matrix_shapes = {{16, 16, 16, F16, F32}, {16, 16, 16, BF16, F32}, {16, 16, 32, I8, I32}};
   } else {
     target.float16 = true;
     target.preserves_special_floats = 32 | 64;

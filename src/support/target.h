@@ -34,6 +34,8 @@ struct Quirks {
   std::int64_t static_shared_bytes = 0;
   /// The `Native` exp2, log2, reciprocal and square roots are within 2 ulp (log2: 2^-22) and keep special values.
   bool accurate_native_maths = false;
+  /// A thread's elements of a matrix are the cells that `ir::cell_of` names, as on NVIDIA's units.
+  bool known_matrix_layout = false;
 
   bool operator==(const Quirks&) const = default;
 };

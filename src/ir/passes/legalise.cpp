@@ -15,6 +15,7 @@ struct Pass {
 constexpr Pass kPasses[] = {
     // Statements first, so that no later pass meets a per-lane `if`, or a shuffle of anything but a word.
     {"predicate_lanes", predicate_lanes},
+    {"lower_matrix_cells", lower_matrix_cells},
     {"lower_shuffles", lower_shuffles},
 
     // The better the facts, the fewer fix-ups the lowerings need. The maths library is written with every operation.

@@ -65,6 +65,9 @@ void lower_checks(Module& module, const Target& target);
 /// Leaves shuffles of one 32-bit value within a subgroup; wider teams exchange through shared memory.
 void lower_shuffles(Module& module, const Target& target);
 
+/// Packs and unpacks matrices through shared memory, unless the target's layout of their cells is known.
+void lower_matrix_cells(Module& module, const Target& target);
+
 /// Gives every access a scalar index and a scalar predicate: one access where the lanes are consecutive and share
 /// a predicate, else one for each lane.
 void vectorise_accesses(Module& module, const Target& target);

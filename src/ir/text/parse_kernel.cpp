@@ -93,6 +93,13 @@ class BodyParser {
     tokens_.expect(",");
     matrix.columns = static_cast<int>(tokens_.integer(1, 1024));
     tokens_.expect("]");
+    tokens_.expect("team");
+    tokens_.expect("(");
+    matrix.team = static_cast<int>(tokens_.integer(1, 1024));
+    tokens_.expect(")");
+    for (const MatrixForm form : {MatrixForm::RowMajorView, MatrixForm::ColumnMajorView}) {
+      if (tokens_.accept_keyword(kMatrixFormNames[static_cast<int>(form)])) matrix.form = form;
+    }
     return {.matrix = static_cast<int>(kernel_.matrices.size() - 1)};
   }
 

@@ -84,8 +84,10 @@ class KernelPrinter {
   }
 
   void declare(const Matrix& matrix) {
-    line(fmt::format("matrix {}: {} {}[{}, {}]", define(&matrix), kMatrixUseNames[static_cast<int>(matrix.use)],
-                     name_of(matrix.element), matrix.rows, matrix.columns));
+    const std::string_view form = kMatrixFormNames[static_cast<int>(matrix.form)];
+    line(fmt::format("matrix {}: {} {}[{}, {}] team({}){}{}", define(&matrix),
+                     kMatrixUseNames[static_cast<int>(matrix.use)], name_of(matrix.element), matrix.rows,
+                     matrix.columns, matrix.team, form.empty() ? "" : " ", form));
   }
 
   void line(const std::string& text) {

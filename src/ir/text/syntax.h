@@ -68,6 +68,7 @@ constexpr std::array<std::string_view, 7> kAtomicNames = {
     "atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or", "atomic_exchange", "atomic_compare_exchange"};
 constexpr std::array<std::string_view, 4> kSpaceNames = {"", "shared", "private", "constant"};
 constexpr std::array<std::string_view, 3> kMatrixUseNames = {"left", "right", "accumulator"};
+constexpr std::array<std::string_view, 3> kMatrixFormNames = {"", "row_major_view", "column_major_view"};
 constexpr std::array<std::string_view, 3> kAxisNames = {"x", "y", "z"};
 
 constexpr std::string_view kMatrixPrefix = "matrix_";
