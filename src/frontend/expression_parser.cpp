@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "frontend/wording.h"
+#include "support/wording.h"
 
 namespace lanecast::frontend {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "frontend/wording.h"
 #include "support/fail.h"
+#include "support/wording.h"
 
 namespace lanecast::frontend {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "frontend/declaration.h"
 #include "frontend/program.h"
+#include "support/declaration.h"
 
 namespace lanecast::frontend {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "frontend/declaration.h"
 #include "frontend/expressions.h"
+#include "support/declaration.h"
 
 namespace lanecast::frontend {
 

@@ -1,23 +1,13 @@
 #include "frontend/lexer.h"
 
-#include <iconv.h>
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
-#include <memory>
-#include <new>
 #include <utility>
 
 #include "support/fail.h"
 
 namespace lanecast::frontend {
 namespace {
-
-constexpr std::size_t kMaxSourceBytes = std::size_t{16} << 20;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::int32_t kDosEndOfFile = 0x1A;
 
 constexpr std::string_view kPairs[] = {"->", "??", "//", "<<", ">>", "==", "!=", "<=", ">=", "&&", "||", "+=", "**"};
 constexpr std::string_view kSingles = "()[]{}<>,:;=+-*/%&|^!~";
@@ -41,24 +31,6 @@ constexpr std::pair<std::int32_t, std::string_view> kMends[] = {
 /// What word processors and web pages make of '-'.
 bool is_minus(std::int32_t code) { return code == 0x2212 || (code >= 0x2010 && code <= 0x2013); }
 
-bool is_blank(std::int32_t code) {
-  if (code < 0x80) return code == ' ' || (code >= '\t' && code <= '\r') || code == kDosEndOfFile;
-  const auto category = utf8proc_category(code);
-  return category == UTF8PROC_CATEGORY_CF || (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
-}
-
-bool starts_name(std::int32_t code) {
-  const auto category = utf8proc_category(code);
-  return code == '_' || category == UTF8PROC_CATEGORY_NL ||
-         (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO);
-}
-
-bool continues_name(std::int32_t code) {
-  const auto category = utf8proc_category(code);
-  const bool is_joiner = code == 0x200C || code == 0x200D;
-  return starts_name(code) || is_joiner || (category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ND);
-}
-
 /// 16 for anything but a digit.
 int digit_value(char c) {
   if (c >= '0' && c <= '9') return c - '0';
@@ -70,89 +42,29 @@ bool has_digit_at(std::string_view text, std::size_t offset, int base = 10) {
   return offset < text.size() && digit_value(text[offset]) < base;
 }
 
-std::string composed(const std::string& name) {
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> result(
-      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())), std::free);
-  if (!result) throw std::bad_alloc();
-  return reinterpret_cast<const char*>(result.get());
-}
-
-void convert_from_utf16(Source& source) {
-  std::string converted(source.text.size() * 2, '\0');
-  char* from = source.text.data();
-  char* to = converted.data();
-  std::size_t unread = source.text.size();
-  std::size_t room = converted.size();
-  if (iconv_t converter = iconv_open("UTF-8", "UTF-16"); reinterpret_cast<std::intptr_t>(converter) != -1) {
-    iconv(converter, &from, &unread, &to, &room);
-    iconv_close(converter);
-  }
-  if (unread != 0) source.reject({}, "the file starts as UTF-16 but cannot be read as that; save it as UTF-8");
-  converted.resize(converted.size() - room);
-  source.text = std::move(converted);
-}
-
 }  // namespace
-
-void decode(Source& source) {
-  if (source.text.size() > kMaxSourceBytes) source.reject({}, "the source is past the limit of 16 MiB");
-  if (source.text.starts_with("\xFF\xFE") || source.text.starts_with("\xFE\xFF")) convert_from_utf16(source);
-  if (source.text.starts_with(kByteOrderMark)) source.text.erase(0, kByteOrderMark.size());
-  source.index();
-}
 
 Token Lexer::next() {
   const Location after_previous = here();
-  skip_blanks();
+  offset_ += blank_length(rest());
   Token token;
   token.location = here();
   if (offset_ == text_.size()) {
     token.location = after_previous;
   } else if (has_digit_at(text_, offset_) || (text_[offset_] == '.' && has_digit_at(text_, offset_ + 1))) {
     read_number(token);
-  } else if (starts_name(peek().code)) {
-    read_name(token);
+  } else if (const std::size_t length = name_length(rest()); length != 0) {
+    token.kind = TokenKind::Name;
+    token.text = composed(rest().substr(0, length));
+    offset_ += length;
   } else {
     read_symbol(token);
   }
   return token;
 }
 
-Lexer::Character Lexer::peek() const {
-  if (offset_ == text_.size()) return {};
-  std::int32_t code = 0;
-  const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text_.data() + offset_),
-                                       static_cast<utf8proc_ssize_t>(text_.size() - offset_), &code);
-  if (length <= 0) source_.reject(here(), "this is not UTF-8 text; save the file as UTF-8");
-  return {code, static_cast<std::size_t>(length)};
-}
-
-void Lexer::skip_blanks() {
-  while (offset_ < text_.size()) {
-    if (text_[offset_] == '#') {
-      // A comment's bytes are not decoded, so one in a legacy code page does no harm.
-      offset_ = std::min(text_.find_first_of("\r\n", offset_), text_.size());
-      continue;
-    }
-    const Character next = peek();
-    if (!is_blank(next.code)) return;
-    offset_ += next.length;
-  }
-}
-
 void Lexer::skip_digits(int base) {
   while (has_digit_at(text_, offset_, base)) ++offset_;
-}
-
-void Lexer::read_name(Token& token) {
-  bool ascii = true;
-  for (Character next = peek(); continues_name(next.code); next = peek()) {
-    ascii = ascii && next.length == 1;
-    offset_ += next.length;
-  }
-  token.kind = TokenKind::Name;
-  token.text = text_.substr(token.location.offset, offset_ - token.location.offset);
-  if (!ascii) token.text = composed(token.text);
 }
 
 void Lexer::read_number(Token& token) {
@@ -172,7 +84,7 @@ void Lexer::read_number(Token& token) {
     if (has_digit_at(text_, exponent)) offset_ = exponent;
     skip_digits(10);
   }
-  if (continues_name(peek().code) || peek().code == '.') {
+  if (name_length(rest()) != 0 || peek().code == '.') {
     source_.reject(token.location,
                    "malformed number; write 12, 0xFF, 1.5 or 1e-5, with no suffix or '_', and a cast such as f64(1.5) "
                    "to give it a type");
@@ -210,6 +122,7 @@ Literal Lexer::real_from(std::string_view digits, Location where) const {
 void Lexer::read_symbol(Token& token) {
   token.kind = TokenKind::Symbol;
   const Character first = peek();
+  if (first.length == 0) source_.reject(here(), "this is not UTF-8 text; save the file as UTF-8");
   const std::int32_t code = is_minus(first.code) ? '-' : first.code;
   if (code < 0x80) {
     const char pair[] = {static_cast<char>(code), source_.text[offset_ + first.length]};
@@ -221,8 +134,7 @@ void Lexer::read_symbol(Token& token) {
     }
   }
   std::string message = fmt::format("unexpected character U+{:04X}", code);
-  if (utf8proc_category(code) != UTF8PROC_CATEGORY_CC)
-    message += fmt::format(" '{}'", text_.substr(offset_, first.length));
+  if ((code > ' ' && code <= '~') || code > 0xA0) message += fmt::format(" '{}'", text_.substr(offset_, first.length));
   for (const auto& [mistake, mend] : kMends) {
     if (mistake == code) message += fmt::format("; {}", mend);
   }

@@ -5,18 +5,16 @@
 #include <string_view>
 
 #include "frontend/literal.h"
+#include "support/characters.h"
 #include "support/source.h"
 
 namespace lanecast::frontend {
-
-/// Turns a file's bytes into UTF-8 with no byte order mark. Refuses one past the size limit.
-void decode(Source& source);
 
 enum class TokenKind : std::uint8_t { End, Name, Number, Symbol };
 
 struct Token {
   TokenKind kind = TokenKind::End;
-  std::string text;  ///< A name is in composed form (NFC), so that it matches however an editor saves its accents.
+  std::string text;  ///< A name's is `composed`.
   Literal number;
   Location location;
 };
@@ -28,16 +26,10 @@ class Lexer {
   Token next();
 
  private:
-  struct Character {
-    std::int32_t code = 0;
-    std::size_t length = 0;
-  };
-
-  Character peek() const;
+  std::string_view rest() const { return text_.substr(offset_); }
+  Character peek() const { return first_character(rest()); }
   Location here() const { return {static_cast<std::uint32_t>(offset_)}; }
-  void skip_blanks();
   void skip_digits(int base);
-  void read_name(Token& token);
   void read_number(Token& token);
   void read_symbol(Token& token);
   Literal integer_from(std::string_view digits, int base, Location where) const;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "frontend/expression_parser.h"
-#include "frontend/wording.h"
+#include "support/wording.h"
 
 namespace lanecast::frontend {
 namespace {

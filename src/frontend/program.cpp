@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "frontend/wording.h"
+#include "support/wording.h"
 
 namespace lanecast::frontend {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "frontend/kernels.h"
-#include "frontend/wording.h"
+#include "support/wording.h"
 
 namespace lanecast::frontend {
 

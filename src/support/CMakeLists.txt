@@ -1,1 +1,2 @@
-lanecast_component(support fmt::fmt Threads::Threads)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
+lanecast_component(support fmt::fmt Threads::Threads PkgConfig::utf8proc)

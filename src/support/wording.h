@@ -9,7 +9,7 @@
 
 #include "support/size_expr.h"
 
-namespace lanecast::frontend {
+namespace lanecast {
 
 /// "; did you mean 'weight'?" for the nearest candidate, or nothing where none is near.
 std::string did_you_mean(std::string_view name, std::span<const std::string_view> candidates);
@@ -23,4 +23,4 @@ std::string describe_shape(std::span<const SizeExpr> shape);
 /// "x[i, j]" for a rank of 2.
 std::string example_read(std::string_view tensor, std::size_t rank);
 
-}  // namespace lanecast::frontend
+}  // namespace lanecast

@@ -1,11 +1,11 @@
-#include "frontend/wording.h"
+#include "support/wording.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
-namespace lanecast::frontend {
+namespace lanecast {
 namespace {
 
 constexpr std::size_t kLongestCompared = 40;
@@ -61,4 +61,4 @@ std::string example_read(std::string_view tensor, std::size_t rank) {
   return rank == 0 ? text : text + "]";
 }
 
-}  // namespace lanecast::frontend
+}  // namespace lanecast

@@ -10,7 +10,7 @@
 
 #include "support/signature.h"
 
-namespace lanecast::frontend {
+namespace lanecast {
 
 struct DeclaredParameter {
   std::string name;
@@ -74,4 +74,4 @@ class Binder {
 /// "x: f32[N, D]"
 std::string describe_parameter(const Declaration& kernel, const DeclaredParameter& parameter);
 
-}  // namespace lanecast::frontend
+}  // namespace lanecast

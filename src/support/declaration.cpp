@@ -1,12 +1,12 @@
-#include "frontend/declaration.h"
+#include "support/declaration.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "frontend/wording.h"
 #include "support/fail.h"
+#include "support/wording.h"
 
-namespace lanecast::frontend {
+namespace lanecast {
 namespace {
 
 bool is_bound(const SizeExpr& formula, const Bindings& bindings) {
@@ -114,4 +114,4 @@ std::string describe_parameter(const Declaration& kernel, const DeclaredParamete
   return fmt::format("{}: {}{}", parameter.name, type, parameter.shape.empty() ? "" : describe_shape(parameter.shape));
 }
 
-}  // namespace lanecast::frontend
+}  // namespace lanecast
