@@ -190,7 +190,8 @@ testing::AssertionResult agrees_with_interpreter(const ir::Module& module, const
   const std::vector<Bytes> expected = interpret(module, inputs);
   for (const std::shared_ptr<runtime::Device>& device : devices()) {
     const Target& own = device->target();
-    const Target target = options.family.empty() ? own : named_target(options.family, own.format);
+    Target target = options.family.empty() ? own : named_target(options.family, own.format);
+    if (options.adjust) options.adjust(target);
     Executable executable = compile(module, target);
     validate(executable, target);
     const std::vector<Bytes> actual = run(device, std::move(executable), inputs);

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -74,6 +75,8 @@ struct Options {
   /// Compile for this family of named targets, such as "minimal", and not for each device's own.
   std::string family = {};
   int ulps = 0;
+  /// Changes the target before compiling, say to switch a capability off.
+  std::function<void(Target&)> adjust = {};
 };
 
 /// Compiles, validates and runs the module on every device.
