@@ -18,7 +18,8 @@ constexpr int kVolta = 70;
 /// The first with these `mma.sync` shapes, `bf16` and `cp.async`.
 constexpr int kAmpere = 80;
 constexpr int kHopper = 90;
-constexpr std::int64_t kHopperSharedBytes = 96 * 1024;
+constexpr std::int64_t kHopperSharedBytes = 227 * 1024;
+constexpr std::int64_t kLesserSharedBytes = 96 * 1024;
 
 constexpr std::size_t kProbeThreads = 128;
 /// Each thread gives its neighbour's number, by way of the far end of local memory and a shuffle.
@@ -30,7 +31,7 @@ kernel __attribute__((reqd_work_group_size(128, 1, 1))) void probe(global int* o
   barrier(CLK_LOCAL_MEM_FENCE);
   int value = cells[CELLS - 1 - thread];
 #if WGMMA
-  asm volatile("wgmma.fence.sync.aligned;");
+  asm volatile("//sm_90a wgmma.fence.sync.aligned;");
 #endif
   asm volatile("shfl.sync.bfly.b32 %0, %0, 1, 31, -1;" : "+r"(value));
   out[thread] = value;
@@ -74,7 +75,8 @@ void add_nvidia_quirks(Target& target, int architecture) {
   target.subgroup_size = kWarp;
   target.float32_atomic_add = true;
   if (architecture >= kAmpere) {
-    target.matrix_shapes = {{16, 8, 16, F16, F32}, {16, 8, 16, BF16, F32}, {16, 8, 32, I8, I32}};
+    target.matrix_shapes = {{16, 16, 16, F16, F32}, {16, 16, 16, BF16, F32}, {16, 16, 32, I8, I32}};
+    target.quirks.known_matrix_layout = true;
   }
   if (architecture == kHopper) {
     target.quirks.ptx_retarget = true;
@@ -97,9 +99,13 @@ Target without_failed_quirks(const Context& context, const DeviceRecord& record)
   }
 
   quirks.ptx_retarget = quirks.ptx_retarget && holds(context, {.ptx_retarget = true});
-  if (quirks.static_shared_bytes > 0 && !holds(context, quirks)) quirks.static_shared_bytes = 0;
+  if (quirks.static_shared_bytes > 0 && !holds(context, quirks)) {
+    quirks.static_shared_bytes = kLesserSharedBytes;
+    if (!holds(context, quirks)) quirks.static_shared_bytes = 0;
+  }
   if (!holds(context, {})) {
     quirks.inline_ptx = 0;
+    quirks.known_matrix_layout = false;
     target.subgroup_size = 0;
     target.float32_atomic_add = false;
     target.matrix_shapes.clear();
@@ -112,7 +118,15 @@ std::string retarget_ptx(std::string ptx) {
   const std::size_t found = ptx.find(kTarget);
   if (found == std::string::npos) throw DriverError("the program's binary is not PTX for sm_90");
   if (ptx[found + kTarget.size()] != 'a') ptx.insert(found + kTarget.size(), "a");
-  return ptx;
+
+  constexpr std::string_view kMarker = "//sm_90a ";
+  std::string result;
+  std::size_t start = 0;
+  for (std::size_t marker = ptx.find(kMarker); marker != std::string::npos; marker = ptx.find(kMarker, start)) {
+    result.append(ptx, start, marker - start);
+    start = marker + kMarker.size();
+  }
+  return result.append(ptx, start);
 }
 
 }  // namespace lanecast::runtime::opencl

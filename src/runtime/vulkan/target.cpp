@@ -107,7 +107,6 @@ std::optional<MatrixShape> matrix_shape(const VkCooperativeMatrixPropertiesKHR& 
   if (is(VK_COMPONENT_TYPE_FLOAT16_KHR, VK_COMPONENT_TYPE_FLOAT32_KHR) && target.float16) return shape(F16, F32);
   if (is(VK_COMPONENT_TYPE_BFLOAT16_KHR, VK_COMPONENT_TYPE_FLOAT32_KHR) && has_bfloat16) return shape(BF16, F32);
   if (is(VK_COMPONENT_TYPE_SINT8_KHR, VK_COMPONENT_TYPE_SINT32_KHR) && target.int8) return shape(I8, I32);
-  if (is(VK_COMPONENT_TYPE_UINT8_KHR, VK_COMPONENT_TYPE_UINT32_KHR) && target.int8) return shape(U8, U32);
   return std::nullopt;
 }
 
@@ -127,6 +126,7 @@ void add_driver_knowledge(const PhysicalDevice& device, Target& target) {
     case VK_DRIVER_ID_NVIDIA_PROPRIETARY:
       target.fused_multiply_add = true;
       target.quirks.accurate_native_maths = true;
+      target.quirks.known_matrix_layout = !target.matrix_shapes.empty();
       break;
     case VK_DRIVER_ID_MESA_LLVMPIPE: target.quirks.loop_iteration_limit = kLavapipeLoopLimit; break;
     default: break;

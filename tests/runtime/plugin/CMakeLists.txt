@@ -1,0 +1,3 @@
+add_library(runtime_plugin MODULE plugin.cpp)
+lanecast_compile_options(runtime_plugin)
+target_link_libraries(runtime_plugin PRIVATE runtime_kernels)
