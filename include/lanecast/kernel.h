@@ -3,6 +3,7 @@
 #include <array>
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -45,8 +46,16 @@ struct Argument {
   // NOLINTEND(google-explicit-constructor)
 };
 
+/// For parameters: a span that may also be written as a list in braces.
+template <typename T>
+struct List : std::span<const T> {
+  using std::span<const T>::span;
+  List(std::initializer_list<T> items) : std::span<const T>(items.begin(), items.size()) {}
+};
+
 /// By position. Trailing inputs that have defaults may be left out.
-using Arguments = std::span<const Argument>;
+using Arguments = List<Argument>;
+using Tensors = List<Tensor>;
 
 /// Values for a schedule's parameters, by name.
 using Knobs = std::map<std::string, std::int64_t>;
@@ -75,7 +84,9 @@ struct ParameterInfo {
 };
 
 struct KernelInfo {
+  enum class Origin : std::uint8_t { Language, Ir, Bundle, Native };
   std::string name;
+  Origin origin = Origin::Language;
   std::vector<std::string> type_variables;
   std::vector<std::string> sizes;
   std::vector<ParameterInfo> inputs;
@@ -118,7 +129,7 @@ class LANECAST_API Kernel {
   std::vector<Tensor> call(Arguments inputs) const;
   /// Starts a call that writes to `outputs`. An output that is also an input gives the result of separate tensors,
   /// and is updated with no copy where the kernel starts it from that input. Two outputs must not overlap.
-  void run(Arguments inputs, std::span<const Tensor> outputs) const;
+  void run(Arguments inputs, Tensors outputs) const;
 
   /// Works out a call's shapes, also of the inputs that are left empty, and compiles nothing.
   CallShapes shapes(Arguments inputs = {}) const;
@@ -126,9 +137,9 @@ class LANECAST_API Kernel {
   Preparation prepare(Arguments inputs) const;
 
   /// Runs the call once, waits, and gives the time of each launch.
-  std::vector<LaunchTime> profile(Arguments inputs, std::span<const Tensor> outputs) const;
+  std::vector<LaunchTime> profile(Arguments inputs, Tensors outputs) const;
   /// The seconds that one call takes: the median of five batches of back-to-back calls, each with one wait.
-  double time(Arguments inputs, std::span<const Tensor> outputs) const;
+  double time(Arguments inputs, Tensors outputs) const;
 
  private:
   friend struct detail::Access;

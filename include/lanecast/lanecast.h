@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -59,8 +58,7 @@ LANECAST_API std::vector<GeneratedFile> generate(const Kernel& kernel, Emit form
 
 /// The bytes of a bundle with each kernel for each target or family, and for its `Options::device` with any tuning
 /// results; with neither, for "portable". Sizes that its options do not fix are dynamic.
-LANECAST_API std::string make_bundle(std::span<const Kernel> kernels, std::span<const std::string> targets = {},
-                                     bool validate = false);
+LANECAST_API std::string make_bundle(List<Kernel> kernels, List<std::string> targets = {}, bool validate = false);
 
 // Checking and tuning
 
@@ -72,8 +70,7 @@ struct Comparison {
 };
 
 /// Compares each output of a call with the reference interpreter's.
-LANECAST_API std::vector<Comparison> compare_with_reference(const Kernel& kernel, Arguments inputs,
-                                                            std::span<const Tensor> outputs);
+LANECAST_API std::vector<Comparison> compare_with_reference(const Kernel& kernel, Arguments inputs, Tensors outputs);
 
 struct KnobInfo {
   std::string name;
@@ -91,7 +88,7 @@ struct Trial {
 };
 
 /// Checks and times the call under each set of knobs, added to the kernel's own, and reports each in order.
-LANECAST_API void sweep(const Kernel& kernel, Arguments inputs, std::span<const Knobs> candidates,
+LANECAST_API void sweep(const Kernel& kernel, Arguments inputs, List<Knobs> candidates,
                         const std::function<void(const Trial&)>& report);
 
 struct Tuning {

@@ -1,0 +1,1 @@
+lanecast_component(backend lanecast_codegen_opencl lanecast_codegen_spirv nlohmann_json::nlohmann_json)

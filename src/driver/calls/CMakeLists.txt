@@ -1,0 +1,3 @@
+# The half of the public API that needs no compiler.
+lanecast_component(calls lanecast_runtime)
+set_source_files_properties(device.cpp PROPERTIES COMPILE_DEFINITIONS LANECAST_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,54 @@
+#pragma once
+
+// Where a kernel's code comes from: source text, kernel IR, a bundle, or a caller's own code.
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "lanecast/kernel.h"
+#include "runtime/loaded_executable.h"
+#include "support/declaration.h"
+
+namespace lanecast::detail {
+
+/// A call in host memory. Each list is parallel to the signature's.
+struct HostCall {
+  std::vector<std::int64_t> sizes = {};
+  std::vector<std::span<const std::byte>> inputs = {};  ///< A tensor's bytes or a scalar's.
+  std::vector<std::span<std::byte>> outputs = {};
+};
+
+/// A kernel for one device, with its types and static sizes fixed.
+struct Specialisation {
+  Signature signature;
+  std::shared_ptr<runtime::LoadedExecutable> loaded = {};
+  std::function<void(const HostCall&)> interpret = {};  ///< Instead, on `host`.
+};
+
+/// For any device but `host`.
+Specialisation load_on(const Device& device, std::shared_ptr<const Executable> executable);
+
+/// Immutable, and shared between threads.
+class Definition {
+ public:
+  explicit Definition(Declaration declaration) : declaration_(std::move(declaration)) {}
+  virtual ~Definition() = default;
+
+  const Declaration& declaration() const { return declaration_; }
+
+  virtual KernelInfo::Origin origin() const = 0;
+  virtual Device default_device() const { return Device(); }
+  /// Those of a call's bindings that its code is made for. Calls that give the same ones share a specialisation.
+  /// `device` is null only where text is compiled for a named target.
+  virtual Bindings fixed_bindings(Bindings call, const Options& options, const Device* device) const;
+  virtual Specialisation specialise(const Bindings& fixed, const Device& device, const Options& options) const = 0;
+
+ private:
+  Declaration declaration_;
+};
+
+Program make_program(std::vector<std::shared_ptr<const Definition>> kernels);
+
+}  // namespace lanecast::detail

@@ -1,0 +1,127 @@
+// Counting, converting and printing the elements of tensors.
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "lanecast/tensor.h"
+#include "support/fail.h"
+#include "support/scalar.h"
+
+namespace lanecast {
+namespace {
+
+constexpr std::int64_t kWhollyShownElements = 64;
+constexpr std::int64_t kMostShownElements = 256;
+
+bool holds_exactly(ScalarType type, std::uint64_t bits, WideInt value) {
+  if (!is_float(type)) return integer_value(type, bits) == value;
+  const double held = float_value(type, bits);
+  return std::isfinite(held) && static_cast<WideInt>(held) == value;
+}
+
+class Printer {
+ public:
+  explicit Printer(const Tensor& tensor) : tensor_(tensor) {
+    if (tensor.elements() <= kWhollyShownElements) return;
+    edge_ = 3;
+    while (edge_ > 1 && shown_elements() > kMostShownElements) --edge_;
+  }
+
+  std::string print(std::size_t axis, std::int64_t first) const {
+    const Shape& shape = tensor_.shape();
+    if (axis == shape.size()) return element(first);
+    const std::string separator = axis + 1 == shape.size() ? ", " : ",\n" + std::string(axis + 1, ' ');
+    std::string text = "[";
+    for (std::int64_t i = 0; i < shape[axis]; ++i) {
+      if (i > 0) text += separator;
+      if (i == edge_ && shape[axis] > 2 * edge_) {
+        text += "..." + separator;
+        i = shape[axis] - edge_;
+      }
+      text += print(axis + 1, first * shape[axis] + i);
+    }
+    return text + "]";
+  }
+
+ private:
+  std::int64_t shown_elements() const {
+    std::int64_t count = 1;
+    for (const std::int64_t extent : tensor_.shape()) count *= std::min(extent, 2 * edge_);
+    return count;
+  }
+
+  std::string element(std::int64_t index) const {
+    const std::size_t size = size_of(tensor_.type());
+    std::uint64_t bits = 0;
+    tensor_.read({reinterpret_cast<std::byte*>(&bits), size}, index * static_cast<std::int64_t>(size));
+    return format_scalar(tensor_.type(), bits);
+  }
+
+  const Tensor& tensor_;
+  std::int64_t edge_ = kWhollyShownElements;
+};
+
+}  // namespace
+
+std::int64_t HostArray::elements() const { return bytes() / static_cast<std::int64_t>(size_of(type)); }
+
+std::int64_t HostArray::bytes() const {
+  auto total = static_cast<std::int64_t>(size_of(type));
+  bool overflowed = false;
+  bool empty = false;
+  for (const std::int64_t extent : shape) {
+    if (extent < 0) fail(ErrorKind::Data, "the tensor {} has a negative extent", to_string(type, shape));
+    overflowed |= __builtin_mul_overflow(total, extent, &total);
+    empty |= extent == 0;
+  }
+  if (overflowed && !empty) {
+    fail(ErrorKind::Data, "the tensor {} is too large: its size is past the limit of 2^63 bytes",
+         to_string(type, shape));
+  }
+  return total;
+}
+
+HostArray view(ScalarType type, const void* data, std::size_t elements, Shape shape) {
+  HostArray array{type, std::move(shape), data};
+  if (static_cast<std::size_t>(array.elements()) != elements) {
+    fail(ErrorKind::Data, "{} has {} elements, not {}", to_string(type, array.shape), array.elements(), elements);
+  }
+  return array;
+}
+
+void convert(const HostArray& from, ScalarType type, void* to) {
+  const auto* source = static_cast<const std::byte*>(from.data);
+  auto* destination = static_cast<std::byte*>(to);
+  if (from.type == type) {
+    std::copy_n(source, from.bytes(), destination);
+    return;
+  }
+  const bool integers = is_integer(from.type);
+  if (!integers && !(is_float(from.type) && is_float(type))) {
+    fail(ErrorKind::Data, "{} does not convert to {}", name_of(from.type), name_of(type));
+  }
+  const std::size_t from_size = size_of(from.type);
+  const std::size_t to_size = size_of(type);
+  const auto count = static_cast<std::size_t>(from.elements());
+  for (std::size_t i = 0; i < count; ++i) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, source + i * from_size, from_size);
+    const std::uint64_t converted = convert_bits(from.type, type, bits);
+    if (integers && !holds_exactly(type, converted, integer_value(from.type, bits))) {
+      fail(ErrorKind::Data, "{} does not hold the {} value {} exactly", name_of(type), name_of(from.type),
+           format_scalar(from.type, bits));
+    }
+    std::memcpy(destination + i * to_size, &converted, to_size);
+  }
+}
+
+std::string to_string(ScalarType type, const Shape& shape) {
+  std::string extents;
+  for (const std::int64_t extent : shape) extents += (extents.empty() ? "" : ", ") + std::to_string(extent);
+  return shape.empty() ? std::string(name_of(type)) : fmt::format("{}[{}]", name_of(type), extents);
+}
+
+std::string to_string(const Tensor& tensor) { return tensor.elements() == 0 ? "[]" : Printer(tensor).print(0, 0); }
+
+}  // namespace lanecast

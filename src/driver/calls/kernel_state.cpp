@@ -1,0 +1,143 @@
+#include "driver/calls/kernel_state.h"
+
+#include <algorithm>
+#include <array>
+#include <memory_resource>
+
+#include "driver/calls/binding.h"
+#include "driver/calls/handles.h"
+#include "support/fail.h"
+
+namespace lanecast::detail {
+namespace {
+
+// Under dynamic sizes there is no end to the shapes, and binding one again takes only microseconds.
+constexpr std::size_t kMostRecentCalls = 1024;
+constexpr std::size_t kUsualKeyWords = 64;
+
+void write_call_key(std::pmr::vector<std::int64_t>& key, const Declaration& kernel, const Device& device,
+                    Arguments inputs) {
+  constexpr std::int64_t kEmpty = -1;
+  constexpr std::int64_t kNumber = -2;
+  key.reserve(kUsualKeyWords);
+  key.push_back(reinterpret_cast<std::intptr_t>(opened(device).get()));
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (std::holds_alternative<std::monostate>(inputs[i].value)) {
+      key.push_back(kEmpty);
+    } else if (i < kernel.inputs.size() && kernel.inputs[i].kind == ParameterKind::Size) {
+      key.push_back(kNumber);
+      key.push_back(static_cast<std::int64_t>(scalar_bits(inputs[i], kernel.inputs[i].name, ScalarType::I64)));
+    } else if (const HostArray* layout = layout_of(inputs[i])) {
+      key.push_back(static_cast<std::int64_t>(layout->shape.size()) << 8 | static_cast<int>(layout->type));
+      key.insert(key.end(), layout->shape.begin(), layout->shape.end());
+    } else {
+      key.push_back(kNumber);
+    }
+  }
+}
+
+void check_all_fit(const Device& device, const std::vector<DeclaredParameter>& parameters,
+                   const std::vector<HostArray>& layouts) {
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    check_fits(device, "'" + parameters[i].name + "'", layouts[i]);
+  }
+}
+
+}  // namespace
+
+Specialisation load_on(const Device& device, std::shared_ptr<const Executable> executable) {
+  Specialisation code{.signature = executable->plan.signature};
+  code.loaded = std::make_shared<runtime::LoadedExecutable>(opened(device), std::move(executable));
+  return code;
+}
+
+Bindings Definition::fixed_bindings(Bindings call, const Options& /*options*/, const Device* /*device*/) const {
+  std::fill(call.sizes.begin(), call.sizes.end(), std::nullopt);
+  return call;
+}
+
+KernelState::KernelState(std::shared_ptr<const Definition> definition, Options options)
+    : definition_(std::move(definition)),
+      options_(std::move(options)),
+      info_(describe_kernel(declaration(), definition_->origin())) {
+  for (const std::string& name : options_.dynamic) find_size(declaration(), name);
+}
+
+Device KernelState::default_device() {
+  if (options_.device) return *options_.device;
+  const std::lock_guard lock(device_mutex_);
+  if (!default_device_) default_device_ = definition_->default_device();
+  return *default_device_;
+}
+
+Device KernelState::device_of(Arguments inputs, Tensors outputs) {
+  const Device* device = options_.device ? &*options_.device : nullptr;
+  const auto meet = [&](const Tensor& tensor) {
+    if (device == nullptr) device = &tensor.device();
+    if (*device == tensor.device()) return;
+    fail(ErrorKind::Usage, "a call of kernel '{}' on {} got a tensor that is on {}; copy it to that device first",
+         info_.name, device->info().id, tensor.device().info().id);
+  };
+  for (const Argument& input : inputs) {
+    if (const auto* tensor = std::get_if<Tensor>(&input.value)) meet(*tensor);
+  }
+  for (const Tensor& output : outputs) meet(output);
+  return device != nullptr ? *device : default_device();
+}
+
+std::shared_ptr<const BoundCall> KernelState::bind(Arguments inputs, Tensors outputs) {
+  const Device device = device_of(inputs, outputs);
+  std::array<std::int64_t, kUsualKeyWords> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), sizeof stack);
+  std::pmr::vector<std::int64_t> words(&memory);
+  write_call_key(words, declaration(), device, inputs);
+  const std::string_view key(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(std::int64_t));
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = recent_calls_.find(key); found != recent_calls_.end()) return found->second;
+  }
+  auto call = std::make_shared<const BoundCall>(bind_afresh(device, inputs));
+  const std::lock_guard lock(mutex_);
+  if (recent_calls_.size() >= kMostRecentCalls) recent_calls_.clear();
+  recent_calls_.emplace(key, call);
+  return call;
+}
+
+BoundCall KernelState::bind_afresh(const Device& device, Arguments inputs) {
+  const Declaration& kernel = declaration();
+  const Bindings bindings = bind_arguments(kernel, options_, inputs);
+  CallShapes shapes = shapes_of(kernel, bindings);
+  check_all_fit(device, kernel.inputs, shapes.inputs);
+  check_all_fit(device, kernel.outputs, shapes.outputs);
+
+  Bindings fixed = definition_->fixed_bindings(bindings, options_, &device);
+  auto code = specialisation(device, fixed);
+  std::vector<std::int64_t> sizes = dynamic_sizes(kernel, bindings, code->signature);
+  return {device, std::move(fixed), std::move(code), std::move(sizes), std::move(shapes.outputs)};
+}
+
+std::shared_ptr<const Specialisation> KernelState::specialisation(const Device& device, const Bindings& fixed) {
+  std::shared_ptr<Slot> slot;
+  {
+    const std::lock_guard lock(mutex_);
+    auto& entry = slots_[{opened(device).get(), fixed.types, fixed.sizes}];
+    if (!entry) entry = std::make_shared<Slot>();
+    slot = entry;
+  }
+  const std::lock_guard lock(slot->mutex);
+  if (!slot->code)
+    slot->code = std::make_shared<const Specialisation>(definition_->specialise(fixed, device, options_));
+  return slot->code;
+}
+
+void KernelState::forget_specialisations() {
+  const std::lock_guard lock(mutex_);
+  recent_calls_.clear();
+  slots_.clear();
+}
+
+Kernel make_kernel(std::shared_ptr<const Definition> definition, Options options) {
+  return Access::make<Kernel>(std::make_shared<KernelState>(std::move(definition), std::move(options)));
+}
+
+}  // namespace lanecast::detail

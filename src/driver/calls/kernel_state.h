@@ -1,0 +1,75 @@
+#pragma once
+
+// A kernel's specialisations, and the quick way from a call's arguments to the right one.
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "driver/calls/definition.h"
+
+namespace lanecast::detail {
+
+/// All that follows from the device, the types and the shapes of a call.
+struct BoundCall {
+  Device device;
+  Bindings fixed;
+  std::shared_ptr<const Specialisation> code;
+  std::vector<std::int64_t> sizes;  ///< The dynamic ones.
+  std::vector<HostArray> outputs;
+};
+
+class KernelState {
+ public:
+  KernelState(std::shared_ptr<const Definition> definition, Options options);
+
+  const std::shared_ptr<const Definition>& definition() const { return definition_; }
+  const Declaration& declaration() const { return definition_->declaration(); }
+  const Options& options() const { return options_; }
+  const KernelInfo& info() const { return info_; }
+
+  Device default_device();
+  /// The device of the tensors, which must agree, or else the default one.
+  Device device_of(Arguments inputs, Tensors outputs = {});
+
+  /// Specialises the kernel if need be. Threads that need the same specialisation wait for one of them to make it.
+  std::shared_ptr<const BoundCall> bind(Arguments inputs, Tensors outputs = {});
+
+  /// Later calls specialise afresh.
+  void forget_specialisations();
+
+ private:
+  struct Slot {
+    std::mutex mutex;
+    std::shared_ptr<const Specialisation> code;
+  };
+  using SlotKey = std::tuple<const runtime::Device*, decltype(Bindings::types), decltype(Bindings::sizes)>;
+
+  struct KeyHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  BoundCall bind_afresh(const Device& device, Arguments inputs);
+  std::shared_ptr<const Specialisation> specialisation(const Device& device, const Bindings& fixed);
+
+  std::shared_ptr<const Definition> definition_;
+  Options options_;
+  KernelInfo info_;
+
+  std::mutex device_mutex_;
+  std::optional<Device> default_device_;
+
+  std::mutex mutex_;
+  std::map<SlotKey, std::shared_ptr<Slot>> slots_;
+  std::unordered_map<std::string, std::shared_ptr<const BoundCall>, KeyHash, std::equal_to<>> recent_calls_;
+};
+
+Kernel make_kernel(std::shared_ptr<const Definition> definition, Options options);
+
+}  // namespace lanecast::detail

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "runtime/device.h"
+#include "schedule/schedule.h"
+#include "support/code.h"
+#include "support/declaration.h"
+
+namespace lanecast::driver {
+
+/// All that generated code depends on, beside the compiler itself.
+struct CodeKey {
+  std::string_view source_digest;
+  std::string_view kernel;
+  const Bindings& bindings;
+  const schedule::Options& schedule;
+  const runtime::Device& device;
+};
+
+/// The code from the kernel cache on disk, or else from `compile`, which is then stored there.
+Executable cached_code(const CodeKey& key, const std::function<Executable()>& compile);
+
+}  // namespace lanecast::driver

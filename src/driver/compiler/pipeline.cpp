@@ -1,0 +1,72 @@
+// The order of the work:
+//
+//   parse        once for a text                       source_kernel.cpp, ir_kernel.cpp
+//   instantiate  for each set of types, static sizes   the same
+//   lower        for each target: schedule to IR
+//   legalise     ir/passes/legalise.cpp lists the passes
+//   emit         OpenCL C or SPIR-V
+//   load         the driver builds it when it is first called
+//
+// The kernel cache stands in for lower, legalise and emit; the runtime keeps the driver's binaries there too.
+
+#include "driver/compiler/pipeline.h"
+
+#include "driver/backend/backend.h"
+#include "driver/calls/handles.h"
+#include "driver/calls/kernel_state.h"
+#include "driver/compiler/code_cache.h"
+#include "driver/compiler/tuning_store.h"
+#include "support/deep_stack.h"
+#include "support/fail.h"
+
+namespace lanecast::driver {
+
+const Compilable& Compilable::of(const Kernel& kernel, std::string_view purpose) {
+  const auto* compilable = dynamic_cast<const Compilable*>(detail::Access::state(kernel).definition().get());
+  if (compilable == nullptr) {
+    fail(ErrorKind::Usage, "{} needs the .lc or .lcir text of kernel '{}', which is already compiled", purpose,
+         kernel.info().name);
+  }
+  return *compilable;
+}
+
+schedule::Options schedule_options(const Instance& instance, const Options& options, const Device* device) {
+  if (options.plain || !options.knobs.empty() || device == nullptr) return {options.plain, options.knobs};
+  return {false, load_tuning(instance, *device)};
+}
+
+schedule::Scheduled lower(const Instance& instance, const Target& target, const schedule::Options& options) {
+  schedule::Scheduled scheduled;
+  run_on_deep_stack([&] { scheduled = instance.lower(target, options); });
+  return scheduled;
+}
+
+Executable build(const Instance& instance, const Target& target, const schedule::Options& options,
+                 const ir::PassObserver& observer) {
+  Executable executable;
+  run_on_deep_stack([&] {
+    ir::Module module = instance.lower(target, options).module;
+    if (observer) observer("schedule", module);
+    executable = generate_code(std::move(module), target, observer);
+  });
+  return executable;
+}
+
+detail::Specialisation Compilable::specialise(const Bindings& fixed, const Device& device,
+                                              const Options& options) const {
+  const std::shared_ptr<const Instance> instance = instantiate(fixed);
+  const auto& opened = detail::opened(device);
+  if (!opened) {
+    return {.signature = instance->host_signature(),
+            .interpret = [instance](const detail::HostCall& call) { instance->interpret(call); }};
+  }
+  const schedule::Options schedule = schedule_options(*instance, options, &device);
+  const auto compile = [&] { return build(*instance, opened->target(), schedule); };
+  // A caller's own knobs are for one measurement, and would only push other code out of the cache.
+  Executable executable = options.knobs.empty()
+                              ? cached_code({source_digest_, declaration().name, fixed, schedule, *opened}, compile)
+                              : compile();
+  return detail::load_on(device, std::make_shared<const Executable>(std::move(executable)));
+}
+
+}  // namespace lanecast::driver

@@ -1,0 +1,57 @@
+#pragma once
+
+// From a kernel's text to device code.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "driver/calls/definition.h"
+#include "ir/passes/passes.h"
+#include "lanecast/lanecast.h"
+#include "schedule/schedule.h"
+
+namespace lanecast::driver {
+
+/// A kernel with its types and static sizes fixed. Immutable, and shared between threads.
+class Instance {
+ public:
+  virtual ~Instance() = default;
+
+  /// A digest of what it computes, which comments and the other kernels of its file do not change.
+  virtual std::string identity() const = 0;
+  /// Call it on a deep stack.
+  virtual schedule::Scheduled lower(const Target& target, const schedule::Options& options) const = 0;
+
+  /// For `interpret`, which may allow less overlap than a device.
+  virtual Signature host_signature() const = 0;
+  virtual void interpret(const detail::HostCall& call) const = 0;
+  /// Compares `call.outputs` with the interpreter's, spending about `effort` operations where a sample will do.
+  virtual std::vector<Comparison> compare(const detail::HostCall& call, std::int64_t effort) const = 0;
+};
+
+/// A kernel of `.lc` or `.lcir` text.
+class Compilable : public detail::Definition {
+ public:
+  Compilable(Declaration declaration, std::string source_digest)
+      : Definition(std::move(declaration)), source_digest_(std::move(source_digest)) {}
+
+  /// Throws an `ErrorKind::Usage` if the kernel has no text, saying that `purpose` needs it.
+  static const Compilable& of(const Kernel& kernel, std::string_view purpose);
+
+  virtual std::shared_ptr<const Instance> instantiate(const Bindings& fixed) const = 0;
+  detail::Specialisation specialise(const Bindings& fixed, const Device& device, const Options& options) const final;
+
+ private:
+  std::string source_digest_;
+};
+
+/// The caller's own knobs or, without any, what tuning found best on `device`, which may be null.
+schedule::Options schedule_options(const Instance& instance, const Options& options, const Device* device);
+
+schedule::Scheduled lower(const Instance& instance, const Target& target, const schedule::Options& options);
+
+Executable build(const Instance& instance, const Target& target, const schedule::Options& options,
+                 const ir::PassObserver& observer = {});
+
+}  // namespace lanecast::driver

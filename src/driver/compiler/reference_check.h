@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "lanecast/lanecast.h"
+
+namespace lanecast::driver {
+
+/// `compare_with_reference`, which takes a sample once about `effort` operations are spent.
+std::vector<Comparison> compare_outputs(const Kernel& kernel, Arguments inputs, Tensors outputs, std::int64_t effort);
+
+}  // namespace lanecast::driver

@@ -1,0 +1,62 @@
+#include "command/output_files.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <memory>
+#include <system_error>
+
+#include "command/commands.h"
+
+namespace lanecast::command {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void cannot_write(const fs::path& path, std::error_code why = {errno, std::generic_category()}) {
+  refuse(ErrorKind::Data, "cannot write {}: {}", path.string(), why.message());
+}
+
+struct Closer {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+}  // namespace
+
+OutputFiles::~OutputFiles() {
+  std::error_code ignored;
+  for (const Pending& file : pending_) fs::remove(file.temporary, ignored);
+}
+
+void OutputFiles::add(const fs::path& path, const std::function<void(const Sink&)>& write) {
+  std::error_code error;
+  if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
+  if (error) cannot_write(path, error);
+
+  // A pipe or a device is written in place; a folder then fails to open.
+  const fs::file_status status = fs::status(path, error);
+  if (!fs::status_known(status)) cannot_write(path, error);
+  const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
+  if (!in_place) {
+    const fs::path destination = fs::weakly_canonical(fs::absolute(path));
+    const std::string hidden = fmt::format(".lanecast-{}-{}.part", getpid(), pending_.size());
+    pending_.push_back({destination.parent_path() / hidden, destination});
+  }
+  std::unique_ptr<std::FILE, Closer> file(in_place ? std::fopen(path.c_str(), "wb")
+                                                   : std::fopen(pending_.back().temporary.c_str(), "wbx"));
+  if (!file) cannot_write(path);
+  write([&](std::span<const std::byte> bytes) {
+    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) < bytes.size()) cannot_write(path);
+  });
+  if (std::fclose(file.release()) != 0) cannot_write(path);
+}
+
+void OutputFiles::commit() {
+  for (; !pending_.empty(); pending_.pop_back()) {
+    std::error_code error;
+    fs::rename(pending_.back().temporary, pending_.back().destination, error);
+    if (error) cannot_write(pending_.back().destination, error);
+  }
+}
+
+}  // namespace lanecast::command
