@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(lanecast VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Tensor expressions on OpenCL and Vulkan")
 
 option(LANECAST_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(LANECAST_INSTALL "Install the command, the libraries and the headers" ${PROJECT_IS_TOP_LEVEL})
 option(LANECAST_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -12,13 +13,19 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+include(GNUInstallDirs)
 include(cmake/components.cmake)
+include(cmake/lanecast-bundle.cmake)
 
 foreach(folder src/support src/ir src/frontend src/schedule src/codegen_opencl src/codegen_spirv src/runtime src/driver src/glsl tools)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+if(LANECAST_INSTALL)
+  include(cmake/package.cmake)
+endif()
 
 if(LANECAST_TESTS)
   enable_testing()
