@@ -14,7 +14,6 @@ struct Partial {
   ir::Expr position = {};  ///< For `argmax` and `argmin`, where `value` was found.
 };
 
-std::uint64_t identity_bits(Reduction reduction, ScalarType type);
 ir::Expr identity_of(ir::Pool& pool, Reduction reduction, ir::Type type);
 /// Gives the same bits whichever comes first.
 Partial merge(Reduction reduction, const Partial& a, const Partial& b);

@@ -19,6 +19,12 @@ double own_cost(Term term);
 /// Instructions to evaluate the terms once, with each reduction's body counted once.
 double cost_of(std::span<const Term> roots);
 
+/// The arithmetic that `roots` need at every point of `axes`, as a term of sizes.
+Term operation_count(Terms& terms, std::span<const Term> axes, std::span<const Term> roots);
+
+/// Whether a `Reduce` can be unrolled, has at most `most_steps` steps, and would stay of a modest size.
+bool suits_unrolling(Term reduce, double most_steps);
+
 /// Whether a `Reduce` of `Read`s is a contraction: two of its reads each stay the same along a long axis that
 /// the other follows.
 bool is_contraction(Term reduce);

@@ -28,17 +28,22 @@ struct Stage {
   const std::vector<std::uint64_t>* table = nullptr;
   std::optional<BufferRef> home = {};  ///< Set for inputs and outputs, and for the rest once they are stored.
 
+  bool is_map() const { return value && !scatter && value->kind != Kind::Reduce && value->kind != Kind::Scan; }
   bool is_output() const { return home && home->kind == BufferRef::Kind::Output; }
 };
 
 /// What a variant of the plan takes for granted about the dynamic sizes.
 struct Assumptions {
+  /// Leaves room to round a count up to whole workgroups.
+  static constexpr std::int64_t kNarrowLimit = (std::int64_t{1} << 31) - (1 << 24);
+
   /// For each size, a number that divides it.
   std::vector<std::int64_t> multiples;
   /// Every size is at least 1, and every tensor and loop is short enough for 32-bit indices.
   bool narrow = false;
 
-  std::int64_t index_limit() const { return narrow ? (std::int64_t{1} << 31) - (1 << 24) : std::int64_t{1} << 60; }
+  std::int64_t size_limit() const { return narrow ? kNarrowLimit : std::int64_t{1} << 48; }
+  std::int64_t index_limit() const { return narrow ? kNarrowLimit : std::int64_t{1} << 60; }
 };
 
 struct Graph {
@@ -62,5 +67,7 @@ void build_graph(const frontend::Program& program, const Assumptions& assumption
 
 /// A reduction of constant extents that is not an `Arg` one, written out step by step.
 Term unroll(Terms& terms, Term reduce);
+/// Where each axis stands at `offset` in a row-major walk of `extents`.
+TermMap positions_at(Terms& terms, Term offset, std::span<const Term> axes, std::span<const Term> extents);
 
 }  // namespace lanecast::schedule

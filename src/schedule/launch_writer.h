@@ -40,6 +40,7 @@ class LaunchWriter {
 
  private:
   const ir::Buffer* buffer(StageId stage, bool writable);
+  void lay_out_grid(Term groups);
 
   Planner& planner_;
   ir::Kernel kernel_;
@@ -47,7 +48,7 @@ class LaunchWriter {
   ir::Writer code_;
   ir::Expr workgroup_;
   ir::Expr in_grid_;
-  std::size_t preamble_ = 0;
+  SizeExpr bytes_;
   std::map<StageId, const ir::Buffer*> buffers_;
   std::map<int, ir::Expr> scalars_;
   std::unordered_map<Term, ir::Expr> sizes_;

@@ -51,6 +51,8 @@ class Lowering {
 
   /// Gives an axis its position, a scalar of any integer type; or any other term, such as a `Reduce`, its value.
   void bind(Term term, ir::Expr value);
+  /// As `bind`, under the axis's name and with the promise that the position is in the axis's range.
+  void place(Term axis, ir::Expr position);
   bool is_known(Term term) const { return static_cast<bool>(find(term)); }
   /// All its free axes are bound, or are lanes.
   bool is_ready(Term term) const;
@@ -80,16 +82,13 @@ class Lowering {
     std::int64_t shift = 0;
     Term predicate = nullptr;
   };
-  struct Frame {
-    std::unordered_map<Term, ir::Expr> known;
-    std::map<BlockKey, BlockUse> blocks;
-  };
 
   ir::Expr find(Term term) const;
   ir::Expr lower(Term term);
   ir::Expr compute(Term term);
   ir::Expr lower_sum(const Sum& sum);
   ir::Expr lower_apply(Term term);
+  ir::Expr lower_edge_select(Term where);
 
   // In lowering_memory.cpp.
   std::vector<Element> elements_of(Term offset, Term predicate);
@@ -99,9 +98,11 @@ class Lowering {
   ir::Expr lower_load(Term load);
   ir::Expr load_element(StageId stage, const Element& element);
   void store_elements(std::span<const Store> stores, std::span<const ir::Expr> values, ir::Expr active);
+  bool is_contiguous(Term offset, Term predicate) const;
 
   LaunchWriter& launch_;
-  std::deque<Frame> frames_;
+  std::deque<std::unordered_map<Term, ir::Expr>> frames_;
+  std::map<BlockKey, BlockUse> blocks_;
 };
 
 }  // namespace lanecast::schedule

@@ -50,6 +50,7 @@ class Planner {
   std::string group_name_;
   std::unordered_map<std::string, int> group_names_;
   std::unordered_set<Term> limited_;
+  std::unordered_set<std::string> offered_;
 };
 
 }  // namespace lanecast::schedule

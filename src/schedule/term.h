@@ -3,6 +3,7 @@
 // Terms are the schedule's own expressions: scalar, pure and interned, with index arithmetic in a normal form,
 // so that a stride or an alignment can be read off an offset.
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -64,6 +65,7 @@ struct TermNode : TermKey {
   bool sizes_only = false;  ///< The host can compute it.
   bool has_reduction = false;
   bool has_check = false;
+  bool reads_memory = false;
 
   std::string name;       ///< Of an axis or a size.
   Term extent = nullptr;  ///< Of an axis: a bound of sizes alone, or null if none is known.
@@ -148,7 +150,8 @@ class Terms {
   Term simplify_index(Op op, std::span<const Term> operands);
   Term simplify_logic(Op op, ScalarType type, std::span<const Term> operands);
   Term monomial(Term a, Term b);
-  Term divide(Op op, Term a, Term b);
+  Term divide(Op op, Term a, Term b, bool positive);
+  Term divide_small_remainder(Op op, const Sum& sum, Term b, bool positive);
   bool recombine(Sum& sum);
   Term extreme(Term term, bool upper);
   bool is_negative(Term term);
@@ -156,11 +159,18 @@ class Terms {
   std::deque<TermNode> nodes_;
   std::unordered_multimap<std::uint64_t, Term> interned_;
   std::unordered_map<int, Term> lanes_;
+  std::array<TermMap, 2> extremes_;
   int leaves_ = 0;
+  bool has_sizes_ = false;
 };
 
 inline bool is_op(Term term, Op op) { return term->kind == Kind::Apply && term->op == op; }
 inline bool is_arg(Reduction kind) { return kind == Reduction::ArgMax || kind == Reduction::ArgMin; }
+/// A `FloorDiv` or `Mod` whose divisor is positive wherever its value matters. `bits` records it.
+inline bool has_positive_divisor(Term division) { return division->bits != 0; }
+/// An `i64` that is far from wrapping, so that the laws of the integers hold for it.
+bool is_exact(Term term);
+std::uint64_t identity_bits(Reduction reduction, ScalarType type);
 /// The value of an integer or `bool` constant.
 std::optional<std::int64_t> constant_of(Term term);
 inline bool is_constant(Term term, std::int64_t value) { return constant_of(term) == value; }
@@ -176,6 +186,8 @@ std::optional<std::int64_t> stride_of(Term term, Term axis);
 std::vector<Term> extents_of(std::span<const Term> axes);
 /// A `Reduce`'s extents.
 inline std::span<const Term> bounds_of(Term reduce) { return std::span(reduce->operands).subspan(1); }
+/// The host's operation of the same meaning, if it has one.
+std::optional<SizeOp> size_op_of(Op op);
 /// The host's formula for a term of sizes alone.
 SizeExpr to_size_expr(Term term);
 

@@ -1,0 +1,1 @@
+lanecast_component(schedule lanecast_frontend lanecast_ir)

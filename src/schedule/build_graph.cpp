@@ -1,0 +1,286 @@
+// From the front end's tensors to stages.
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "schedule/estimate.h"
+#include "schedule/graph.h"
+#include "schedule/guards.h"
+#include "support/fail.h"
+
+namespace lanecast::schedule {
+namespace {
+
+using frontend::NodeId;
+
+Op op_of(SizeOp wanted) {
+  for (auto op = Op::Where; op <= Op::ShiftRight; op = static_cast<Op>(static_cast<int>(op) + 1)) {
+    if (size_op_of(op) == wanted) return op;
+  }
+  bug("a size formula has an unknown operation");
+}
+
+/// Whether a subscript slides with both a bound axis and a free one, as a filter's window does.
+bool is_window(Term reduce) {
+  for (Term read : find_all({&reduce, 1}, Kind::Read)) {
+    for (Term at : read->operands) {
+      if (at->kind == Kind::Linear && depends_on(at, reduce->bound) && depends_on(at, reduce->axes)) return true;
+    }
+  }
+  return false;
+}
+
+bool is_tiny(Term reduce) {
+  if (!suits_unrolling(reduce, 64)) return false;
+  return suits_unrolling(reduce, is_contraction(reduce) ? 8 : is_window(reduce) ? 64 : 16);
+}
+
+class GraphBuilder {
+ public:
+  GraphBuilder(const frontend::Program& program, const Assumptions& assumptions, Graph& graph,
+               std::vector<std::string>& faults)
+      : program_(program),
+        assumptions_(assumptions),
+        graph_(graph),
+        terms_(graph.terms),
+        faults_(faults),
+        guards_(find_guards(program)),
+        needed_(guards_.tree.size()),
+        axes_(program.indices.size()) {
+    needed_[0] = terms_.truth(true);
+    for (std::size_t n = 0; n < faults.size(); ++n) fault_numbers_[faults[n]] = static_cast<int>(n);
+  }
+
+  void build() {
+    for (std::size_t n = 0; n < program_.signature.sizes.size(); ++n) sizes_.push_back(dynamic_size(n));
+    for (const frontend::Tensor& tensor : program_.tensors) add_tensor(tensor);
+  }
+
+ private:
+  /// A size known to be a multiple is that many times a smaller unknown, so that the algebra sees its alignment.
+  Term dynamic_size(std::size_t position) {
+    const std::string& name = program_.signature.sizes[position];
+    const std::int64_t multiple = assumptions_.multiples[position];
+    const SizeExpr value = SizeExpr::make(SizeOp::Div, {SizeExpr::symbol(static_cast<int>(position), name), multiple});
+    const std::int64_t most = assumptions_.size_limit() / multiple;
+    const std::string label = multiple == 1 ? name : fmt::format("{}_by_{}", name, multiple);
+    return terms_.mul(terms_.size(label, value, assumptions_.narrow ? 1 : 0, most), multiple);
+  }
+
+  Term size_term(const SizeExpr& size) {
+    if (const std::optional<std::int64_t> known = size.constant()) return terms_.number(*known);
+    if (size.op() == SizeOp::Symbol) return sizes_[size.position()];
+    const Op op = op_of(size.op());
+    std::vector<Term> operands;
+    for (const SizeExpr& operand : size.operands()) {
+      const bool is_condition = op == Op::And || op == Op::Or || (op == Op::Where && operands.empty());
+      const Term value = size_term(operand);
+      operands.push_back(is_condition ? terms_.apply(Op::NotEqual, ScalarType::Bool, {value, terms_.number(0)})
+                                      : value);
+    }
+    if (size.op() < SizeOp::Equal || size.op() == SizeOp::Select)
+      return terms_.apply(op, ScalarType::I64, std::move(operands));
+    return terms_.where(terms_.apply(op, ScalarType::Bool, std::move(operands)), terms_.number(1), terms_.number(0));
+  }
+
+  Term new_axis(frontend::IndexId id) {
+    const frontend::Index& index = program_.indices[id];
+    return axes_[id] = terms_.axis(index.name, size_term(*index.extent));
+  }
+
+  void add_tensor(const frontend::Tensor& tensor) {
+    name_ = tensor.name;
+    Stage stage = {.name = tensor.name, .type = tensor.type};
+    for (const SizeExpr& extent : tensor.shape) stage.shape.push_back(size_term(extent));
+    if (tensor.input) stage.home = BufferRef{BufferRef::Kind::Input, *tensor.input};
+    if (tensor.output) stage.home = BufferRef{BufferRef::Kind::Output, *tensor.output};
+    if (tensor.kind == frontend::TensorKind::Table) stage.table = &tensor.table;
+    for (frontend::IndexId index : tensor.indices) stage.axes.push_back(new_axis(index));
+    if (tensor.value >= 0) stage.value = term(tensor.value);
+    if (tensor.kind == frontend::TensorKind::Scatter) {
+      stage.scatter = {.subscripts = terms(tensor.subscripts), .accumulates = tensor.accumulates};
+      if (tensor.initial) stage.scatter->initial = stages_[*tensor.initial];
+      const auto id = static_cast<frontend::TensorId>(stages_.size());
+      stage.value = guard(stage.value, terms_.in_range(stage.scatter->subscripts, stage.shape), 0,
+                          [&] { return frontend::out_of_range_message(program_, id, tensor.location); });
+    }
+    stages_.push_back(add_stage(std::move(stage)));
+  }
+
+  StageId add_stage(Stage stage) {
+    graph_.stages.push_back(std::move(stage));
+    return static_cast<StageId>(graph_.stages.size()) - 1;
+  }
+
+  std::vector<Term> terms(std::span<const NodeId> nodes) {
+    std::vector<Term> made;
+    for (NodeId node : nodes) made.push_back(term(node));
+    return made;
+  }
+
+  Term term(NodeId id) {
+    if (const auto known = made_.find(id); known != made_.end()) return known->second;
+    const Term made = make_term(id);
+    return made_[id] = made;
+  }
+
+  Term make_term(NodeId id) {
+    const frontend::Node& node = program_.nodes[id];
+    switch (node.op) {
+      case Op::Constant: return terms_.constant(node.type, node.bits);
+      case Op::Size: return sizes_[node.id];
+      case Op::Scalar: return terms_.scalar(node.id, node.type);
+      case Op::Index: return axes_[node.id];
+      case Op::Read:
+        return guard(read(node), in_range(node), guards_.of_node[id],
+                     [&] { return frontend::out_of_range_message(program_, node.id, node.location); });
+      case Op::ReadOr: {
+        const Term value = terms_.cast(node.type, read(node));
+        const Term inside = in_range(node);
+        return terms_.where(inside, value, term(node.operands.back()));
+      }
+      case Op::Reduce: return reduce(node, 0, guards_.of_node[id]);
+      case Op::Scan: return scan(node, guards_.of_node[id]);
+      default: return terms_.apply(node.op, node.type, terms(node.operands));
+    }
+  }
+
+  std::vector<Term> subscripts(const frontend::Node& read) {
+    return terms(std::span(read.operands).first(program_.tensors[read.id].shape.size()));
+  }
+
+  Term read(const frontend::Node& node) {
+    return terms_.read(stages_[node.id], program_.tensors[node.id].type, subscripts(node));
+  }
+
+  Term in_range(const frontend::Node& read) {
+    return terms_.in_range(subscripts(read), graph_.stages[stages_[read.id]].shape);
+  }
+
+  Term needed(int guard_id) {
+    if (needed_[guard_id]) return needed_[guard_id];
+    const Guard& inner = guards_.tree[guard_id];
+    const frontend::Node& owner = program_.nodes[inner.owner];
+    const Term outer = needed(inner.parent);
+    const Term condition = owner.op == Op::ReadOr ? in_range(owner) : term(owner.operands[0]);
+    return needed_[guard_id] = terms_.both(outer, inner.holds ? condition : terms_.negation(condition));
+  }
+
+  /// `value`, with a fault wherever it is needed and `ok` does not hold.
+  Term guard(Term value, Term ok, int guard_id, const std::function<std::string()>& message) {
+    if (is_constant(ok, 1)) return value;
+    const Term is_needed = needed(guard_id);
+    if (implies(is_needed, ok)) return value;
+    const auto [at, is_new] = fault_numbers_.try_emplace(message(), static_cast<int>(faults_.size()));
+    if (is_new) faults_.push_back(at->first);
+    return terms_.checked(value, terms_.either(ok, terms_.negation(is_needed)), at->second);
+  }
+
+  /// Sees through `where(i < N, a[i], b[i - N])`; anything harder is checked on the device.
+  bool implies(Term given, Term wanted, int depth = 6) {
+    if (given == wanted) return true;
+    if (depth == 0) return false;
+    if (is_op(wanted, Op::And)) {
+      return implies(given, wanted->operands[0], depth - 1) && implies(given, wanted->operands[1], depth - 1);
+    }
+    if (is_op(given, Op::And)) {
+      return implies(given->operands[1], wanted, depth - 1) || implies(given->operands[0], wanted, depth - 1);
+    }
+    const Term less = is_op(given, Op::Not) ? given->operands[0] : nullptr;
+    return less && is_op(less, Op::Less) && less->operands[0]->type == ScalarType::I64 &&
+           terms_.apply(Op::LessEqual, ScalarType::Bool, {less->operands[1], less->operands[0]}) == wanted;
+  }
+
+  /// The reduction over the node's indices from `first` on. An index of varying extent gets a loop of its own.
+  Term reduce(const frontend::Node& node, std::size_t first, int guard_id) {
+    if (first == node.indices.size()) return term(node.operands[0]);
+    const frontend::Index& index = program_.indices[node.indices[first]];
+    std::vector<Term> bound;
+    if (index.extent) {
+      for (; first < node.indices.size() && program_.indices[node.indices[first]].extent; ++first) {
+        bound.push_back(new_axis(node.indices[first]));
+      }
+      return settle(terms_.reduce(node.reduction, reduce(node, first, guard_id), bound, extents_of(bound)));
+    }
+    const Term extent = term(index.varying_extent);
+    const Term axis = axes_[node.indices[first]] = terms_.axis(index.name, terms_.upper_bound(extent));
+    varying_.push_back(axis);
+    const Term body = reduce(node, first + 1, guard_id);
+    varying_.pop_back();
+    const Term result = settle(terms_.reduce(node.reduction, body, {axis}, {extent}));
+    if (!is_arg(node.reduction)) return result;
+    return guard(result, terms_.less(terms_.number(0), extent), guard_id,
+                 [&] { return frontend::empty_reduction_message(program_, node.location); });
+  }
+
+  Term scan(const frontend::Node& node, int guard_id) {
+    needed(guard_id);  // The guard speaks of the present element, and the operand of earlier ones.
+    const Term along = axes_[node.id];
+    const Term earlier = axes_[node.id] = terms_.axis(along->name, along->extent);
+    std::unordered_map<NodeId, Term> outer = std::exchange(made_, {});
+    const Term body = term(node.operands[0]);
+    made_ = std::move(outer);
+    axes_[node.id] = along;
+    if (depends_on(body, along) || depends_on(body, varying_)) {
+      return settle(terms_.reduce(node.reduction, body, {earlier}, {terms_.add(along, 1)}));
+    }
+    return settle(terms_.scan(node.reduction, terms_.substitute(body, {{earlier, along}}), along));
+  }
+
+  /// Unrolls a reduction, makes it a stage, or leaves it in its loop.
+  Term settle(Term term) {
+    if (term->kind != Kind::Reduce && term->kind != Kind::Scan) return term;
+    if (term->kind == Kind::Reduce && is_tiny(term)) return unroll(terms_, term);
+    if (depends_on(term, varying_)) return term;
+    const auto [at, is_new] = hoisted_.try_emplace(renamed(term), 0);
+    if (is_new) {
+      at->second = add_stage(
+          {.name = name_, .type = term->type, .shape = extents_of(term->axes), .axes = term->axes, .value = term});
+    }
+    return terms_.read(at->second, term->type, term->axes);
+  }
+
+  /// The same term for any two that differ only in their axes' names.
+  Term renamed(Term term) {
+    TermMap names;
+    const auto rename = [&](Term axis) {
+      Term& standard = standard_axes_[{names.size(), axis->extent}];
+      if (!standard) standard = terms_.axis("", axis->extent);
+      return names[axis] = standard;
+    };
+    for (Term axis : term->axes) rename(axis);
+    if (term->kind == Kind::Scan) return terms_.substitute(term, names);
+    std::vector<Term> bound;
+    for (Term axis : term->bound) bound.push_back(rename(axis));
+    std::vector<Term> extents;
+    for (Term extent : bounds_of(term)) extents.push_back(terms_.substitute(extent, names));
+    return terms_.reduce(term->reduction, terms_.substitute(term->operands[0], names), bound, extents);
+  }
+
+  const frontend::Program& program_;
+  const Assumptions& assumptions_;
+  Graph& graph_;
+  Terms& terms_;
+  std::vector<std::string>& faults_;
+  Guards guards_;
+  std::vector<Term> needed_;
+  std::vector<Term> axes_;
+  std::vector<Term> sizes_;
+  std::vector<StageId> stages_;
+  std::vector<Term> varying_;
+  std::string name_;
+  std::unordered_map<NodeId, Term> made_;
+  std::unordered_map<Term, StageId> hoisted_;
+  std::map<std::pair<std::size_t, Term>, Term> standard_axes_;
+  std::unordered_map<std::string, int> fault_numbers_;
+};
+
+}  // namespace
+
+void build_graph(const frontend::Program& program, const Assumptions& assumptions, Graph& graph,
+                 std::vector<std::string>& faults) {
+  GraphBuilder(program, assumptions, graph, faults).build();
+}
+
+}  // namespace lanecast::schedule

@@ -1,0 +1,109 @@
+#include "schedule/launch_writer.h"
+
+#include <algorithm>
+
+#include "support/fail.h"
+
+namespace lanecast::schedule {
+
+LaunchWriter::LaunchWriter(Planner& planner, const std::string& role, Term groups, int threads)
+    : planner_(planner), code_(*planner.module().pool, kernel_.body) {
+  kernel_.name = planner.module().plan.signature.name + "_" + planner.group_name() + (role.empty() ? "" : "_" + role);
+  kernel_.workgroup = {threads, 1, 1};
+  lay_out_grid(groups);
+}
+
+// Where one axis of the grid may be too short, the workgroups are folded onto two.
+void LaunchWriter::lay_out_grid(Term groups) {
+  Terms& terms = planner_.terms();
+  const ScalarType type = planner_.index_type(terms.mul(groups, threads()));
+  const WideInt limit = (type == ScalarType::I32 ? Assumptions::kNarrowLimit : std::int64_t{1} << 60) / threads();
+  const auto most = static_cast<std::int64_t>(std::clamp<WideInt>(groups->high, 1, limit));
+  const std::int64_t longest = std::min<std::int64_t>(planner_.target().max_groups[0], Assumptions::kNarrowLimit);
+  if (most <= longest) {
+    launch_.groups[0] = to_size_expr(groups);
+    workgroup_ = ir::cast(type, ir::group_id(pool(), 0, most));
+    return;
+  }
+  const Term rows = terms.ceil_div(groups, longest);
+  const Term columns = terms.ceil_div(groups, terms.max(rows, terms.number(1)));
+  launch_.groups = {to_size_expr(columns), to_size_expr(rows), 1};
+  const ir::Expr row = ir::cast(type, ir::group_id(pool(), 1, ceil_div(most, longest)));
+  const ir::Expr width = ir::cast(type, size(columns));
+  const ir::Expr place = row * width + ir::cast(type, ir::group_id(pool(), 0, longest));
+  in_grid_ = place < ir::cast(type, size(groups));
+  workgroup_ = code_.let("workgroup", place, ir::Facts{0, most - 1, 0});
+}
+
+ir::Expr LaunchWriter::thread() const { return ir::local_id(pool(), 0, threads()); }
+
+const ir::Buffer* LaunchWriter::buffer(StageId id, bool writable) {
+  const ir::Buffer*& known = buffers_[id];
+  if (known && known->writable != writable) bug("a launch both reads and writes {}", known->name);
+  if (known) return known;
+  const Stage& stage = planner_.graph().stages[id];
+  if (stage.table) {
+    known = pool().buffer({.name = stage.name,
+                           .element = stage.type,
+                           .space = ir::Space::Constant,
+                           .elements = static_cast<std::int64_t>(stage.table->size()),
+                           .table = *stage.table});
+    kernel_.locals.push_back(known);
+    return known;
+  }
+  known = pool().buffer({.name = stage.name, .element = stage.type, .writable = writable});
+  kernel_.buffers.push_back(known);
+  launch_.buffers.push_back(planner_.home_of(id));
+  bytes_ =
+      bytes_ + to_size_expr(planner_.terms().product(stage.shape)) * static_cast<std::int64_t>(size_of(stage.type));
+  return known;
+}
+
+const ir::Buffer* LaunchWriter::shared(std::string name, ScalarType element, std::int64_t elements) {
+  return kernel_.locals.emplace_back(pool().buffer({.name = std::move(name),
+                                                    .element = element,
+                                                    .space = ir::Space::Shared,
+                                                    .writable = true,
+                                                    .elements = elements}));
+}
+
+ir::Expr LaunchWriter::scalar(int input) {
+  ir::Expr& known = scalars_[input];
+  if (known) return known;
+  const Parameter& parameter = planner_.module().plan.signature.inputs[input];
+  kernel_.constants.push_back(pool().variable(parameter.name, {parameter.type}));
+  launch_.constants.push_back({.input = input});
+  return known = ir::use(pool(), kernel_.constants.back());
+}
+
+ir::Expr LaunchWriter::size(Term term) {
+  if (const std::optional<std::int64_t> value = constant_of(term))
+    return ir::integer(pool(), {ScalarType::I64}, *value);
+  ir::Expr& known = sizes_[term];
+  if (known) return known;
+  ir::Facts facts = {term->low, term->high, 0};
+  if (planner_.assumptions().narrow) {
+    planner_.limit(term);
+    facts.high = std::min<WideInt>(facts.high, Assumptions::kNarrowLimit);
+    facts.low = std::clamp<WideInt>(facts.low, -Assumptions::kNarrowLimit, facts.high);
+  }
+  const ScalarType type = facts.fits(ScalarType::I32) ? ScalarType::I32 : ScalarType::I64;
+  kernel_.constants.push_back(pool().variable(term->kind == Kind::Size ? term->name : "count", {type}, false, facts));
+  launch_.constants.push_back({.size = to_size_expr(term)});
+  return known = ir::cast(ScalarType::I64, ir::use(pool(), kernel_.constants.back()));
+}
+
+void LaunchWriter::finish(Term operations) {
+  if (in_grid_ && !ir::is_true(in_grid_)) {
+    ir::Block inside = std::move(kernel_.body);
+    kernel_.body = {{ir::If{in_grid_, std::move(inside), {}}}};
+  }
+  launch_.operations = to_size_expr(operations);
+  if (launch_.bytes.constant() == 0) launch_.bytes = bytes_;
+  std::vector<ir::Kernel>& kernels = planner_.module().kernels;
+  launch_.kernel = static_cast<int>(kernels.size());
+  kernels.push_back(std::move(kernel_));
+  planner_.variant().launches.push_back(std::move(launch_));
+}
+
+}  // namespace lanecast::schedule

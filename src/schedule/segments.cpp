@@ -1,0 +1,60 @@
+#include "schedule/segments.h"
+
+namespace lanecast::schedule {
+
+Term reduce_segment(Planner& planner, Reduction reduction, Term body, std::span<const Term> axes, Term length,
+                    const Segments& segments, Term segment) {
+  Terms& terms = planner.terms();
+  const Term start = terms.mul(segment, segments.length);
+  const Term within = planner.chunk_axis(axes.back()->name, segments.length, 1);
+  const std::vector<Term> extents = axes.size() == 1 ? std::vector{length} : extents_of(axes);
+  const Term value = terms.substitute(body, positions_at(terms, terms.add(start, within), axes, extents));
+  return terms.reduce(reduction, value, {within}, {terms.sub(length, start)});
+}
+
+void reduce_in_segments(Planner& planner, const Nest& nest, const std::vector<Term>& reductions,
+                        const Segments& segments, Term condition) {
+  Terms& terms = planner.terms();
+  const Term always = terms.truth(true);
+  condition = terms.both(condition, segments.wanted);
+  const std::string prefix = nest.role.empty() ? "" : nest.role + "_";
+  const Term segment = planner.chunk_axis("segment", segments.count, 1);
+  const Term other = planner.chunk_axis("segment", segments.count, 1);
+  Nest parts = {.role = prefix + "parts", .axes = {segment}, .condition = condition, .may_split = false};
+  parts.axes.insert(parts.axes.end(), nest.axes.begin(), nest.axes.end());
+  const std::vector<Term> shape = extents_of(parts.axes);
+  const Term offset = terms.flatten(parts.axes, shape);
+
+  const auto keep = [&](Term value) {
+    parts.stores.push_back(
+        {planner.add_scratch(planner.group_name() + "_parts", value->type, shape), offset, always, value});
+    return parts.stores.back().stage;
+  };
+  const auto kept = [&](StageId stage, Term at) {
+    return terms.load(stage, planner.graph().stages[stage].type, terms.substitute(offset, {{segment, at}}), always);
+  };
+  TermMap finished;
+  for (Term reduce : reductions) {
+    const Reduction kind = reduce->reduction;
+    const auto part = [&](Reduction reduction) {
+      return reduce_segment(planner, reduction, reduce->operands[0], reduce->bound, terms.product(bounds_of(reduce)),
+                            segments, segment);
+    };
+    const StageId values = keep(part(!is_arg(kind)               ? kind
+                                     : kind == Reduction::ArgMax ? Reduction::Max
+                                                                 : Reduction::Min));
+    const Term total = terms.reduce(kind, kept(values, other), {other}, {segments.count});
+    finished[reduce] =
+        is_arg(kind) ? kept(keep(terms.add(part(kind), terms.mul(segment, segments.length))), total) : total;
+  }
+  schedule_nest(planner, parts);
+
+  Nest rest = {
+      .role = prefix + "finish", .axes = nest.axes, .stores = nest.stores, .condition = condition, .may_split = false};
+  for (Store& store : rest.stores)
+    store.value = terms.rewrite(
+        store.value, [](Term term) { return term; }, finished);
+  schedule_nest(planner, rest);
+}
+
+}  // namespace lanecast::schedule

@@ -1,0 +1,85 @@
+#include "schedule/sweep.h"
+
+#include "schedule/team.h"
+
+namespace lanecast::schedule {
+
+int Gait::team_size() const { return team ? team->size() : 1; }
+
+void sweep(Lowering& lowering, const Gait& gait, Term length, const std::string& name, bool converged,
+           const RoundVisitor& visit) {
+  Terms& terms = lowering.terms();
+  Planner& planner = lowering.launch().planner();
+  const int size = gait.team_size();
+  const Term member = gait.team ? gait.team->member() : terms.number(0);
+  const Term chunks = terms.floor_div(length, gait.lanes);
+  const Term zero = terms.number(0);
+
+  const auto steps_from = [&](Term first, std::int64_t count, bool may_overrun) {
+    const Term last = terms.max(terms.add(chunks, -1), zero);
+    std::vector<Step> steps;
+    for (std::int64_t n = 0; n < count; ++n) {
+      const Term chunk = terms.add(first, n * size);
+      const Term inside = may_overrun ? terms.min(chunk, last) : chunk;
+      steps.push_back({terms.add(terms.mul(inside, gait.lanes), terms.lane(gait.lanes)),
+                       may_overrun ? terms.less(chunk, chunks) : terms.truth(true)});
+    }
+    return steps;
+  };
+  const auto loop = [&](const std::string& label, Term begin, Term end, int step, int lanes,
+                        const std::function<void(Term, ir::Expr)>& body) {
+    const ScalarType type = planner.index_type(length);
+    const Term axis = planner.chunk_axis(label, end, lanes);
+    const ir::Expr from = lowering.value_as(type, begin);
+    const ir::Expr to = lowering.value_as(type, end->low < INT32_MIN && !end->sizes_only ? terms.max(end, zero) : end);
+    lowering.code().loop(
+        label, from, to, step,
+        [&](ir::Expr position) {
+          const Lowering::Scope scope(lowering);
+          lowering.place(axis, position);
+          body(axis, position);
+        },
+        gait.unroll > 1 ? 1 : 0);
+  };
+
+  const std::optional<std::int64_t> known = constant_of(chunks);
+  if (known ? ceil_div(*known, size) <= gait.straight_steps : gait.longest > 0 && length->sizes_only) {
+    const std::int64_t count = ceil_div(known.value_or(gait.longest / gait.lanes), size);
+    if (count > 0) visit(steps_from(member, count, true), {});
+    return;
+  }
+
+  const int span = size * gait.unroll;
+  const Term rounds = converged ? terms.ceil_div(chunks, span) : terms.floor_div(chunks, span);
+  const bool is_even = is_constant(terms.mod(chunks, terms.number(span)), 0);
+  if (converged || is_even || gait.unroll > 1) {
+    loop(span > 1 ? "round" : name, zero, rounds, 1, span * gait.lanes, [&](Term round, ir::Expr number) {
+      visit(steps_from(terms.add(terms.mul(round, span), member), gait.unroll, converged && !is_even), number);
+    });
+    if (converged || is_even) return;
+  }
+  const Term rest = gait.unroll > 1 ? terms.add(terms.mul(terms.max(rounds, zero), span), member) : member;
+  if (known && gait.unroll > 1) {
+    visit(steps_from(rest, ceil_div(*known % span, size), true), {});
+    return;
+  }
+  loop(name, rest, chunks, size, gait.lanes, [&](Term chunk, ir::Expr position) {
+    visit(steps_from(chunk, 1, false), gait.unroll > 1 ? ir::Expr() : position / size);
+  });
+}
+
+void sweep_with_tail(Terms& terms, const Gait& gait, Term length,
+                     const std::function<void(const Gait&, Term, Term)>& walk) {
+  const Term left_over = terms.mod(length, terms.number(gait.lanes));
+  if (is_constant(left_over, 0)) {
+    walk(gait, terms.number(0), length);
+    return;
+  }
+  const Term whole = terms.mul(terms.floor_div(length, gait.lanes), gait.lanes);
+  Gait vectors = gait;
+  vectors.longest = 0;
+  walk(vectors, terms.number(0), whole);
+  walk({.team = gait.team}, whole, left_over);
+}
+
+}  // namespace lanecast::schedule

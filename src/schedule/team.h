@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "schedule/accumulator.h"
+#include "schedule/lowering.h"
+
+namespace lanecast::schedule {
+
+/// The threads of a workgroup that share one row. All of the workgroup must reach each collective operation.
+class Team {
+ public:
+  /// Members are neighbours if `adjacent`; otherwise neighbours have the same place in different teams.
+  Team(Lowering& lowering, int size, bool adjacent);
+
+  int size() const { return size_; }
+  /// This thread's place in its team.
+  Term member() const { return member_; }
+  /// The team's place in its workgroup.
+  ir::Expr slot() const { return slot_; }
+
+  /// Gives every member the same merger of all their partial results.
+  Partial reduce(Reduction reduction, Partial own);
+
+  struct Prefix {
+    ir::Expr before;  ///< Of the earlier members' values.
+    ir::Expr total;
+  };
+  /// For a scalar, in a team of adjacent members.
+  Prefix scan(Reduction reduction, ir::Expr own);
+
+ private:
+  int shuffle_width() const;
+  ir::Expr shuffle(ir::Expr value, ir::Expr source, int width);
+  /// Each thread publishes `own`, and gets the values of `count` threads, `stride` apart, from thread `first` on.
+  std::vector<Partial> exchange(const Partial& own, ir::Expr first, int stride, int count);
+
+  LaunchWriter& launch_;
+  int size_;
+  int stride_;
+  Term member_;
+  ir::Expr slot_;
+  std::map<std::tuple<ScalarType, int, int>, const ir::Buffer*> boards_;
+  bool boards_in_use_ = false;
+};
+
+}  // namespace lanecast::schedule

@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <bit>
+
+#include "schedule/term.h"
+#include "support/fail.h"
+
+namespace lanecast::schedule {
+namespace {
+
+constexpr std::int64_t kMostAlignment = std::int64_t{1} << 30;
+
+std::int64_t alignment_of_number(std::int64_t value) {
+  return std::int64_t{1} << std::countr_zero(static_cast<std::uint64_t>(value | kMostAlignment));
+}
+
+void walk_from(Term term, const std::function<bool(Term)>& visit, std::unordered_set<Term>& seen) {
+  if (!seen.insert(term).second || !visit(term)) return;
+  for (Term operand : term->operands) walk_from(operand, visit, seen);
+}
+
+std::int64_t alignment_within(Term term, int depth) {
+  if (term->kind == Kind::Constant) return alignment_of_number(static_cast<std::int64_t>(term->bits));
+  if (depth == 0) return 1;
+  if (is_op(term, Op::Min) || is_op(term, Op::Max)) {
+    return std::min(alignment_within(term->operands[0], depth - 1), alignment_within(term->operands[1], depth - 1));
+  }
+  if (term->kind != Kind::Linear) return 1;
+  std::int64_t alignment = alignment_of_number(static_cast<std::int64_t>(term->bits));
+  for (std::size_t n = 0; n < term->operands.size(); ++n) {
+    const std::int64_t part = alignment_of_number(term->factors[n]) * alignment_within(term->operands[n], depth - 1);
+    alignment = std::min(alignment, part);
+  }
+  return alignment;
+}
+
+}  // namespace
+
+std::optional<std::int64_t> constant_of(Term term) {
+  if (term->kind != Kind::Constant || is_float(term->type)) return std::nullopt;
+  return static_cast<std::int64_t>(term->low);
+}
+
+bool contains(std::span<const Term> terms, Term term) {
+  return std::find(terms.begin(), terms.end(), term) != terms.end();
+}
+
+bool depends_on(Term term, Term axis) { return contains(term->axes, axis); }
+
+bool depends_on(Term term, std::span<const Term> axes) {
+  return std::any_of(axes.begin(), axes.end(), [&](Term axis) { return depends_on(term, axis); });
+}
+
+Term lane_of(Term term) {
+  const auto found = std::find_if(term->axes.begin(), term->axes.end(), [](Term axis) { return axis->is_lane; });
+  return found == term->axes.end() ? nullptr : *found;
+}
+
+std::int64_t alignment_of(Term term) { return alignment_within(term, 4); }
+
+std::optional<std::int64_t> stride_of(Term term, Term axis) {
+  std::int64_t stride = 0;
+  for (const auto& [atom, factor] : Sum(term).parts) {
+    if (atom == axis) {
+      stride = factor;
+    } else if (depends_on(atom, axis)) {
+      return std::nullopt;
+    }
+  }
+  return stride;
+}
+
+std::vector<Term> extents_of(std::span<const Term> axes) {
+  std::vector<Term> extents;
+  for (Term axis : axes) extents.push_back(axis->extent);
+  return extents;
+}
+
+std::optional<SizeOp> size_op_of(Op op) {
+  switch (op) {
+    case Op::Add: return SizeOp::Add;
+    case Op::Sub: return SizeOp::Sub;
+    case Op::Mul: return SizeOp::Mul;
+    case Op::FloorDiv: return SizeOp::Div;
+    case Op::Mod: return SizeOp::Mod;
+    case Op::Min: return SizeOp::Min;
+    case Op::Max: return SizeOp::Max;
+    case Op::ShiftLeft: return SizeOp::ShiftLeft;
+    case Op::ShiftRight: return SizeOp::ShiftRight;
+    case Op::BitAnd: return SizeOp::BitAnd;
+    case Op::BitOr: return SizeOp::BitOr;
+    case Op::BitXor: return SizeOp::BitXor;
+    case Op::Equal: return SizeOp::Equal;
+    case Op::NotEqual: return SizeOp::NotEqual;
+    case Op::Less: return SizeOp::Less;
+    case Op::LessEqual: return SizeOp::LessEqual;
+    case Op::And: return SizeOp::And;
+    case Op::Or: return SizeOp::Or;
+    case Op::Where: return SizeOp::Select;
+    default: return std::nullopt;
+  }
+}
+
+SizeExpr to_size_expr(Term term) {
+  if (!term->sizes_only) bug("the host was asked for a value that depends on more than sizes");
+  std::vector<SizeExpr> operands;
+  for (Term operand : term->operands) operands.push_back(to_size_expr(operand));
+  switch (term->kind) {
+    case Kind::Constant: return static_cast<std::int64_t>(term->bits);
+    case Kind::Size: return term->size;
+    case Kind::Product: return product(operands);
+    case Kind::Linear: {
+      SizeExpr total = 0;
+      for (std::size_t n = 0; n < operands.size(); ++n) total = total + operands[n] * term->factors[n];
+      return total + static_cast<std::int64_t>(term->bits);
+    }
+    default:
+      if (term->op == Op::Not) return SizeExpr::make(SizeOp::Equal, {operands[0], 0});
+      return SizeExpr::make(*size_op_of(term->op), std::move(operands));
+  }
+}
+
+void walk(std::span<const Term> roots, const std::function<bool(Term)>& visit) {
+  std::unordered_set<Term> seen;
+  for (Term root : roots) walk_from(root, visit, seen);
+}
+
+std::vector<Term> find_all(std::span<const Term> roots, Kind kind) {
+  std::vector<Term> found;
+  walk(roots, [&](Term term) {
+    if (term->kind == kind) found.push_back(term);
+    return true;
+  });
+  return found;
+}
+
+}  // namespace lanecast::schedule
