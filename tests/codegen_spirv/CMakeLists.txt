@@ -1,0 +1,1 @@
+lanecast_test_suite(codegen_spirv lanecast_harness)

@@ -1,0 +1,1 @@
+lanecast_test_suite(emulation lanecast_harness)
