@@ -1,7 +1,7 @@
 add_subdirectory(kernels)
 add_subdirectory(fakes)
 add_subdirectory(plugin)
-add_subdirectory(${PROJECT_SOURCE_DIR}/tools/overhead ${PROJECT_BINARY_DIR}/tools/overhead)
+add_subdirectory(overhead)
 
 lanecast_test_suite(runtime runtime_kernels)
 add_dependencies(runtime_test runtime_plugin)

@@ -1,0 +1,3 @@
+add_executable(overhead overhead.cpp)
+lanecast_compile_options(overhead)
+target_link_libraries(overhead PRIVATE runtime_kernels)
