@@ -4,6 +4,15 @@ function(lanecast_compile_options target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -ffp-contract=off $<$<BOOL:${LANECAST_WERROR}>:-Werror>)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+  # With CMAKE_UNITY_BUILD each folder is one unit, so names that are local to a file must differ within a folder.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
 endfunction()
 
 # Makes the present folder the static library lanecast_NAME, linked to the remaining arguments.

@@ -13,6 +13,7 @@ function(lanecast_test_suite name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name}_test ${sources})
   lanecast_compile_options(${name}_test)
+  target_compile_options(${name}_test PRIVATE -O0)  # Tests take far longer to optimise than to run.
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_definitions(${name}_test PRIVATE LANECAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name}_test PRIVATE GTest::gmock GTest::gtest_main ${ARGN})

@@ -7,14 +7,14 @@
 namespace lanecast::command {
 namespace {
 
-constexpr std::int64_t kPartBytes = std::int64_t{16} << 20;
+constexpr std::int64_t kWrittenAtOnce = std::int64_t{16} << 20;
 
 void write_npy(const Tensor& tensor, const OutputFiles::Sink& sink) {
   const std::string header = npy::format_header(tensor.type(), tensor.shape());
   sink(std::as_bytes(std::span(header)));
   std::vector<std::byte> part;
-  for (std::int64_t at = 0; at < tensor.bytes(); at += kPartBytes) {
-    part.resize(static_cast<std::size_t>(std::min(kPartBytes, tensor.bytes() - at)));
+  for (std::int64_t at = 0; at < tensor.bytes(); at += kWrittenAtOnce) {
+    part.resize(static_cast<std::size_t>(std::min(kWrittenAtOnce, tensor.bytes() - at)));
     tensor.read(part, at);
     sink(part);
   }

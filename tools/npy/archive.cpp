@@ -9,7 +9,7 @@
 namespace lanecast::npy {
 namespace {
 
-[[noreturn]] void refuse(const std::string& name, std::string_view why) {
+[[noreturn]] void cannot_unzip(const std::string& name, std::string_view why) {
   throw Error(ErrorKind::Data, fmt::format("cannot read {}: {}", name, why));
 }
 
@@ -20,12 +20,12 @@ std::shared_ptr<zip_t> open_zip(const std::string& path) {
   zip_error_init_with_code(&error, code);
   const std::string why = code == ZIP_ER_NOZIP ? "it is cut short, or is not an .npz file" : zip_error_strerror(&error);
   zip_error_fini(&error);
-  refuse(path, why);
+  cannot_unzip(path, why);
 }
 
 Reader open_entry(const std::shared_ptr<zip_t>& archive, const zip_stat_t& entry, const std::string& name) {
   zip_file_t* opened = zip_fopen_index(archive.get(), entry.index, 0);
-  if (opened == nullptr) refuse(name, zip_strerror(archive.get()));
+  if (opened == nullptr) cannot_unzip(name, zip_strerror(archive.get()));
   const std::shared_ptr<zip_file_t> file(opened, [archive](zip_file_t* handle) { zip_fclose(handle); });
   const auto read = [file, name](std::span<std::byte> to) {
     // zlib counts in 32 bits.
@@ -33,7 +33,7 @@ Reader open_entry(const std::shared_ptr<zip_t>& archive, const zip_stat_t& entry
     std::size_t done = 0;
     while (done < to.size()) {
       const zip_int64_t count = zip_fread(file.get(), &to[done], std::min(to.size() - done, kMostAtOnce));
-      if (count < 0) refuse(name, zip_file_strerror(file.get()));
+      if (count < 0) cannot_unzip(name, zip_file_strerror(file.get()));
       if (count == 0) break;
       done += static_cast<std::size_t>(count);
     }
@@ -51,7 +51,7 @@ std::map<std::string, std::function<Reader()>> open_archive(const std::string& p
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     zip_stat_t entry;
     if (zip_stat_index(archive.get(), static_cast<zip_uint64_t>(i), 0, &entry) != 0) {
-      refuse(path, zip_strerror(archive.get()));
+      cannot_unzip(path, zip_strerror(archive.get()));
     }
     std::string_view key = entry.name;
     if (key.ends_with(kEnding)) key.remove_suffix(kEnding.size());
