@@ -1,6 +1,5 @@
 // Kernels and their statements.
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <string>
@@ -167,31 +166,29 @@ void print_signature(Printer& printer, const std::vector<std::string>& parameter
   printer.line(head + ") {");
 }
 
-std::string table_entries(const ir::Buffer& table) {
+void print_table_entries(Printer& printer, const ir::Buffer& table) {
   constexpr std::size_t kEntriesOnALine = 8;
   std::string entries;
   for (std::size_t place = 0; place < table.table.size(); ++place) {
     const std::uint64_t bits = table.table[place];
-    // `as_float` is not a constant expression.
+    // `as_float` is not a constant expression, and nor is clang's `NAN`.
     const bool is_nan = is_float(table.element) && std::isnan(float_value(table.element, bits));
-    entries += place % kEntriesOnALine == 0 ? "\n  " : " ";
-    entries += (is_nan ? "NAN" : literal({table.element}, bits).code) + ",";
+    entries += (entries.empty() ? "" : " ") + (is_nan ? "0.0f / 0.0f" : literal({table.element}, bits).code) + ",";
+    if ((place + 1) % kEntriesOnALine == 0 || place + 1 == table.table.size()) printer.line(std::exchange(entries, {}));
   }
-  return entries;
 }
 
 void declare_local(Printer& printer, const ir::Buffer* buffer) {
-  const std::string& name = printer.name(buffer);
-  const int alignment = buffer->space == ir::Space::Shared ? shared_alignment(printer.kernel()) : kBufferAlignment;
-  const std::string array = fmt::format("{} {}[{}] __attribute__((aligned({})))", type_name({buffer->element}), name,
-                                        std::max<std::int64_t>(buffer->elements, 1), alignment);
-  if (buffer->space != ir::Space::Constant) {
-    return printer.line(fmt::format("{}{};", buffer->space == ir::Space::Shared ? "local " : "", array));
-  }
-  printer.define(name, [&] { return fmt::format("constant {} = {{{}\n}};", array, table_entries(*buffer)); });
+  const std::string array =
+      fmt::format("{} {} {}[{}] __attribute__((aligned({})))", space_name(buffer->space), type_name({buffer->element}),
+                  printer.name(buffer), buffer->elements, kBufferAlignment);
+  if (buffer->space != ir::Space::Constant) return printer.line(array + ";");
+  printer.line(array + " = {");
+  printer.indented([&] { print_table_entries(printer, *buffer); });
+  printer.line("};");
 }
 
-void emit_kernel(const ir::Kernel& kernel, const Target& target, KernelCode& code) {
+void emit_kernel(const ir::Kernel& kernel, const Target& target, bool has_siblings, KernelCode& code) {
   Printer printer(kernel, target, code);
   printer.fresh_name(code.entry);
   if (uses_f64(kernel)) printer.enable_extension("cl_khr_fp64");
@@ -206,7 +203,7 @@ void emit_kernel(const ir::Kernel& kernel, const Target& target, KernelCode& cod
   });
   StatementPrinter(printer).print_indented(kernel.body);
   printer.line("}");
-  code.code = printer.program();
+  code.code = printer.program(has_siblings);
 }
 
 }  // namespace
@@ -214,7 +211,7 @@ void emit_kernel(const ir::Kernel& kernel, const Target& target, KernelCode& cod
 Executable emit(const ir::Module& module, const Target& target) {
   Executable executable = ir::outline_executable(module, target);
   for (std::size_t place = 0; place < module.kernels.size(); ++place) {
-    emit_kernel(module.kernels[place], target, executable.kernels[place]);
+    emit_kernel(module.kernels[place], target, module.kernels.size() > 1, executable.kernels[place]);
   }
   return executable;
 }

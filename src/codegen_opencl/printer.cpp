@@ -30,20 +30,23 @@ void Printer::declare(const ir::Variable* variable, std::string_view value) {
 
 std::string Printer::define(std::string name, const std::function<std::string()>& definition) {
   if (defined_.insert(name).second) {
-    const std::string text = definition();
-    definitions_ += text + "\n\n";
+    std::string text = definition();
+    definitions_.emplace_back(name, std::move(text));
   }
   return name;
 }
 
 void Printer::enable_extension(std::string_view extension) { extensions_.emplace(extension); }
 
-std::string Printer::program() const {
-  std::string pragmas;
-  for (const std::string& extension : extensions_) {
-    pragmas += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
+std::string Printer::program(bool may_be_joined) const {
+  std::string head;
+  for (const std::string& extension : extensions_)
+    head += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
+  if (!head.empty()) head += '\n';
+  for (const auto& [name, text] : definitions_) {
+    head += may_be_joined ? fmt::format("#ifndef {0}\n#define {0} {0}\n{1}\n#endif\n\n", name, text) : text + "\n\n";
   }
-  return pragmas + (pragmas.empty() ? "" : "\n") + definitions_ + lines_;
+  return head + lines_;
 }
 
 }  // namespace lanecast::codegen_opencl

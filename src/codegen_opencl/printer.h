@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "codegen_opencl/names.h"
 #include "codegen_opencl/text.h"
@@ -38,11 +40,12 @@ class Printer {
   void declare(const ir::Variable* variable, std::string_view value);
 
   /// Puts `definition()` before the kernel, once, after any that it asks for itself. Returns `name`, which must start
-  /// with "lc_" or be this printer's own.
+  /// with "lc_".
   std::string define(std::string name, const std::function<std::string()>& definition);
   void enable_extension(std::string_view extension);
 
-  std::string program() const;
+  /// If `may_be_joined`, the programs of one module can be put in one file, though they define the same helpers.
+  std::string program(bool may_be_joined) const;
 
  private:
   const std::string& name(const void* owner, std::string_view hint);
@@ -54,7 +57,7 @@ class Printer {
   std::unordered_map<const void*, std::string> identifiers_;
   std::set<std::string> extensions_;
   std::set<std::string> defined_;
-  std::string definitions_;
+  std::vector<std::pair<std::string, std::string>> definitions_;  ///< Names and texts.
   std::string lines_;
   int depth_ = 0;
 };

@@ -1,2 +1,2 @@
-lanecast_component(harness lanecast_codegen_opencl lanecast_codegen_spirv lanecast_runtime GTest::gtest)
+lanecast_component(harness lanecast_backend lanecast_runtime GTest::gtest)
 target_include_directories(lanecast_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests)

@@ -6,10 +6,8 @@
 #include <limits>
 #include <utility>
 
-#include "codegen_opencl/opencl.h"
-#include "codegen_spirv/spirv.h"
+#include "driver/backend/backend.h"
 #include "ir/interpret.h"
-#include "ir/passes/passes.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "runtime/discovery.h"
@@ -102,25 +100,13 @@ ir::Module parse(std::string text) {
 }
 
 Executable compile(ir::Module module, const Target& target) {
-  Executable executable;
-  run_on_deep_stack([&] {
-    ir::legalise(module, target);
-    ir::verify_legal(module, target);
-    const bool opencl = target.format == CodeFormat::OpenClC;
-    executable = opencl ? codegen_opencl::emit(module, target) : codegen_spirv::emit(module, target);
+  return driver::generate_code(std::move(module), target, [&](std::string_view pass, const ir::Module& after) {
+    if (pass == "name_values") ir::verify_legal(after, target);
   });
-  return executable;
 }
 
 void validate(const Executable& executable, const Target& target) {
-  if (std::getenv("LANECAST_TEST_WITHOUT_VALIDATORS")) return;
-  for (const KernelCode& kernel : executable.kernels) {
-    if (executable.format == CodeFormat::SpirV) {
-      codegen_spirv::validate(kernel.code, target);
-    } else {
-      codegen_opencl::validate(kernel.code, target);
-    }
-  }
+  if (!std::getenv("LANECAST_TEST_WITHOUT_VALIDATORS")) driver::validate(executable, target);
 }
 
 std::vector<Bytes> interpret(const ir::Module& module, const Inputs& inputs) {

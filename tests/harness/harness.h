@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "ir/module.h"
+#include "lanecast/error.h"
 #include "runtime/device.h"
 #include "support/code.h"
 

@@ -1,3 +1,4 @@
+#include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -29,7 +30,8 @@ class LanePredicator {
 
   /// Appends `block` to `out`, confined to the lanes of `active`. A null `active` is every lane.
   void append(Block block, Expr active, Block& out) {
-    Rewriter guard_loads([active](Expr node, std::vector<Expr> operands) {
+    Rewriter guard_loads([&](Expr node, std::vector<Expr> operands) {
+      if (const auto rebound = rebound_.find(node->variable); rebound != rebound_.end()) return rebound->second;
       if (node->op == Op::Load) operands[1] = restricted(operands[1], active, node->type.lanes);
       return unfolded::rebuild(node, std::move(operands));
     });
@@ -49,14 +51,16 @@ class LanePredicator {
 
  private:
   void confine(Stmt& stmt, Expr active) {
-    if (const Let* let = stmt.as<Let>()) {
+    if (Let* let = stmt.as<Let>()) {
       bound_under_[let->variable] = active;
+      if (!let->variable->is_mutable) forget_promise(let->variable, let->value->facts);
     } else if (Assign* assign = stmt.as<Assign>()) {
       if (bound_under_[assign->variable] == active) return;
       const Expr guard = restricted({}, active, assign->variable->type.lanes);
       assign->value = select(guard, assign->value, use(pool_, assign->variable));
     } else if (Load* load = stmt.as<Load>()) {
       load->from.predicate = restricted(load->from.predicate, active, load->variable->type.lanes);
+      forget_promise(load->variable, {});
     } else if (Store* store = stmt.as<Store>()) {
       store->to.predicate = restricted(store->to.predicate, active, store->value->type.lanes);
     } else if (Atomic* atomic = stmt.as<Atomic>()) {
@@ -64,6 +68,12 @@ class LanePredicator {
     } else if (Check* check = stmt.as<Check>()) {
       check->condition = either(negation(restricted({}, active, check->condition->type.lanes)), check->condition);
     }
+  }
+
+  /// A promise held in the lanes that took the branch, but now the others are computed too.
+  void forget_promise(const Variable*& variable, std::optional<Facts> proven) {
+    const Variable* fresh = pool_.variable(variable->name, variable->type, false, proven);
+    rebound_.emplace(std::exchange(variable, fresh), unfolded::use(pool_, fresh));
   }
 
   void flatten(If branch, Location location, Expr active, Block& out) {
@@ -86,6 +96,7 @@ class LanePredicator {
 
   Pool& pool_;
   std::unordered_map<const Variable*, Expr> bound_under_;
+  std::unordered_map<const Variable*, Expr> rebound_;
 };
 
 }  // namespace

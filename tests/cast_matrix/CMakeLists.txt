@@ -1,0 +1,1 @@
+lanecast_test_suite(cast_matrix lanecast_harness)

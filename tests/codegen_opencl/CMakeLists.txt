@@ -1,0 +1,1 @@
+lanecast_test_suite(codegen_opencl lanecast_harness)
