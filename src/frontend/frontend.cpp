@@ -5,6 +5,7 @@
 
 #include "frontend/kernels.h"
 #include "frontend/parser.h"
+#include "frontend/prune.h"
 #include "support/deep_stack.h"
 #include "support/fail.h"
 
@@ -86,6 +87,7 @@ Program elaborate(const ParsedFile& file, int kernel, const Bindings& bindings) 
   }
   Context context(*file.syntax);
   run_on_deep_stack([&] { KernelElaborator(context, file.syntax->kernels[kernel]).elaborate_as_program(bindings); });
+  prune(context.builder.program());
   return std::move(context.builder.program());
 }
 

@@ -1,0 +1,91 @@
+#include "frontend/prune.h"
+
+#include <utility>
+
+namespace lanecast::frontend {
+namespace {
+
+enum class Part : std::uint8_t { Node, Index, Tensor };
+
+template <typename Visit>
+void for_each_link(Node& node, const Visit& visit) {
+  for (NodeId& operand : node.operands) visit(Part::Node, operand);
+  for (IndexId& index : node.indices) visit(Part::Index, index);
+  if (node.op == Op::Index || node.op == Op::Scan) visit(Part::Index, node.id);
+  if (node.op == Op::Read || node.op == Op::ReadOr) visit(Part::Tensor, node.id);
+}
+
+template <typename Visit>
+void for_each_link(Index& index, const Visit& visit) {
+  if (!index.extent) visit(Part::Node, index.varying_extent);
+}
+
+template <typename Visit>
+void for_each_link(Tensor& tensor, const Visit& visit) {
+  for (IndexId& index : tensor.indices) visit(Part::Index, index);
+  for (NodeId& subscript : tensor.subscripts) visit(Part::Node, subscript);
+  if (tensor.value >= 0) visit(Part::Node, tensor.value);
+  if (tensor.initial) visit(Part::Tensor, *tensor.initial);
+}
+
+class Pruner {
+ public:
+  explicit Pruner(Program& program) : program_(program) {
+    places(Part::Node).assign(program.nodes.size(), kDead);
+    places(Part::Index).assign(program.indices.size(), kDead);
+    places(Part::Tensor).assign(program.tensors.size(), kDead);
+  }
+
+  void run() {
+    mark_live();
+    for (auto& list : places_) {
+      std::int32_t next = 0;
+      for (std::int32_t& place : list) place = place == kDead ? kDead : next++;
+    }
+    compact(Part::Node, program_.nodes);
+    compact(Part::Index, program_.indices);
+    compact(Part::Tensor, program_.tensors);
+  }
+
+ private:
+  static constexpr std::int32_t kDead = -1;
+
+  std::vector<std::int32_t>& places(Part part) { return places_[static_cast<int>(part)]; }
+
+  void mark_live() {
+    std::vector<std::pair<Part, std::int32_t>> pending;
+    const auto reach = [&](Part part, std::int32_t id) {
+      if (std::exchange(places(part)[id], 0) == kDead) pending.emplace_back(part, id);
+    };
+    for (TensorId id = 0; id < std::ssize(program_.tensors); ++id) {
+      if (program_.tensors[id].input || program_.tensors[id].output) reach(Part::Tensor, id);
+    }
+    while (!pending.empty()) {
+      const auto [part, id] = pending.back();
+      pending.pop_back();
+      if (part == Part::Node) for_each_link(program_.nodes[id], reach);
+      if (part == Part::Index) for_each_link(program_.indices[id], reach);
+      if (part == Part::Tensor) for_each_link(program_.tensors[id], reach);
+    }
+  }
+
+  template <typename Item>
+  void compact(Part part, std::vector<Item>& items) {
+    std::vector<Item> live;
+    for (std::size_t id = 0; id < items.size(); ++id) {
+      if (places(part)[id] == kDead) continue;
+      for_each_link(live.emplace_back(std::move(items[id])),
+                    [&](Part to, std::int32_t& link) { link = places(to)[link]; });
+    }
+    items = std::move(live);
+  }
+
+  Program& program_;
+  std::vector<std::int32_t> places_[3];
+};
+
+}  // namespace
+
+void prune(Program& program) { Pruner(program).run(); }
+
+}  // namespace lanecast::frontend

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "frontend/program.h"
+
+namespace lanecast::frontend {
+
+/// Removes the nodes, indices and temporaries that no output needs. The rest keep their order.
+void prune(Program& program);
+
+}  // namespace lanecast::frontend

@@ -1,0 +1,95 @@
+#include "frontend/reference/cache.h"
+
+#include <algorithm>
+#include <new>
+
+namespace lanecast::frontend {
+namespace {
+
+// A slot's state is 0 while it is empty. Otherwise its low half is a fault, or a place in the list of misses.
+constexpr Cell kReady = Cell{1} << 32;
+constexpr Cell kPending = Cell{2} << 32;
+
+constexpr Cell kScrambler = 0x9E3779B97F4A7C15;
+/// Stands for an extent that varies.
+constexpr Cell kLargePrime = 1'000'003;
+
+}  // namespace
+
+Cache::Cache(const std::vector<std::optional<std::int64_t>>& extents, std::size_t most_slots, bool keeps_radii)
+    : keeps_radii_(keeps_radii) {
+  Cell domain = 1;
+  for (const auto& extent : extents) {
+    extents_.push_back(extent.value_or(kLargePrime));
+    if (!extent || __builtin_mul_overflow(domain, extents_.back(), &domain)) place_is_key_ = false;
+  }
+  const Cell slots = place_is_key_ ? std::clamp<Cell>(domain, 1, most_slots) : most_slots;
+  slot_bits_ = static_cast<int>(std::bit_width(slots - 1));
+  slot_words_ = key_start() + (place_is_key_ ? 1 : extents.size());
+  slots_.reset(static_cast<Cell*>(std::calloc(slot_words_ << slot_bits_, sizeof(Cell))));
+  if (!slots_) throw std::bad_alloc();
+}
+
+Cell* Cache::slot_of(Cell place) const {
+  // Neighbours stay neighbours, while places a power of two apart do not collide.
+  const Cell mixed = place + (((place >> slot_bits_) * kScrambler) >> 32);
+  return slots_.get() + (mixed & ((Cell{1} << slot_bits_) - 1)) * slot_words_;
+}
+
+bool Cache::holds(const Cell* slot, Cell place, const Points& points, std::size_t lane) const {
+  if (slot[kState] == 0) return false;
+  if (place_is_key_) return slot[key_start()] == place;
+  for (std::size_t axis = 0; axis < points.size(); ++axis) {
+    if (slot[key_start() + axis] != points[axis]->values[lane]) return false;
+  }
+  return true;
+}
+
+void Cache::claim(Cell* slot, Cell place, const Points& points, std::size_t lane) const {
+  if (place_is_key_) slot[key_start()] = place;
+  for (std::size_t axis = 0; !place_is_key_ && axis < points.size(); ++axis) {
+    slot[key_start() + axis] = points[axis]->values[lane];
+  }
+}
+
+Column Cache::look_up(const Points& points, std::size_t lanes, const Compute& compute) {
+  std::vector<Cell> places(lanes);
+  for (std::size_t axis = 0; axis < points.size(); ++axis) {
+    for (std::size_t lane = 0; lane < lanes; ++lane)
+      places[lane] = places[lane] * extents_[axis] + points[axis]->values[lane];
+  }
+  Column result(lanes);
+  Lanes misses;
+  std::vector<std::pair<std::int32_t, std::int32_t>> waiting;
+  for (std::size_t lane = 0; lane < lanes; ++lane) {
+    Cell* slot = slot_of(places[lane]);
+    if (!holds(slot, places[lane], points, lane)) {
+      claim(slot, places[lane], points, lane);
+      slot[kState] = kPending | misses.size();
+      misses.push_back(static_cast<std::int32_t>(lane));
+    }
+    const auto low_half = static_cast<std::int32_t>(slot[kState]);
+    if ((slot[kState] & kPending) != 0) {
+      waiting.emplace_back(lane, low_half);
+    } else {
+      result.set(lane, {slot[kValue], keeps_radii_ ? real_of(slot[kRadius]) : 0, low_half});
+    }
+  }
+  if (misses.empty()) return result;
+
+  Points missed;
+  for (const SharedColumn& axis : points)
+    missed.push_back(misses.size() == lanes ? axis : share(gather(*axis, misses)));
+  const SharedColumn found = compute(missed, misses.size());
+  for (std::size_t i = 0; i < misses.size(); ++i) {
+    Cell* slot = slot_of(places[misses[i]]);
+    claim(slot, places[misses[i]], points, misses[i]);
+    slot[kState] = kReady | static_cast<Cell>(found->fault(i));
+    slot[kValue] = found->values[i];
+    if (keeps_radii_) slot[kRadius] = cell_of(found->radius(i));
+  }
+  for (const auto& [lane, miss] : waiting) result.set(lane, found->at(miss));
+  return result;
+}
+
+}  // namespace lanecast::frontend

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdlib>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "frontend/reference/column.h"
+
+namespace lanecast::frontend {
+
+/// One column of subscripts for each dimension.
+using Points = std::vector<SharedColumn>;
+
+/// Remembers a function of points, in bounded memory: a small domain whole, and of a large one what was seen last.
+class Cache {
+ public:
+  /// Gives the function at the `lanes` distinct points that the cache lacks.
+  using Compute = std::function<SharedColumn(const Points& points, std::size_t lanes)>;
+
+  /// An extent is missing where it varies.
+  Cache(const std::vector<std::optional<std::int64_t>>& extents, std::size_t most_slots, bool keeps_radii);
+
+  Column look_up(const Points& points, std::size_t lanes, const Compute& compute);
+
+ private:
+  // A slot is a state, a value, perhaps a radius, and then its point: one word, or each subscript where one is too few.
+  enum Word : std::size_t { kState, kValue, kRadius };
+
+  std::size_t key_start() const { return keeps_radii_ ? kRadius + 1 : kRadius; }
+  Cell* slot_of(Cell place) const;
+  bool holds(const Cell* slot, Cell place, const Points& points, std::size_t lane) const;
+  void claim(Cell* slot, Cell place, const Points& points, std::size_t lane) const;
+
+  std::vector<Cell> extents_;
+  bool place_is_key_ = true;
+  bool keeps_radii_;
+  int slot_bits_ = 0;
+  std::size_t slot_words_ = 0;
+  /// From `calloc`, so that only the pages in use cost anything.
+  std::unique_ptr<Cell, void (*)(void*)> slots_{nullptr, std::free};
+};
+
+}  // namespace lanecast::frontend

@@ -1,0 +1,153 @@
+#include "frontend/reference/evaluator.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "frontend/reference/bounds.h"
+#include "support/fail.h"
+#include "support/scalar.h"
+
+namespace lanecast::frontend {
+namespace {
+
+constexpr std::size_t kLargestBatch = 1024;
+constexpr std::size_t kSmallestBatch = 16;
+/// A long program takes smaller batches, as each of its nodes may hold a column at once.
+constexpr std::size_t kLiveCells = std::size_t{1} << 23;
+/// What a visit to a node costs beside its lanes, in the time of one lane.
+constexpr std::int64_t kVisitCost = 16;
+
+}  // namespace
+
+Evaluator::Evaluator(const Program& program, const Arguments& arguments, std::span<const void* const> observed)
+    : program_(program),
+      arguments_(arguments),
+      observed_(observed),
+      survey_(program),
+      batch_(std::clamp(kLiveCells / (program.nodes.size() + 1), kSmallestBatch, kLargestBatch)),
+      tensors_(program.tensors.size()) {
+  for (const Index& index : program.indices) {
+    extents_.push_back(index.extent ? std::optional(index.extent->evaluate(arguments.sizes)) : std::nullopt);
+  }
+  for (std::size_t id = 0; id < tensors_.size(); ++id) {
+    const Tensor& tensor = program.tensors[id];
+    for (const SizeExpr& extent : tensor.shape) tensors_[id].shape.push_back(extent.evaluate(arguments.sizes));
+    if (tensor.input) tensors_[id].memory = arguments.inputs.at(*tensor.input);
+    if (tensor.output) output_values_.insert(tensor.value);
+  }
+}
+
+Evaluator::Frame Evaluator::frame_at(std::span<const IndexId> indices, const Points& points, std::size_t lanes) {
+  Frame frame{.lanes = lanes, .rank = indices.size()};
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) frame.indices.emplace(indices[axis], points[axis]);
+  return frame;
+}
+
+SharedColumn Evaluator::index_column(IndexId index, Frame& frame) {
+  if (const auto bound = frame.indices.find(index); bound != frame.indices.end()) return bound->second;
+  if (!frame.parent) bug("an index is used outside what binds it");
+  return frame.indices[index] = share(gather(*index_column(index, *frame.parent), frame.parent_lanes));
+}
+
+SharedColumn Evaluator::evaluate(NodeId id, Frame& frame, bool keep) {
+  const NodeFacts& facts = survey_.nodes[id];
+  if (const auto known = frame.known.find(id); known != frame.known.end()) return known->second;
+  spent_ += static_cast<std::int64_t>(frame.lanes) + kVisitCost;
+  // A frame that only selects lanes is there for what may take any time. What is shared is still computed once.
+  const bool is_own = frame.own_index ? facts.depends_on(*frame.own_index) : facts.varies && facts.users == 1;
+  SharedColumn column = !frame.parent || is_own || program_.nodes[id].op <= Op::Index
+                            ? evaluate_here(id, frame)
+                            : share(gather(*evaluate(id, *frame.parent, true), frame.parent_lanes));
+  if (keep || facts.users > 1) frame.known.emplace(id, column);
+  return column;
+}
+
+SharedColumn Evaluator::evaluate_here(NodeId id, Frame& frame) {
+  const Node& node = program_.nodes[id];
+  const auto uniform = [&](Cell value) {
+    Column column(frame.lanes, value);
+    if (bounded()) allow_flushing(node.type, column);
+    return share(std::move(column));
+  };
+  constexpr Cell kStart[] = {0};
+  switch (node.op) {
+    case Op::Constant: return uniform(to_cell(node.type, node.bits));
+    case Op::Size: return uniform(arguments_.sizes.at(node.id));
+    case Op::Scalar: return uniform(load(node.type, arguments_.inputs.at(node.id), kStart).values[0]);
+    case Op::Index: return index_column(node.id, frame);
+    case Op::Read:
+    case Op::ReadOr: return evaluate_read(id, frame);
+    case Op::Reduce: return share(evaluate_reduction(id, frame));
+    case Op::Scan: return share(evaluate_scan(id, frame));
+    case Op::Where:
+    case Op::And:
+    case Op::Or: return share(evaluate_choice(node, frame));
+    default: return share(evaluate_operation(id, frame));
+  }
+}
+
+SharedColumn Evaluator::evaluate_guarded(NodeId id, Frame& frame, const std::function<bool(std::size_t)>& needed) {
+  if (!survey_.nodes[id].varies) return evaluate(id, frame);
+  Lanes lanes;
+  for (std::size_t lane = 0; lane < frame.lanes; ++lane) {
+    if (needed(lane)) lanes.push_back(static_cast<std::int32_t>(lane));
+  }
+  if (lanes.empty()) return share(Column(frame.lanes));
+  Frame selection{.lanes = lanes.size(), .rank = frame.rank, .parent = &frame, .parent_lanes = lanes};
+  return share(spread(*evaluate(id, selection), lanes, frame.lanes));
+}
+
+Column Evaluator::evaluate_choice(const Node& node, Frame& frame) {
+  const SharedColumn condition = evaluate(node.operands[0], frame);
+  const auto side = [&](Cell truth) {
+    if (node.op == (truth != 0 ? Op::Or : Op::And)) return share(Column(frame.lanes, truth));
+    return evaluate_guarded(truth != 0 ? node.operands[1] : node.operands.back(), frame, [&](std::size_t lane) {
+      return condition->values[lane] == truth || condition->radius(lane) > 0;
+    });
+  };
+  const SharedColumn if_true = side(1);
+  const SharedColumn if_false = side(0);
+  Column result(frame.lanes);
+  for (std::size_t lane = 0; lane < frame.lanes; ++lane) {
+    const bool holds = condition->values[lane] != 0;
+    Element chosen = (holds ? if_true : if_false)->at(lane);
+    if (condition->radius(lane) > 0) chosen = either(node.type, chosen, (holds ? if_false : if_true)->at(lane));
+    if (condition->fault(lane) != 0) chosen.fault = condition->fault(lane);
+    result.set(lane, chosen);
+  }
+  return result;
+}
+
+Column Evaluator::evaluate_operation(NodeId id, Frame& frame) {
+  const Node& node = program_.nodes[id];
+  const Node& first = program_.nodes[node.operands.front()];
+  const Node& last = program_.nodes[node.operands.back()];
+  SharedColumn a = evaluate(node.operands.front(), frame);
+  SharedColumn b = &first == &last ? a : evaluate(node.operands.back(), frame);
+  const Operation operation{node.op, node.type, first.type, last.type};
+  Column result(frame.lanes);
+  compute(operation, a->values, b->values, result.values);
+  result.add_faults(*a);
+  result.add_faults(*b);
+  if (!bounded()) return result;
+
+  const auto blur_zeros = [&](const Node& operand, SharedColumn& column) {
+    const bool is_given = operand.op <= Op::Scalar || (operand.op == Op::Read && program_.tensors[operand.id].input);
+    if (is_float(operand.type)) column = share(with_unsigned_zeros(*column, !is_given));
+  };
+  const Op op = node.op;
+  if (op == Op::Atan2 || op == Op::Rsqrt || op == Op::Pow || op == Op::Bitcast) blur_zeros(first, a);
+  if (op == Op::Atan2 || op == Op::Div || op == Op::FloorDiv) blur_zeros(last, b);
+  bound_operation(operation, *a, *b, result);
+  if (op == Op::Cast && is_half(node.type) && !output_values_.contains(id))
+    allow_rescaled_rounding(node.type, *a, result);
+  return result;
+}
+
+void Evaluator::raise(Fault fault) const {
+  const Node& node = program_.nodes[fault - 1];
+  throw Error(ErrorKind::Data, node.op == Op::Reduce ? empty_reduction_message(program_, node.location)
+                                                     : out_of_range_message(program_, node.id, node.location));
+}
+
+}  // namespace lanecast::frontend

@@ -1,0 +1,146 @@
+// The evaluation of reductions and scans.
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "frontend/reference/evaluator.h"
+
+namespace lanecast::frontend {
+namespace {
+
+constexpr std::size_t kReductionSlots = std::size_t{1} << 22;
+constexpr std::size_t kMostScanLines = std::size_t{1} << 22;
+
+}  // namespace
+
+void Evaluator::walk(std::span<const IndexId> indices, Frame& frame, std::span<const std::int32_t> origins,
+                     const Walk& visit) {
+  if (indices.empty()) return visit.on_points(frame, origins);
+  const IndexId index = indices.front();
+  const SharedColumn extents = extents_[index] ? share(Column(frame.lanes, *extents_[index]))
+                                               : evaluate(program_.indices[index].varying_extent, frame, true);
+  Column values;
+  Lanes parents;
+  Lanes child_origins;
+  const auto flush = [&] {
+    Frame child{
+        .lanes = parents.size(), .rank = frame.rank + 1, .parent = &frame, .parent_lanes = parents, .own_index = index};
+    child.indices.emplace(index, share(std::exchange(values, Column())));
+    walk(indices.subspan(1), child, child_origins, visit);
+    parents.clear();
+    child_origins.clear();
+    values.values.reserve(batch_);
+  };
+  for (std::size_t lane = 0; lane < frame.lanes; ++lane) {
+    const Element extent = extents->at(lane);
+    if (!extents_[index]) visit.on_varying_extent(origins[lane], extent);
+    const std::int64_t end = extent.fault != 0 ? 0 : static_cast<std::int64_t>(extent.value);
+    for (std::int64_t next = 0; next < end;) {
+      const auto count = std::min(end - next, static_cast<std::int64_t>(batch_ - parents.size()));
+      parents.insert(parents.end(), count, static_cast<std::int32_t>(lane));
+      child_origins.insert(child_origins.end(), count, origins[lane]);
+      values.values.resize(parents.size());
+      std::iota(values.values.end() - count, values.values.end(), next);
+      next += count;
+      if (parents.size() == batch_) flush();
+    }
+  }
+  if (!parents.empty()) flush();
+}
+
+Column Evaluator::evaluate_reduction(NodeId id, Frame& frame) {
+  const std::vector<IndexId>& free = *survey_.nodes[id].free_indices;
+  if (free.size() == frame.rank) return reduce(id, frame);
+  // It does not depend on every index here, so the same result is asked for again and again.
+  auto cache = reductions_.find(id);
+  if (cache == reductions_.end()) {
+    std::vector<std::optional<std::int64_t>> extents;
+    for (const IndexId index : free) extents.push_back(extents_[index]);
+    cache = reductions_.try_emplace(id, extents, kReductionSlots, bounded()).first;
+  }
+  Points points;
+  for (const IndexId index : free) points.push_back(index_column(index, frame));
+  return cache->second.look_up(points, frame.lanes, [&](const Points& missed, std::size_t lanes) {
+    Frame own = frame_at(free, missed, lanes);
+    return share(reduce(id, own));
+  });
+}
+
+Column Evaluator::reduce(NodeId id, Frame& frame) {
+  const Node& node = program_.nodes[id];
+  const NodeId operand = node.operands[0];
+  std::vector<Accumulator> accumulators(frame.lanes,
+                                        Accumulator(node.reduction, program_.nodes[operand].type, bounded()));
+  const auto add_terms = [&](Frame& points, std::span<const std::int32_t> origins) {
+    const SharedColumn terms = evaluate(operand, points);
+    for (std::size_t begin = 0, end = 0; begin < origins.size(); begin = end) {
+      end = origins[begin] == origins.back() ? origins.size() : begin + 1;
+      while (end < origins.size() && origins[end] == origins[begin]) ++end;
+      accumulators[origins[begin]].add(*terms, begin, end);
+    }
+  };
+  const auto add_extent = [&](std::int32_t origin, const Element& extent) { accumulators[origin].add_extent(extent); };
+  Lanes origins(frame.lanes);
+  std::iota(origins.begin(), origins.end(), 0);
+  walk(node.indices, frame, origins, {add_terms, add_extent});
+  Column result(frame.lanes);
+  for (std::size_t lane = 0; lane < frame.lanes; ++lane) result.set(lane, accumulators[lane].result(id + 1));
+  return result;
+}
+
+Column Evaluator::evaluate_scan(NodeId id, Frame& frame) {
+  const Node& node = program_.nodes[id];
+  const std::vector<IndexId>& free = *survey_.nodes[id].free_indices;
+  Points points;
+  Points across;
+  for (const IndexId index : free) {
+    points.push_back(index_column(index, frame));
+    if (index != node.id) across.push_back(points.back());
+  }
+  const SharedColumn along = index_column(node.id, frame);
+  auto& lines = scans_[id];
+  if (lines.size() > kMostScanLines) lines.clear();
+
+  Column result(frame.lanes);
+  ScanLine* line = nullptr;
+  for (std::size_t lane = 0; lane < frame.lanes; ++lane) {
+    const auto moved = [&](const SharedColumn& axis) { return axis->values[lane] != axis->values[lane - 1]; };
+    if (lane == 0 || std::any_of(across.begin(), across.end(), moved)) {
+      std::string key;
+      for (const SharedColumn& axis : across) {
+        key.append(reinterpret_cast<const char*>(&axis->values[lane]), sizeof(Cell));
+      }
+      line =
+          &lines.try_emplace(key, ScanLine{Accumulator(node.reduction, node.type, bounded()), Column()}).first->second;
+    }
+    const std::size_t place = along->values[lane];
+    if (place >= line->results.size()) extend_scan(id, *line, points, lane, place + 1);
+    result.set(lane, line->results.at(place));
+  }
+  return result;
+}
+
+void Evaluator::extend_scan(NodeId id, ScanLine& line, const Points& points, std::size_t lane, std::size_t length) {
+  const Node& node = program_.nodes[id];
+  const std::vector<IndexId>& free = *survey_.nodes[id].free_indices;
+  while (line.results.size() < length) {
+    const std::size_t first = line.results.size();
+    const std::size_t count = std::min(batch_, static_cast<std::size_t>(*extents_[node.id]) - first);
+    Points stretch;
+    for (std::size_t axis = 0; axis < free.size(); ++axis) {
+      Column column(count, points[axis]->values[lane]);
+      if (free[axis] == node.id) std::iota(column.values.begin(), column.values.end(), first);
+      stretch.push_back(share(std::move(column)));
+    }
+    Frame frame = frame_at(free, stretch, count);
+    const SharedColumn terms = evaluate(node.operands[0], frame);
+    line.results.resize(first + count);
+    for (std::size_t i = 0; i < count; ++i) {
+      line.accumulator.add(*terms, i, i + 1);
+      line.results.set(first + i, line.accumulator.result(0));
+    }
+  }
+}
+
+}  // namespace lanecast::frontend

@@ -1,0 +1,165 @@
+// The evaluation of a scatter.
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "frontend/reference/bounds.h"
+#include "frontend/reference/evaluator.h"
+#include "support/fail.h"
+#include "support/scalar.h"
+
+namespace lanecast::frontend {
+namespace {
+
+constexpr std::int64_t kMostElements = std::int64_t{1} << 32;
+/// A store whose inexact subscripts could reach more elements than this leaves the whole target undecided.
+constexpr double kMostCandidates = 64;
+
+}  // namespace
+
+class Evaluator::Scatter {
+ public:
+  Scatter(Evaluator& evaluator, TensorId id)
+      : evaluator_(evaluator), id_(id), tensor_(evaluator.program_.tensors[id]), type_(tensor_.type) {}
+
+  Column run() {
+    start();
+    Frame root;
+    constexpr std::int32_t kOrigin[] = {0};
+    evaluator_.walk(tensor_.indices, root, kOrigin, {[&](Frame& frame, auto) { take_batch(frame); }});
+    finish();
+    return std::move(target_);
+  }
+
+ private:
+  void start() {
+    const std::int64_t elements = evaluator_.count_elements(id_);
+    if (elements > kMostElements) {
+      fail(ErrorKind::Data, "'{}' has {} elements, too big for the host, where a scatter's limit is {}", tensor_.name,
+           elements, kMostElements);
+    }
+    target_.resize(elements);
+    const auto batch = static_cast<std::int64_t>(evaluator_.batch());
+    for (std::int64_t first = 0; tensor_.initial && first < elements; first += batch) {
+      const Run run{first, std::min(batch, elements - first)};
+      const SharedColumn initial = evaluator_.elements(*tensor_.initial, {&run, 1});
+      for (std::size_t lane = 0; lane < initial->size(); ++lane) target_.set(first + lane, initial->at(lane));
+    }
+  }
+
+  void take_batch(Frame& frame) {
+    const Places places = evaluator_.locate(id_, tensor_.subscripts, frame);
+    const SharedColumn values = evaluator_.evaluate(tensor_.value, frame);
+    const bool plain =
+        std::all_of(places.points.begin(), places.points.end(), [](const auto& axis) { return axis->is_plain(); });
+    for (std::size_t lane = 0; lane < frame.lanes; ++lane) {
+      const Element value = values->at(lane);
+      const bool doubtful = !plain && spread_doubt(places.points, lane, value);
+      if (!places.outside.empty() && places.outside[lane] != 0) {
+        if (doubtful) continue;
+        throw Error(ErrorKind::Data, out_of_range_message(evaluator_.program_, id_, tensor_.location));
+      }
+      if (tensor_.accumulates) {
+        add(places.offsets[lane], value);
+      } else {
+        put(places.offsets[lane], value);
+      }
+    }
+  }
+
+  /// Widens the radius of each element that inexact subscripts could reach. False if they are exact.
+  bool spread_doubt(const Points& points, std::size_t lane, const Element& value) {
+    double candidates = 1;
+    for (const SharedColumn& axis : points) {
+      if (axis->fault(lane) != 0) evaluator_.raise(axis->fault(lane));
+      candidates *= 2 * std::ceil(axis->radius(lane)) + 1;
+    }
+    if (candidates == 1) return false;
+    all_undecided_ = all_undecided_ || candidates > kMostCandidates;
+    if (all_undecided_) return true;
+    std::vector<Cell> offsets = {0};
+    for (std::size_t axis = 0; axis < points.size(); ++axis) {
+      const auto extent = static_cast<Cell>(evaluator_.shape_of(id_)[axis]);
+      const auto reach = static_cast<Cell>(std::ceil(points[axis]->radius(lane)));
+      for (const Cell outer : std::exchange(offsets, {})) {
+        for (Cell step = 0; step <= 2 * reach; ++step) {
+          const Cell subscript = points[axis]->values[lane] - reach + step;
+          if (subscript < extent) offsets.push_back(outer * extent + subscript);
+        }
+      }
+    }
+    const double size = std::abs(number_of(type_, value.value)) + value.radius;
+    doubts_.resize(target_.size());
+    for (const Cell offset : offsets) doubts_[offset] += tensor_.accumulates && std::isfinite(size) ? size : kUnbounded;
+    return true;
+  }
+
+  void add(Cell offset, const Element& value) {
+    Cell& total = target_.values[offset];
+    if (is_float(type_) && evaluator_.bounded()) {
+      // The additions come in any order, and each may be off by half an ulp of the sum of magnitudes.
+      sums_.resize(target_.size());
+      Sum& sum = sums_[offset];
+      for (const double term : {sum.terms++ == 0 ? real_of(total) : 0, real_of(value.value)}) {
+        sum.magnitude += std::isfinite(term) ? std::abs(term) : 0;
+        sum.whole = sum.whole && term == std::floor(term);
+      }
+    }
+    total = is_float(type_) ? cell_of(real_of(total) + real_of(value.value)) : total + value.value;
+    if (value.radius > 0) target_.set_radius(offset, target_.radius(offset) + value.radius);
+    if (value.fault != 0) target_.set_fault(offset, value.fault);
+  }
+
+  void put(Cell offset, const Element& value) {
+    written_.resize(evaluator_.bounded() ? target_.size() : 0);
+    if (written_.empty() || !written_[offset]) {
+      if (!written_.empty()) written_[offset] = true;
+      return target_.set(offset, value);
+    }
+    // Any one of the colliding values may win. For an output, the device's own result shows which did.
+    const Element earlier = target_.at(offset);
+    if (!tensor_.output) return target_.set(offset, either(type_, value, earlier));
+    const Cell seen = load(type_, evaluator_.observed_[*tensor_.output], {&offset, 1}).values[0];
+    if (earlier.fault != 0 || distance(type_, earlier.value, seen) > earlier.radius) target_.set(offset, value);
+  }
+
+  void finish() {
+    if (tensor_.accumulates) {
+      const ScalarType wide = is_float(type_) ? ScalarType::F64 : ScalarType::I64;
+      compute({Op::Cast, type_, wide, wide}, std::vector(target_.values), target_.values, target_.values);
+    }
+    for (std::size_t offset = 0; evaluator_.bounded() && offset < target_.size(); ++offset) {
+      double radius = target_.radius(offset) + (doubts_.empty() ? 0 : doubts_[offset]);
+      if (!sums_.empty()) {
+        const Sum& sum = sums_[offset];
+        const double ulp = epsilon_of(type_) * (sum.magnitude + radius);
+        if (!sum.whole || ulp > 1 || radius > 0) radius += ulp * static_cast<double>(sum.terms + 1);
+        if (sum.magnitude > largest_of(type_)) radius = kUnbounded;
+      }
+      if (all_undecided_ || std::isnan(radius)) radius = kUnbounded;
+      target_.set_radius(offset, type_ == ScalarType::Bool ? std::min(radius, 1.0) : radius);
+    }
+  }
+
+  struct Sum {
+    double magnitude = 0;
+    std::int64_t terms = 0;
+    bool whole = true;
+  };
+
+  Evaluator& evaluator_;
+  TensorId id_;
+  const Tensor& tensor_;
+  ScalarType type_;
+  Column target_;
+  // Each of these is empty until it is needed for radii.
+  std::vector<Sum> sums_;
+  std::vector<double> doubts_;
+  std::vector<bool> written_;
+  bool all_undecided_ = false;
+};
+
+Column Evaluator::scatter(TensorId tensor) { return Scatter(*this, tensor).run(); }
+
+}  // namespace lanecast::frontend
