@@ -5,8 +5,6 @@
 namespace lanecast::codegen_spirv {
 namespace {
 
-constexpr ir::Type kAddress = {ScalarType::U64};
-
 struct Member {
   std::string name;
   ir::Type type;

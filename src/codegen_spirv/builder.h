@@ -22,6 +22,8 @@ using Id = std::uint32_t;
 using Words = std::vector<std::uint32_t>;
 
 constexpr int kMaxLanes = 4;
+constexpr ir::Type kU32 = {ScalarType::U32};
+constexpr ir::Type kAddress = {ScalarType::U64};
 
 /// A count, a place or an enumerator as an operand.
 template <typename Value>

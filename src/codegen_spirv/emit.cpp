@@ -15,8 +15,6 @@ namespace {
 
 using ir::Expr;
 
-constexpr ir::Type kU32 = {ScalarType::U32};
-
 Words loop_control(const ir::For& loop, int version) {
   if (loop.unroll == 0) return {spv::LoopControlMaskNone};
   if (loop.unroll == 1) return {spv::LoopControlDontUnrollMask};

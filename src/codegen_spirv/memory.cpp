@@ -15,8 +15,6 @@ using ir::Expr;
 using ir::Space;
 using ir::Type;
 
-constexpr Type kU32 = {ScalarType::U32};
-constexpr Type kAddress = {ScalarType::U64};
 /// One instruction holds under 65,536 operands, so a longer table is an array of rows.
 constexpr std::int64_t kTableRow = 32768;
 

@@ -12,8 +12,6 @@ using ir::Expr;
 using ir::Op;
 using ir::Type;
 
-constexpr Type kU32 = {ScalarType::U32};
-
 /// The core instruction for `op` on operands of type `operand`, if there is one.
 std::optional<spv::Op> instruction_for(Op op, ScalarType operand) {
   const auto by_kind = [&](spv::Op floats, spv::Op signed_integers, spv::Op unsigned_integers) {

@@ -13,6 +13,8 @@
 
 namespace lanecast::emulation_test {
 
+using enum ScalarType;
+
 inline const harness::Options kMinimal = {.family = "minimal"};
 
 /// A CPU driver then runs the code that a GPU would get.

@@ -10,7 +10,6 @@
 namespace lanecast::emulation_test {
 namespace {
 
-using enum ScalarType;
 using harness::agrees_with_interpreter;
 using harness::pack;
 using testing::HasSubstr;

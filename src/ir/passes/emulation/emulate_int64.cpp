@@ -5,6 +5,7 @@
 #include "ir/passes/emulation.h"
 #include "ir/passes/emulation/lowering.h"
 #include "ir/passes/emulation/word_pair.h"
+#include "ir/passes/emulation/words.h"
 #include "ir/passes/rewriting.h"
 #include "support/fail.h"
 
@@ -13,9 +14,8 @@ namespace {
 
 using word_pair::Pair;
 
-constexpr ScalarType kWord = ScalarType::U32;
 
-bool is_wide(Type type) { return is_integer(type.scalar) && bit_width(type.scalar) == 64; }
+bool is_int64(Type type) { return is_integer(type.scalar) && bit_width(type.scalar) == 64; }
 
 /// Makes a loop over a 64-bit variable count in 32 bits, or else makes it a `While`.
 void lower_loop(For loop, Writer& writer) {
@@ -46,13 +46,13 @@ class Int64 : public Lowering {
   Pair pair(Expr old) { return {parts(old)[0], parts(old)[1]}; }
 
   std::optional<Facts> facts_of_part(const Variable& old, std::size_t place) override {
-    if (!is_wide(old.type)) return Lowering::facts_of_part(old, place);
+    if (!is_int64(old.type)) return Lowering::facts_of_part(old, place);
     if (place == 1) return std::nullopt;
     return old.facts.fits(kWord) ? old.facts : Facts{0, highest_value(kWord), std::min(old.facts.zero_bits, 31)};
   }
 
   Parts lower(Expr node) override {
-    if (is_wide(node->type)) {
+    if (is_int64(node->type)) {
       if (node->op == Op::Variable && node->variable->is_mutable) return Lowering::lower(node);
       Pair result = lower_wide(node);
       if (node->facts.fits(ScalarType::I32)) result.high = word_pair::extend(cast(ScalarType::I32, result.low)).high;
@@ -60,7 +60,7 @@ class Int64 : public Lowering {
       return {result.low, result.high};
     }
     // An index needs only its low word, which is its first part.
-    if (node->op == Op::Load || node->operands.empty() || !is_wide(node->operands[0]->type)) return Lowering::lower(node);
+    if (node->op == Op::Load || node->operands.empty() || !is_int64(node->operands[0]->type)) return Lowering::lower(node);
     return {lower_from_wide(node)};
   }
 
@@ -145,14 +145,14 @@ class Int64 : public Lowering {
       case Op::Cast:
       case Op::Bitcast: {
         const Expr source = node->operands[0];
-        if (is_wide(source->type)) return pair(source);
+        if (is_int64(source->type)) return pair(source);
         return node->op == Op::Cast ? word_pair::extend(one(source)) : split_bits(one(source), node->type.lanes);
       }
-      default: return lower_arithmetic(node);
+      default: return compute(node);
     }
   }
 
-  Pair lower_arithmetic(Expr node) {
+  Pair compute(Expr node) {
     const bool has_sign = is_signed(node->type.scalar);
     const Pair a = pair(node->operands.front());
     const Pair b = pair(node->operands.back());
@@ -181,11 +181,11 @@ class Int64 : public Lowering {
 void emulate_int64(Module& module, const Target& target) {
   if (target.int64) return;
   for (Kernel& kernel : module.kernels) {
-    if (!uses_type(kernel, is_wide)) continue;
+    if (!uses_type(kernel, is_int64)) continue;
     expand_statements(kernel.body, [&](Stmt stmt, Block& out) {
       Writer writer(*module.pool, out);
       For* loop = stmt.as<For>();
-      if (loop != nullptr && is_wide(loop->variable->type)) return lower_loop(std::move(*loop), writer);
+      if (loop != nullptr && is_int64(loop->variable->type)) return lower_loop(std::move(*loop), writer);
       writer.add(std::move(stmt));
     });
     Int64(kernel, *module.pool).run();

@@ -3,20 +3,18 @@
 
 #include "ir/passes/emulation.h"
 #include "ir/passes/emulation/lowering.h"
+#include "ir/passes/emulation/words.h"
 
 namespace lanecast::ir {
 namespace {
-
-using enum ScalarType;
 
 constexpr std::uint32_t kMagnitude = 0x7fffffff;
 constexpr std::uint32_t kInfinity = 0x7f800000;
 /// The difference between the exponent biases of `f32` and `f16`, in the place of an `f32`'s exponent.
 constexpr std::uint32_t kRebias = 112 << 23;
 
-bool is_small(Type type) { return type.scalar == F16 || type.scalar == BF16; }
-Expr as(ScalarType scalar, Expr value) { return bitcast(value->type.with_scalar(scalar), value); }
-Expr like(Expr other, std::uint32_t number) { return integer(*other->pool, other->type, number); }
+bool is_small(Type type) { return type.scalar == ScalarType::F16 || type.scalar == ScalarType::BF16; }
+Expr bits_as(ScalarType scalar, Expr value) { return bitcast(value->type.with_scalar(scalar), value); }
 
 /// `value >> count`, rounded to nearest even.
 Expr shift_rounding(Expr value, Expr count) {
@@ -26,47 +24,47 @@ Expr shift_rounding(Expr value, Expr count) {
 }
 
 Expr round_to_bf16(Expr value) {
-  const Expr bits = as(U32, value);
+  const Expr bits = bits_as(kWord, value);
   const Expr is_nan = (bits & kMagnitude) > kInfinity;
   const Expr quiet_nan = (bits >> 16) | 0x40;
-  return cast(U16, select(is_nan, quiet_nan, shift_rounding(bits, like(bits, 16))));
+  return cast(ScalarType::U16, select(is_nan, quiet_nan, shift_rounding(bits, typed_as(bits, 16))));
 }
 
 Expr round_to_f16_by_integers(Expr value) {
-  const Expr bits = as(U32, value);
+  const Expr bits = bits_as(kWord, value);
   const Expr magnitude = bits & kMagnitude;
-  const Expr normal = min(shift_rounding(magnitude - kRebias, like(bits, 13)), 0x7c00);
+  const Expr normal = min(shift_rounding(magnitude - kRebias, typed_as(bits, 13)), 0x7c00);
   const Expr significand = (magnitude & 0x7fffff) | 0x800000;
   const Expr subnormal = shift_rounding(significand, 126 - min(max(magnitude >> 23, 101), 112));
   const Expr number = select(magnitude < kRebias + (1 << 23), subnormal, normal);
   const Expr is_nan = magnitude > kInfinity;
-  const Expr positive = select(is_nan, like(bits, 0x7e00), number);
-  return cast(U16, positive | ((bits >> 16) & 0x8000));
+  const Expr positive = select(is_nan, typed_as(bits, 0x7e00), number);
+  return cast(ScalarType::U16, positive | ((bits >> 16) & 0x8000));
 }
 
 Expr widen_f16_by_integers(Expr half) {
-  const Expr bits = cast(U32, half);
+  const Expr bits = cast(kWord, half);
   const Expr magnitude = bits & 0x7fff;
-  const Expr subnormal = as(U32, cast(F32, cast(I32, magnitude)) * 0x1p-24);
+  const Expr subnormal = bits_as(kWord, cast(ScalarType::F32, cast(ScalarType::I32, magnitude)) * 0x1p-24);
   const Expr normal = (magnitude << 13) + kRebias;
   const Expr special = (magnitude << 13) | kInfinity;
   const Expr large = select(magnitude < 0x7c00, normal, special);
   const Expr positive = select(magnitude < 0x400, subnormal, large);
-  return as(F32, positive | ((bits & 0x8000) << 16));
+  return bits_as(ScalarType::F32, positive | ((bits & 0x8000) << 16));
 }
 
 Expr pack_f16(Expr value) {
   const int lanes = value->type.lanes;
   if (lanes == 3) return concat({pack_f16(slice(value, 0, 2)), pack_f16(lane(value, 2))});
-  if (lanes == 1) return cast(U16, call(Op::PackF16, {concat({value, like(value, 0)})}));
-  return bitcast({U16, lanes}, call(Op::PackF16, {value}));
+  if (lanes == 1) return cast(ScalarType::U16, call(Op::PackF16, {concat({value, typed_as(value, 0)})}));
+  return bitcast({ScalarType::U16, lanes}, call(Op::PackF16, {value}));
 }
 
 Expr unpack_f16(Expr half) {
   const int lanes = half->type.lanes;
   if (lanes == 3) return concat({unpack_f16(slice(half, 0, 2)), unpack_f16(lane(half, 2))});
-  if (lanes == 1) return lane(call(Op::UnpackF16, {cast(U32, half)}), 0);
-  return call(Op::UnpackF16, {bitcast({U32, lanes / 2}, half)});
+  if (lanes == 1) return lane(call(Op::UnpackF16, {cast(kWord, half)}), 0);
+  return call(Op::UnpackF16, {bitcast({kWord, lanes / 2}, half)});
 }
 
 bool only_moves(Op op) { return op == Op::Broadcast || op == Op::Concat || op == Op::Slice || op == Op::Select; }
@@ -75,7 +73,7 @@ class SmallFloats : public Lowering {
  public:
   SmallFloats(Kernel& kernel, Pool& pool, const Target& target) : Lowering(kernel, pool), target_(target) {
     for (const Buffer* buffer : all_buffers()) {
-      if (is_small({buffer->element})) reinterpret_buffer(buffer, U16);
+      if (is_small({buffer->element})) reinterpret_buffer(buffer, ScalarType::U16);
     }
   }
 
@@ -90,7 +88,7 @@ class SmallFloats : public Lowering {
     const bool takes_small = std::ranges::any_of(node->operands, [](Expr operand) { return is_small(operand->type); });
     if ((!gives_small && !takes_small) || node->op == Op::Load || node->op == Op::Variable) return Lowering::lower(node);
     if (node->op == Op::Constant || node->op == Op::Bitcast || only_moves(node->op)) {
-      return {with_type(node, gives_small ? node->type.with_scalar(U16) : node->type, first_parts(node->operands))};
+      return {with_type(node, gives_small ? node->type.with_scalar(ScalarType::U16) : node->type, first_parts(node->operands))};
     }
     if (gives_small && node->op == Op::Cast) {
       if (const Expr bits = unconverted(node->operands[0], node->type.scalar)) return {bits};
@@ -98,23 +96,23 @@ class SmallFloats : public Lowering {
     std::vector<Expr> operands;
     for (const Expr operand : node->operands) operands.push_back(is_small(operand->type) ? widen(operand) : one(operand));
     if (!gives_small) return {rebuild(node, std::move(operands))};
-    return {round_to(node->type.scalar, with_type(node, node->type.with_scalar(F32), std::move(operands)))};
+    return {round_to(node->type.scalar, with_type(node, node->type.with_scalar(ScalarType::F32), std::move(operands)))};
   }
 
   Expr widen(Expr old) {
-    if (old->op == Op::Constant) return real(pool(), old->type.with_scalar(F32), float_value(old->type.scalar, old->bits));
-    if (old->type.scalar == BF16) return as(F32, cast(U32, one(old)) << 16);
+    if (old->op == Op::Constant) return real(pool(), old->type.with_scalar(ScalarType::F32), float_value(old->type.scalar, old->bits));
+    if (old->type.scalar == ScalarType::BF16) return bits_as(ScalarType::F32, cast(kWord, one(old)) << 16);
     return target_.exact_f16_conversion ? unpack_f16(one(old)) : widen_f16_by_integers(one(old));
   }
 
   Expr round_to(ScalarType small, Expr value) const {
-    if (small == BF16) return round_to_bf16(value);
+    if (small == ScalarType::BF16) return round_to_bf16(value);
     return target_.exact_f16_conversion ? pack_f16(value) : round_to_f16_by_integers(value);
   }
 
   /// The bits of `old` rounded to `small`, if it only chooses among constants and values widened from that type.
   Expr unconverted(Expr old, ScalarType small) {
-    auto& known = unconverted_[small == F16 ? 0 : 1];
+    auto& known = unconverted_[small == ScalarType::F16 ? 0 : 1];
     if (const auto place = known.find(old); place != known.end()) return place->second;
     const Expr bits = find_unconverted(old, small);
     return known[old] = bits;
@@ -122,9 +120,9 @@ class SmallFloats : public Lowering {
 
   Expr find_unconverted(Expr old, ScalarType small) {
     if (old->type.scalar == small) return one(old);
-    if (old->type.scalar != F32) return {};
-    const Type type = old->type.with_scalar(U16);
-    if (old->op == Op::Constant) return constant_bits(pool(), type, convert_bits(F32, small, old->bits));
+    if (old->type.scalar != ScalarType::F32) return {};
+    const Type type = old->type.with_scalar(ScalarType::U16);
+    if (old->op == Op::Constant) return constant_bits(pool(), type, convert_bits(ScalarType::F32, small, old->bits));
     if (old->op == Op::Cast) return old->operands[0]->type.scalar == small ? one(old->operands[0]) : Expr();
     if (const auto defined = definitions_.find(old->variable); defined != definitions_.end()) {
       return unconverted(defined->second, small);

@@ -13,7 +13,6 @@
 namespace lanecast::ir {
 namespace {
 
-constexpr ScalarType kWord = ScalarType::U32;
 constexpr int kWordsAtOnce = kBufferAlignment / 4;
 constexpr int kCopyThreads = 64;
 constexpr int kCopyGroups = 65535;

@@ -9,7 +9,6 @@
 namespace lanecast::ir {
 namespace {
 
-constexpr ScalarType kWord = ScalarType::U32;
 
 int bits_of(Type type) { return bit_width(type.scalar) * type.lanes; }
 Type words_for(Type type) { return {kWord, static_cast<int>(ceil_div(bits_of(type), 32))}; }

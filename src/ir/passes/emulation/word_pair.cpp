@@ -2,16 +2,15 @@
 
 #include <bit>
 
+#include "ir/passes/emulation/words.h"
+
 namespace lanecast::ir::word_pair {
 namespace {
 
-using enum ScalarType;
-
 constexpr double kWordRange = 0x1p32;
 
-Expr like(Expr other, int number) { return integer(*other->pool, other->type, number); }
-Expr sign_fill(Expr word) { return cast(U32, cast(I32, word) >> 31); }
-Expr count_of(Expr condition, Expr model) { return call(Op::Select, {condition, like(model, 1), like(model, 0)}); }
+Expr sign_fill(Expr word) { return cast(kWord, cast(ScalarType::I32, word) >> 31); }
+Expr count_of(Expr condition, Expr model) { return call(Op::Select, {condition, typed_as(model, 1), typed_as(model, 0)}); }
 
 /// The high word of the product of two words, from their halves.
 Expr product_high(Expr a, Expr b) {
@@ -29,7 +28,7 @@ Expr product_high(Expr a, Expr b) {
 /// By a divisor below 2^16, each half word is one step of long division.
 Division divide_short(Pair a, Expr divisor) {
   Expr remainder = a.high % divisor;
-  Expr low = like(divisor, 0);
+  Expr low = typed_as(divisor, 0);
   for (const Expr digit : {a.low >> 16, a.low & 0xffff}) {
     const Expr part = (remainder << 16) | digit;
     const Expr shifted = low << 16;
@@ -44,29 +43,29 @@ Expr unsigned_to_f32(Pair a) {
   const Expr dropped = 32 - call(Op::Clz, {a.high});
   const Expr kept = shift_right(a, dropped, false).low;
   const Expr sticky = count_of(not_equal(a.low << (32 - dropped), 0), kept);
-  const Expr scale = bitcast(kept->type.with_scalar(F32), (dropped + 127) << 23);
-  return cast(F32, kept | sticky) * scale;
+  const Expr scale = bitcast(kept->type.with_scalar(ScalarType::F32), (dropped + 127) << 23);
+  return cast(ScalarType::F32, kept | sticky) * scale;
 }
 
-Expr float_to_word(Expr value) { return fold(*value->pool, {Op::NativeFloatToInt, value->type.with_scalar(U32), {value}}); }
+Expr float_to_word(Expr value) { return fold(*value->pool, {Op::NativeFloatToInt, value->type.with_scalar(kWord), {value}}); }
 
 }  // namespace
 
 Pair extend(Expr value) {
-  const Expr low = cast(U32, value);
-  return {low, value->facts.low < 0 ? sign_fill(low) : like(low, 0)};
+  const Expr low = cast(kWord, value);
+  return {low, value->facts.low < 0 ? sign_fill(low) : typed_as(low, 0)};
 }
 
 Pair choose(Expr condition, Pair if_true, Pair if_false) {
   return {select(condition, if_true.low, if_false.low), select(condition, if_true.high, if_false.high)};
 }
 
-Expr is_negative(Pair a) { return cast(I32, a.high) < 0; }
+Expr is_negative(Pair a) { return cast(ScalarType::I32, a.high) < 0; }
 
 Expr equal(Pair a, Pair b) { return call(Op::LogicalAnd, {ir::equal(a.low, b.low), ir::equal(a.high, b.high)}); }
 
 Expr less(Pair a, Pair b, bool is_signed) {
-  const ScalarType type = is_signed ? I32 : U32;
+  const ScalarType type = is_signed ? ScalarType::I32 : kWord;
   const Expr by_high = call(Op::Less, {cast(type, a.high), cast(type, b.high)});
   return either(by_high, call(Op::LogicalAnd, {ir::equal(a.high, b.high), a.low < b.low}));
 }
@@ -82,7 +81,7 @@ Pair subtract(Pair a, Pair b) {
   return {a.low - b.low, a.high - b.high - borrow};
 }
 
-Pair negate(Pair a) { return subtract(extend(like(a.low, 0)), a); }
+Pair negate(Pair a) { return subtract(extend(typed_as(a.low, 0)), a); }
 
 Pair multiply(Pair a, Pair b) {
   const Expr crossed = call(Op::Add, {a.low * b.high, a.high * b.low});
@@ -92,11 +91,11 @@ Pair multiply(Pair a, Pair b) {
 Division divide(Pair a, Pair b) {
   if (is_false(a.high) && is_false(b.high)) return {extend(a.low / b.low), extend(a.low % b.low)};
   if (is_false(b.high) && b.low->facts.high <= 0xffff) return divide_short(a, b.low);
-  const Pair zero = extend(like(a.low, 0));
+  const Pair zero = extend(typed_as(a.low, 0));
   Division result = {zero, zero};
   const int bits = 32 + static_cast<int>(std::bit_width(static_cast<std::uint32_t>(a.high->facts.high)));
   for (int bit = bits - 1; bit >= 0; --bit) {
-    Pair part = shift_left(result.remainder, like(a.low, 1));
+    Pair part = shift_left(result.remainder, typed_as(a.low, 1));
     part.low = part.low | (((bit < 32 ? a.low : a.high) >> bit % 32) & 1);
     const Expr too_small = less(part, b, false);
     result.remainder = choose(too_small, part, subtract(part, b));
@@ -114,16 +113,16 @@ Pair shift_left(Pair a, Expr count) {
 }
 
 Pair shift_right(Pair a, Expr count, bool is_signed) {
-  const Expr high = cast(is_signed ? I32 : U32, a.high);
+  const Expr high = cast(is_signed ? ScalarType::I32 : kWord, a.high);
   const Expr near = call(Op::BitOr, {a.low >> count, a.high << (32 - count)});
-  const Expr far = cast(U32, high >> (count - 32));
-  return {select(count < 32, near, far), cast(U32, high >> count)};
+  const Expr far = cast(kWord, high >> (count - 32));
+  return {select(count < 32, near, far), cast(kWord, high >> count)};
 }
 
 Expr to_float(Pair a, bool is_signed, ScalarType type) {
-  if (type == F64) {
-    const Expr high = cast(F64, cast(is_signed ? I32 : U32, a.high)) * kWordRange;
-    return high + cast(F64, a.low);
+  if (type == ScalarType::F64) {
+    const Expr high = cast(ScalarType::F64, cast(is_signed ? ScalarType::I32 : kWord, a.high)) * kWordRange;
+    return high + cast(ScalarType::F64, a.low);
   }
   if (!is_signed) return unsigned_to_f32(a);
   const Expr negative = is_negative(a);

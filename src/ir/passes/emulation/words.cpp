@@ -7,7 +7,6 @@
 namespace lanecast::ir {
 namespace {
 
-constexpr ScalarType kWord = ScalarType::U32;
 
 int per_word(ScalarType type) { return 32 / bit_width(type); }
 

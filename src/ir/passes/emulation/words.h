@@ -10,6 +10,11 @@
 
 namespace lanecast::ir {
 
+constexpr ScalarType kWord = ScalarType::U32;
+
+/// The number in the type of `model`.
+inline Expr typed_as(Expr model, std::int64_t number) { return integer(*model->pool, model->type, number); }
+
 /// 8- and 16-bit integers.
 bool is_narrow(ScalarType type);
 /// Whether the target computes on an integer type.
