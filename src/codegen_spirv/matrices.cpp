@@ -22,8 +22,6 @@ constexpr std::uint32_t kAllSigned = 0xf;
 
 static_assert(word(ir::MatrixUse::Left) == 0 && word(ir::MatrixUse::Right) == 1, "as SPIR-V numbers them");
 
-constexpr ir::Type kU32 = {ScalarType::U32};
-
 }  // namespace
 
 Matrices::Matrices(Builder& builder, Values& values, Memory& memory, const ir::Kernel& kernel)

@@ -8,4 +8,4 @@ endif()
 
 lanecast_component(glsl glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits)
 lanecast_shared_library(glsl lanecast-glsl lanecast_glsl)
-target_link_libraries(lanecast_glsl_shared PUBLIC lanecast::lanecast)
+target_link_libraries(lanecast_glsl_shared INTERFACE lanecast::lanecast)

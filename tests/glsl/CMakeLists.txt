@@ -1,1 +1,1 @@
-lanecast_test_suite(glsl lanecast::glsl)
+lanecast_test_suite(glsl lanecast_glsl lanecast_driver)
