@@ -120,14 +120,14 @@ Expr Operand::beside(const Operand& other) const {
     const bool spread = other.expr_ && expr_->type.lanes == 1;
     return spread ? broadcast(expr_, other.expr_->type.lanes) : expr_;
   }
-  Pool& pool = pool_of(other.expr_);
-  return real_ ? real(pool, other.expr_->type, *real_) : integer(pool, other.expr_->type, integer_);
+  Pool& pool = pool_of(real_ || integer_ ? other.expr_ : expr_);
+  return real_ ? real(pool, other.expr_->type, *real_) : integer(pool, other.expr_->type, *integer_);
 }
 
 Expr Operand::unwrapped_beside(const Operand& other) const {
   const Expr typed = beside(other);
   if (expr_ || !is_integer(typed->type.scalar) || constant_value(typed) == integer_) return typed;
-  return integer(*typed->pool, typed->type.with_scalar(integer_ < 0 ? ScalarType::I64 : ScalarType::U64), integer_);
+  return integer(*typed->pool, typed->type.with_scalar(*integer_ < 0 ? ScalarType::I64 : ScalarType::U64), *integer_);
 }
 
 Expr binary(Op op, const Operand& a, const Operand& b) {

@@ -58,7 +58,7 @@ class Operand {
 
  private:
   Expr expr_;
-  WideInt integer_ = 0;
+  std::optional<WideInt> integer_;
   std::optional<double> real_;
 };
 

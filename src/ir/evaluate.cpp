@@ -79,8 +79,8 @@ double float_result(Op op, ScalarType type, double a, double b, double c) {
     case Op::Div: return a / b;
     case Op::FloorDiv: return std::floor(step(a / b));
     case Op::Mod: return a - step(b * std::floor(step(a / b)));
-    case Op::Min: return a < b || std::isnan(a) ? a : b;
-    case Op::Max: return a > b || std::isnan(a) ? a : b;
+    case Op::Min: return a < b || std::isnan(a) || (a == b && std::signbit(a)) ? a : b;
+    case Op::Max: return a > b || std::isnan(a) || (a == b && std::signbit(b)) ? a : b;
     case Op::NativeMin: return std::isunordered(a, b) ? 90 : std::min(a, b);
     case Op::NativeMax: return std::isunordered(a, b) ? 90 : std::max(a, b);
     case Op::Fma:

@@ -17,7 +17,7 @@ void lower_maths(Module& module, const Target& target);
 
 /// Spells with legal operations those that the APIs lack or leave partly undefined: `FloorDiv`, `Mod`, the shifts,
 /// `Sign`, `IsFinite`, `Min` and `Max` of floats, casts from floats to integers, and bit counts not of 32 bits.
-/// Each fix-up is left out where the facts allow.
+/// It also spells out the rounding of `f64`. Each fix-up is left out where the facts allow.
 void lower_arithmetic(Module& module, const Target& target);
 
 }  // namespace lanecast::ir

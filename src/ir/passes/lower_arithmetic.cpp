@@ -3,10 +3,14 @@
 
 #include "ir/build.h"
 #include "ir/facts.h"
+#include "ir/maths/reals.h"
 #include "ir/passes/algebra.h"
+#include "ir/passes/passes.h"
 
 namespace lanecast::ir {
 namespace {
+
+using maths::is_nan;
 
 /// A lowered operand. Its facts are the original's, as the lowered form may hide them.
 struct Known {
@@ -18,7 +22,7 @@ int width_of(Expr expr) { return bit_width(expr->type.scalar); }
 Expr like(Expr example, const Operand& number) { return number.beside(example); }
 Expr as_unsigned(Expr expr) { return cast(unsigned_type(width_of(expr)), expr); }
 Expr widened(Expr real) { return width_of(real) < 32 ? cast(ScalarType::F32, real) : real; }
-Expr is_nan(Expr real) { return call(Op::IsNan, {real}); }
+
 Expr shift_right(Expr value, int count) { return binary(Op::NativeShiftRight, value, count); }
 
 Expr is_finite(Expr real) {
@@ -49,6 +53,19 @@ Expr divide_integers(bool remainder, const Known& a, const Known& b) {
   return b.facts.low > 0 ? result : select(equal(b.value, 0), like(result, 0), result);
 }
 
+/// lavapipe 22 rounds an `f64` wrongly at halves, and not at all beyond 2^24, so no driver is asked to.
+Expr round_to_whole(Op op, Expr x, const Target& target) {
+  if (width_of(x) < 64 || !target.int64) return call(op, {x});
+  const maths::Reals reals(x, target);
+  const Expr size = maths::magnitude(x);
+  const Expr nearest_size = reals.from_integer(reals.bits(size + 0x1p52) - reals.bits(0x1p52));
+  Expr whole =
+      reals.flip_sign(op == Op::Trunc ? nearest_size - reals.pick(nearest_size > size, 1, 0) : nearest_size, x);
+  if (op == Op::Floor) whole = select(whole > x, whole - 1, whole);
+  if (op == Op::Ceil) whole = select(whole < x, whole + 1, whole);
+  return select(size < 0x1p52, whole, x);
+}
+
 Expr divide_floats(bool remainder, Expr a, Expr b, const Target& target) {
   Expr quotient = a / b;
   if (width_of(a) == 32 && target.fused_multiply_add && !target.cpu) {
@@ -56,7 +73,7 @@ Expr divide_floats(bool remainder, Expr a, Expr b, const Target& target) {
     const Expr corrected = quotient + fma(-quotient, b, a) / b;
     quotient = select(is_finite(corrected), corrected, quotient);
   }
-  const Expr whole = call(Op::Floor, {quotient});
+  const Expr whole = round_to_whole(Op::Floor, quotient, target);
   return remainder ? a - b * whole : whole;
 }
 
@@ -127,10 +144,16 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
     case Op::ShiftRight: return shift(op == Op::ShiftLeft, a, b);
     case Op::Popcount:
     case Op::Clz: return bit_width(type) == 32 ? Expr() : cast(type, count_bits(op, a.value));
+    case Op::Round:
+    case Op::Floor:
+    case Op::Ceil:
+    case Op::Trunc: return round_to_whole(op, a.value, target);
     case Op::Sign: return sign(a.value);
     case Op::IsFinite: return is_finite(a.value);
     case Op::Min:
-    case Op::Max: return is_float(type) ? extreme(op == Op::Max, a.value, b.value, target) : Expr();
+    case Op::Max:
+      if (!is_float(type) || (type == ScalarType::F32 && has_nan_keeping_min_max(target))) return {};
+      return extreme(op == Op::Max, a.value, b.value, target);
     case Op::Cast:
       return is_integer(type) && is_float(a.value->type.scalar) ? saturate_to_integer(type, widened(a.value)) : Expr();
     default: return {};

@@ -46,15 +46,18 @@ class Folder {
       return false;
     }
     if (const auto* assign = stmt.as<Assign>()) return assign->value->variable != assign->variable;
-    if (const auto* load = stmt.as<Load>()) return may_happen(load->from, load->variable);
-    if (const auto* store = stmt.as<Store>()) return may_happen(store->to, nullptr);
-    if (const auto* atomic = stmt.as<Atomic>()) return may_happen(atomic->at, atomic->previous);
+    if (auto* load = stmt.as<Load>()) return may_happen(load->from, load->variable);
+    if (auto* store = stmt.as<Store>()) return may_happen(store->to, nullptr);
+    if (auto* atomic = stmt.as<Atomic>()) return may_happen(atomic->at, atomic->previous);
     if (const auto* loop = stmt.as<While>()) return !is_false(loop->condition);
     if (const auto* check = stmt.as<Check>()) return !is_true(check->condition);
     return true;
   }
 
-  bool may_happen(const Access& access, const Variable* result) {
+  bool may_happen(Access& access, const Variable* result) {
+    // The lanes after a scalar index must have indices that fit as well.
+    const Facts& index = access.index->facts;
+    if (narrows(access.index->type, {index.low, index.high + 15})) access.index = cast(ScalarType::I32, access.index);
     if (!is_false(access.predicate)) return true;
     if (result != nullptr) replacements_[result] = constant_bits(pool_, result->type, 0);
     return false;
@@ -64,13 +67,13 @@ class Folder {
     if (let.variable->is_mutable) return true;
     const Facts facts = known_of(let.variable, let.value->facts);
     const Expr source = let.value->op == Op::Cast ? let.value->operands[0] : Expr();
-    const bool is_widened_name = source && is_name(source) && narrows(let.variable, facts) && source->facts == facts &&
-                                 source->type.scalar == ScalarType::I32;
+    const bool is_widened_name = source && is_name(source) && narrows(let.variable->type, facts) &&
+                                 source->facts == facts && source->type.scalar == ScalarType::I32;
     if (let.value->op == Op::Constant || (is_name(let.value) && let.value->facts == facts) || is_widened_name) {
       replacements_[let.variable] = let.value;
       return false;
     }
-    let.variable = rebound(let.variable, facts, narrows(let.variable, facts));
+    let.variable = rebound(let.variable, facts, narrows(let.variable->type, facts));
     let.value = cast(let.variable->type.scalar, let.value);
     return true;
   }
@@ -88,16 +91,15 @@ class Folder {
     }
     const Facts all = join(join(begin, step), {end.low, end.high + step.high});
     const Facts facts = known_of(loop.variable, loop_facts(loop.begin, loop.end, loop.step));
-    loop.variable = rebound(loop.variable, facts, narrows(loop.variable, all));
+    loop.variable = rebound(loop.variable, facts, narrows(loop.variable->type, all));
     for (Expr* bound : {&loop.begin, &loop.end, &loop.step}) *bound = cast(loop.variable->type.scalar, *bound);
     return true;
   }
 
   static bool is_name(Expr expr) { return expr->op == Op::Variable && !expr->is_volatile; }
 
-  static bool narrows(const Variable* variable, const Facts& facts) {
-    const ScalarType type = variable->type.scalar;
-    return is_integer(type) && bit_width(type) == 64 && facts.fits(ScalarType::I32);
+  static bool narrows(Type type, const Facts& facts) {
+    return is_integer(type.scalar) && bit_width(type.scalar) == 64 && facts.fits(ScalarType::I32);
   }
 
   /// What was promised of the variable, and what is proven.

@@ -92,7 +92,7 @@ bool is_infinity(Expr constant, int sign) {
   return constant->bits == float_bits(constant->type.scalar, sign * HUGE_VAL);
 }
 
-constexpr Rule table[] = {
+constexpr Rule arithmetic_table[] = {
     LANECAST_RULE(Integers, x + 0, x),
     LANECAST_RULE(Integers, (x + c) + d, x + (c + d)),
     LANECAST_RULE(Integers, (c - x) + d, (c + d) - x),
@@ -152,7 +152,7 @@ constexpr Rule table[] = {
     LANECAST_RULE_IF(Floats, min(x, c), x, is_infinity(c, 1)),
     LANECAST_RULE_IF(Floats, max(x, c), x, is_infinity(c, -1)),
     LANECAST_RULE_IF(Integers, call(Op::Abs, {x}), x, low(x) >= 0),
-    LANECAST_RULE(All, call(Op::Abs, {-x}), call(Op::Abs, {x})),
+    LANECAST_RULE_IF(All, call(Op::Abs, {-x}), call(Op::Abs, {x}), !is_unsigned(x->type.scalar)),
     LANECAST_RULE(All, call(Op::Abs, {call(Op::Abs, {x})}), call(Op::Abs, {x})),
 
     LANECAST_RULE(All, x& x, x),
@@ -173,6 +173,6 @@ constexpr Rule table[] = {
 
 }  // namespace
 
-std::span<const Rule> arithmetic_rules() { return table; }
+std::span<const Rule> arithmetic_rules() { return arithmetic_table; }
 
 }  // namespace lanecast::ir::rules

@@ -22,17 +22,16 @@ bool is_detour(Expr operand, ScalarType through, ScalarType to) {
   return survives(operand, through) && (is_integer(to) || from == to);
 }
 
-constexpr Rule table[] = {
+constexpr Rule cast_table[] = {
     LANECAST_RULE_IF(All, cast(x), x, x->type == node->type),
     LANECAST_RULE_IF(All, cast(cast(x)), cast(node->type.scalar, x),
                      is_detour(x, node->operands[0]->type.scalar, node->type.scalar)),
     LANECAST_RULE_IF(All, call(Op::Bitcast, {x}), x, x->type == node->type),
     LANECAST_RULE(All, call(Op::Bitcast, {call(Op::Bitcast, {x})}), bitcast(node->type, x)),
-    LANECAST_RULE(All, call(Op::PackF16, {call(Op::UnpackF16, {x})}), x),
 };
 
 }  // namespace
 
-std::span<const Rule> cast_rules() { return table; }
+std::span<const Rule> cast_rules() { return cast_table; }
 
 }  // namespace lanecast::ir::rules

@@ -13,7 +13,7 @@ Expr truth(Expr condition) { return is_bool(condition) ? condition : not_equal(c
 Expr moved(Expr expr, Expr bound, Expr offset) { return like(expr, value(bound) - value(offset)); }
 bool can_move(Expr expr, Expr bound, Expr offset) { return holds(expr, value(bound) - value(offset)); }
 
-constexpr Rule table[] = {
+constexpr Rule condition_table[] = {
     LANECAST_RULE(All, x < x, false),
     LANECAST_RULE(NotFloats, x <= x, true),
     LANECAST_RULE(NotFloats, equal(x, x), true),
@@ -60,6 +60,6 @@ constexpr Rule table[] = {
 
 }  // namespace
 
-std::span<const Rule> condition_rules() { return table; }
+std::span<const Rule> condition_rules() { return condition_table; }
 
 }  // namespace lanecast::ir::rules

@@ -34,7 +34,7 @@ Expr constant_last(Expr node) {
   return call(node->op, {node->operands[1], node->operands[0]});
 }
 
-constexpr Rule table[] = {
+constexpr Rule constant_table[] = {
     LANECAST_RULE(All, x, evaluated(x)),
     LANECAST_RULE_IF(All, x, low(x), has_one_value(x)),
     LANECAST_RULE(All, x, constant_last(x)),
@@ -44,6 +44,6 @@ constexpr Rule table[] = {
 
 }  // namespace
 
-std::span<const Rule> constant_rules() { return table; }
+std::span<const Rule> constant_rules() { return constant_table; }
 
 }  // namespace lanecast::ir::rules

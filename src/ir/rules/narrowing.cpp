@@ -99,7 +99,7 @@ Expr truncated(Expr wide, ScalarType type) {
   return cast(type, retyped(wide, type == ScalarType::U32 ? type : ScalarType::I32));
 }
 
-constexpr Rule table[] = {
+constexpr Rule narrowing_table[] = {
     LANECAST_RULE(All, x, narrow_result(x)),
     LANECAST_RULE(Integers, x, narrow_comparison(x)),
     LANECAST_RULE(All, x, narrow_operand(x)),
@@ -111,6 +111,6 @@ constexpr Rule table[] = {
 
 }  // namespace
 
-std::span<const Rule> narrowing_rules() { return table; }
+std::span<const Rule> narrowing_rules() { return narrowing_table; }
 
 }  // namespace lanecast::ir::rules

@@ -87,7 +87,7 @@ Expr repeated_part(Expr node) {
   return std::ranges::all_of(node->operands, repeats) ? scalar_of(first) : Expr();
 }
 
-constexpr Rule table[] = {
+constexpr Rule vector_table[] = {
     LANECAST_RULE(All, x, once_for_all_lanes(x)),
     LANECAST_RULE_IF(All, call(Op::Broadcast, {x}), x, node->type.lanes == 1),
     LANECAST_RULE(All, select(call(Op::Broadcast, {x}), y, z), select(x, y, z)),
@@ -122,6 +122,6 @@ constexpr Rule table[] = {
 
 }  // namespace
 
-std::span<const Rule> vector_rules() { return table; }
+std::span<const Rule> vector_rules() { return vector_table; }
 
 }  // namespace lanecast::ir::rules

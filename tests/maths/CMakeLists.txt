@@ -1,0 +1,1 @@
+lanecast_test_suite(maths random_ir lanecast_harness)

@@ -1,0 +1,1 @@
+lanecast_test_suite(random_kernels random_ir lanecast_harness)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "harness/harness.h"
+
+namespace lanecast::test {
+
+struct Case {
+  ir::Module module;
+  harness::Inputs inputs;
+};
+
+/// A well-typed kernel, unfolded, whose result is the same on every device. A `minimal` one suits the minimal target.
+Case random_case(std::uint64_t seed, bool minimal);
+
+/// A smaller module for which `fails` still holds, after at most `attempts` calls. It is offered only verified ones.
+ir::Module shrink(ir::Module module, const std::function<bool(const ir::Module&)>& fails, int attempts);
+
+}  // namespace lanecast::test

@@ -1,0 +1,114 @@
+// Random kernels give the interpreter's results. FIRST_SEED and SEED_COUNT choose the cases, and SHRINK_ATTEMPTS
+// bounds the work on a failure; campaign.sh runs many processes.
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "ir/passes/passes.h"
+#include "ir/text.h"
+#include "ir/verify.h"
+#include "lanecast/error.h"
+#include "random_kernels/kernels.h"
+#include "support/named_targets.h"
+
+namespace lanecast::test {
+namespace {
+
+int setting(const char* name, int otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::atoi(text) : otherwise;
+}
+
+using Outputs = std::vector<harness::Bytes>;
+
+struct Runner {
+  Target target;
+  std::shared_ptr<runtime::Device> device;  ///< Null stands for the interpreter, on the legal form.
+
+  Outputs run(ir::Module module, const harness::Inputs& inputs) const {
+    if (device) return harness::run(device, harness::compile(std::move(module), target), inputs);
+    ir::legalise(module, target);
+    ir::verify_legal(module, target);
+    return harness::interpret(module, inputs);
+  }
+};
+
+/// Empty if the runner gives the expected results.
+std::string difference(const Case& data, const ir::Module& module, const Outputs& expected, const Runner& runner) {
+  try {
+    const auto same = harness::same_outputs(module.plan.signature, expected, runner.run(module, data.inputs));
+    return same ? "" : fmt::format("differs: {}", same.message());
+  } catch (const Error& error) {
+    return fmt::format("throws: {}", error.what());
+  }
+}
+
+std::string shrunk_report(const Case& data, const Runner& runner, std::string fault) {
+  const auto fails_alike = [&](const ir::Module& module) {
+    try {
+      const std::string found = difference(data, module, harness::interpret(module, data.inputs), runner);
+      if (found.empty() || found[0] != fault[0]) return false;
+      fault = found;
+      return true;
+    } catch (const Error&) {
+      return false;  // The smaller kernel is itself at fault.
+    }
+  };
+  const ir::Module smallest = shrink(data.module, fails_alike, setting("SHRINK_ATTEMPTS", runner.device ? 150 : 2000));
+  return fault + "\n" + ir::print(smallest);
+}
+
+/// Every fourth seed is for the minimal targets.
+void compare(const std::vector<Runner>& runners, int default_count) {
+  const int first = setting("FIRST_SEED", 0);
+  const int count = setting("SEED_COUNT", default_count);
+  int failures = 0;
+  int seed = first;
+  for (; seed < first + count && failures < 5; ++seed) {
+    const bool minimal = seed % 4 == 3;
+    const Case data = random_case(seed, minimal);
+    ASSERT_NO_THROW(ir::verify(data.module)) << "seed " << seed;
+    const Outputs expected = harness::interpret(data.module, data.inputs);
+    for (const Runner& each : runners) {
+      const Runner runner = {minimal ? named_target("minimal", each.target.format) : each.target, each.device};
+      const std::string fault = difference(data, data.module, expected, runner);
+      if (fault.empty()) continue;
+      ADD_FAILURE() << "seed " << seed << " for " << runner.target.name << " " << shrunk_report(data, runner, fault);
+      ++failures;
+      break;
+    }
+  }
+  fmt::print("seeds {} to {} on {} targets: {} failed\n", first, seed - 1, runners.size(), failures);
+}
+
+TEST(RandomKernels, InTheLegalForm) {
+  std::vector<Runner> runners;
+  for (const char* name : {"cpu-opencl", "h100-vulkan"}) runners.push_back({named_target(name), nullptr});
+  compare(runners, 200);
+}
+
+TEST(RandomKernels, OnDevices) {
+  std::vector<Runner> runners;
+  for (const auto& device : harness::devices()) runners.push_back({device->target(), device});
+  compare(runners, 16);
+}
+
+TEST(RandomKernels, ShrinkToTheFault) {
+  const auto has_min = [](const ir::Module& module) {
+    bool found = false;
+    ir::for_each_node(module.kernels[0].body, [&](ir::Expr node) { found = found || node->op == ir::Op::Min; });
+    return found;
+  };
+  int seed = 0;
+  while (!has_min(random_case(seed, false).module)) ++seed;
+  const ir::Module smallest = shrink(random_case(seed, false).module, has_min, 2000);
+  int nodes = 0;
+  ir::for_each_node(smallest.kernels[0].body, [&](ir::Expr) { ++nodes; });
+  EXPECT_TRUE(has_min(smallest));
+  EXPECT_LE(nodes, 16) << ir::print(smallest);
+}
+
+}  // namespace
+}  // namespace lanecast::test

@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "algebra/random/expressions.h"
+#include "ir/passes/rewriting.h"
+#include "ir/verify.h"
+#include "lanecast/error.h"
+#include "random_kernels/kernels.h"
+
+namespace lanecast::test {
+namespace {
+
+using namespace ir;
+
+/// Removes statement number `place`, counting from the end. With `keep_inside`, its first block takes its place.
+/// Gives false if there are not that many.
+bool remove_statement(Block& body, int place, bool keep_inside) {
+  int count = 0;
+  for_each_stmt(body, [&](const Stmt&) { ++count; });
+  int left = count - place;
+  expand_statements(body, [&](Stmt stmt, Block& out) {
+    if (--left != 0) return out.push_back(std::move(stmt));
+    const std::vector<Block*> inside = blocks_of(stmt);
+    if (keep_inside && !inside.empty()) out.insert(out.end(), inside[0]->begin(), inside[0]->end());
+  });
+  return place < count;
+}
+
+/// Simpler expressions of the same type.
+std::vector<Expr> stand_ins(Expr node) {
+  if (node->op == Op::Constant) return {};
+  std::vector<Expr> found = {number_like(node, 1), number_like(node, 0)};
+  if (node->op == Op::Load) return found;
+  for (Expr operand : node->operands) {
+    if (operand->type.lanes == node->type.lanes) found.push_back(converted(node->type.scalar, operand));
+  }
+  std::erase(found, node);
+  return found;
+}
+
+class Shrinker {
+ public:
+  Shrinker(Module module, const std::function<bool(const Module&)>& fails, int attempts)
+      : best_(std::move(module)), fails_(fails), attempts_(attempts) {}
+
+  Module run() && {
+    for (bool changed = true; changed;) {
+      changed = remove_statements(false);
+      changed = remove_statements(true) || changed;
+      changed = replace_nodes() || changed;
+    }
+    return std::move(best_);
+  }
+
+ private:
+  bool accept(Module candidate) {
+    try {
+      verify(candidate);
+    } catch (const Error&) {
+      return false;
+    }
+    if (--attempts_ < 0 || !fails_(candidate)) return false;
+    best_ = std::move(candidate);
+    return true;
+  }
+
+  bool remove_statements(bool keep_inside) {
+    bool changed = false;
+    for (int place = 0;;) {
+      Module candidate = best_;
+      if (!remove_statement(candidate.kernels[0].body, place, keep_inside)) return changed;
+      accept(std::move(candidate)) ? changed = true : ++place;
+    }
+  }
+
+  /// The outermost node that has not been tried.
+  Expr next_node() {
+    Expr last;
+    for_each_node(best_.kernels[0].body, [&](Expr node) { last = tried_.contains(node) ? last : node; });
+    tried_.insert(last);
+    return last;
+  }
+
+  bool replace_nodes() {
+    bool changed = false;
+    while (const Expr old = next_node()) {
+      changed = std::ranges::any_of(stand_ins(old), [&](Expr stand_in) { return replace(old, stand_in); }) || changed;
+    }
+    return changed;
+  }
+
+  bool replace(Expr old, Expr stand_in) {
+    Module candidate = best_;
+    rewrite_nodes(candidate.kernels[0].body, [&](Expr node, std::vector<Expr> operands) {
+      if (node == old) return stand_in;
+      const Expr rebuilt = unfolded::rebuild(node, std::move(operands));
+      if (tried_.contains(node)) tried_.insert(rebuilt);
+      return rebuilt;
+    });
+    return accept(std::move(candidate));
+  }
+
+  Module best_;
+  const std::function<bool(const Module&)>& fails_;
+  int attempts_;
+  std::unordered_set<Expr> tried_;
+};
+
+}  // namespace
+
+Module shrink(Module module, const std::function<bool(const Module&)>& fails, int attempts) {
+  return Shrinker(std::move(module), fails, attempts).run();
+}
+
+}  // namespace lanecast::test
