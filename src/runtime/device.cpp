@@ -77,6 +77,7 @@ void Buffer::copy_from(const Buffer& source) {
 std::byte* Buffer::host_view() const { return device_->engine().host_view(*this); }
 
 std::shared_ptr<Device> Device::open(const DeviceRecord& record) {
+  check_not_forked();
   OpenDevices& devices = open_devices();
   const std::lock_guard lock(devices.opening);
   std::erase_if(devices.shared, [](const std::weak_ptr<Device>& device) { return device.expired(); });

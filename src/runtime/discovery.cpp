@@ -35,6 +35,7 @@ Request read_request(std::string_view selector) {
 }
 
 void list_devices(Api api, Survey& survey) {
+  if (api != Api::Host) check_not_forked();
   // Loaders and drivers start up lazily, and not all of them do so safely from several threads.
   static std::mutex mutex;
   const std::lock_guard lock(mutex);

@@ -1,11 +1,14 @@
 #include "runtime/engine.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <functional>
 #include <utility>
 
+#include "runtime/process.h"
 #include "support/fail.h"
 #include "support/scalar.h"
 
@@ -42,6 +45,11 @@ std::string while_running(const std::vector<std::string>& kernels) {
   return text;
 }
 
+bool is_input(const Buffer& buffer, const Call& call) {
+  return std::any_of(call.inputs.begin(), call.inputs.end(),
+                     [&](const Argument& input) { return input.buffer == &buffer; });
+}
+
 bool is_redundant(const Launch& launch, const Signature& signature, const Call& call) {
   if (!launch.initialises_output) return false;
   const std::optional<int> input = signature.outputs[*launch.initialises_output].in_place_of;
@@ -58,6 +66,11 @@ Engine::Engine(const DeviceRecord& record)
       transfers_(*queue_) {}
 
 Engine::~Engine() { drain(); }
+
+std::unique_lock<std::mutex> Engine::enter() {
+  check_not_forked();
+  return std::unique_lock(mutex_);
+}
 
 /// Turns a driver's failure into an `Error`, and finds out whether the device has survived it.
 template <typename Action>
@@ -104,7 +117,7 @@ bool Engine::try_finish() noexcept {
 }
 
 void Engine::wait() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = enter();
   finish();
   outcomes_.report();
 }
@@ -120,7 +133,7 @@ const Target& Engine::target() {
 }
 
 DeviceCounters Engine::counters() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = enter();
   counters_.kernels_compiled = programs_.compiled();
   counters_.kernels_from_cache = programs_.from_cache();
   counters_.submissions = queue_->submissions();
@@ -140,17 +153,17 @@ std::unique_ptr<Memory> Engine::allocate(std::int64_t bytes) {
   if (!is_lost_) {
     if (std::unique_ptr<Memory> memory = pool_.take(capacity_for(bytes))) return memory;
   }
-  const std::lock_guard lock(mutex_);
+  const auto lock = enter();
   return guarded("allocate", "", [&] { return obtain(bytes, ""); });
 }
 
 std::unique_ptr<Memory> Engine::obtain(std::int64_t bytes, std::string_view kernel) {
   std::unique_ptr<Memory> memory = pool_.take(capacity_for(bytes));
   if (memory) return memory;
-  memory = queue_->allocate(capacity_for(bytes));
+  memory = ask_driver_for(capacity_for(bytes));
   if (!memory) {
     free_idle_memory(0);
-    memory = queue_->allocate(capacity_for(bytes));
+    memory = ask_driver_for(capacity_for(bytes));
   }
   if (!memory) {
     fail(ErrorKind::Device, "{} is out of memory: {} needs {}, with {} in use of {}", record_.label(),
@@ -162,6 +175,13 @@ std::unique_ptr<Memory> Engine::obtain(std::int64_t bytes, std::string_view kern
   return memory;
 }
 
+std::unique_ptr<Memory> Engine::ask_driver_for(std::int64_t capacity) {
+  // The system would promise a CPU device more memory than there is, and kill the process for using it.
+  const std::int64_t physical_bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  if (record_.type == DeviceType::Cpu && counters_.held_bytes + capacity > physical_bytes) return nullptr;
+  return queue_->allocate(capacity);
+}
+
 void Engine::free_idle_memory(std::int64_t keep_bytes) {
   const std::vector<std::unique_ptr<Memory>> removed = pool_.shrink_to(keep_bytes);
   for (const std::unique_ptr<Memory>& memory : removed) counters_.held_bytes -= memory->capacity;
@@ -169,7 +189,7 @@ void Engine::free_idle_memory(std::int64_t keep_bytes) {
 }
 
 std::unique_ptr<Memory> Engine::borrow(std::span<std::byte> data) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = enter();
   return guarded("borrow", "", [&] { return queue_->borrow(data); });
 }
 
@@ -201,7 +221,7 @@ void Engine::retire(std::vector<std::shared_ptr<Program>> programs) noexcept {
 }
 
 void Engine::upload(Buffer& buffer, std::span<const std::byte> data, std::int64_t offset) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = enter();
   guarded("write", "", [&] {
     if (data.empty()) return;
     busy_ = true;
@@ -212,7 +232,7 @@ void Engine::upload(Buffer& buffer, std::span<const std::byte> data, std::int64_
 }
 
 void Engine::copy(const Buffer& source, Buffer& destination) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = enter();
   guarded("copy", "", [&] {
     if (source.bytes_ == 0) return;
     if (++unfinished_launches_ > kMaxUnfinished) finish();
@@ -233,7 +253,7 @@ void Engine::throw_if_failed(const Buffer& buffer) {
 }
 
 void Engine::download(const Buffer& buffer, std::span<std::byte> data, std::int64_t offset) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = enter();
   throw_if_failed(buffer);
   guarded("read", "", [&] {
     if (!data.empty()) transfers_.download(data, *buffer.memory_, offset);
@@ -244,7 +264,7 @@ void Engine::download(const Buffer& buffer, std::span<std::byte> data, std::int6
 std::byte* Engine::host_view(const Buffer& buffer) {
   Memory& memory = *buffer.memory_;
   if (!memory.host) return nullptr;
-  const std::lock_guard lock(mutex_);
+  const auto lock = enter();
   throw_if_failed(buffer);
   guarded("read", "", [&] {
     queue_->map(memory);
@@ -264,23 +284,28 @@ bool Engine::overlap(const Buffer& a, const Buffer& b) {
 void Engine::run(const std::shared_ptr<const Executable>& executable, const ResolvedPlan& plan, const Call& call,
                  std::vector<LaunchTime>* times) {
   const Signature& signature = executable->plan.signature;
-  const std::lock_guard lock(mutex_);
+  const auto lock = enter();
   Bindings bindings{plan, call};
-  const auto end_call = [&](const std::shared_ptr<Outcome>& outcome) {
-    for (Buffer* output : call.outputs) output->outcome_ = outcome;
+  const auto end_call = [&](const std::shared_ptr<Outcome>& outcome, bool launched) {
+    for (Buffer* output : call.outputs) {
+      // An input that was to be updated in place is still good if nothing ran.
+      if (launched || !is_input(*output, call)) output->outcome_ = outcome;
+    }
     for (std::unique_ptr<Memory>& arena : bindings.arenas) pool_.give(std::move(arena));
   };
+  bool launched = false;
   try {
-    end_call(guarded("run", signature.name, [&] {
-      std::shared_ptr<Outcome> outcome = begin_call(executable, bindings);
+    guarded("run", signature.name, [&] {
+      const std::shared_ptr<Outcome> outcome = begin_call(executable, bindings);
+      launched = true;
       for (const ResolvedLaunch& step : plan.launches) {
         if (!is_redundant(*step.launch, signature, call)) launch(step, bindings, times);
       }
       queue_->offer();
-      return outcome;
-    }));
+      end_call(outcome, launched);
+    });
   } catch (const Error& error) {
-    end_call(Outcomes::failed(error));
+    end_call(Outcomes::failed(error), launched);
     throw;
   }
 

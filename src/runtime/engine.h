@@ -64,12 +64,15 @@ class Engine {
     Memory* fault_word = nullptr;
   };
 
+  std::unique_lock<std::mutex> enter();
+
   // All of these need `mutex_`.
   template <typename Action>
   auto guarded(std::string_view verb, std::string_view subject, Action action);
   void finish();
   bool try_finish() noexcept;
   std::unique_ptr<Memory> obtain(std::int64_t bytes, std::string_view kernel);
+  std::unique_ptr<Memory> ask_driver_for(std::int64_t capacity);
   void free_idle_memory(std::int64_t keep_bytes);
   void throw_if_failed(const Buffer& buffer);
   std::shared_ptr<Outcome> begin_call(const std::shared_ptr<const Executable>& executable, Bindings& bindings);

@@ -31,6 +31,7 @@ class LoadedExecutable::State {
 
   /// With its programs. Calls mostly repeat their sizes, so the last is kept.
   std::shared_ptr<const ResolvedPlan> prepare(std::span<const std::int64_t> sizes) {
+    check_not_forked();
     const std::lock_guard lock(mutex_);
     if (!last_ || !std::equal(sizes.begin(), sizes.end(), last_->sizes.begin(), last_->sizes.end())) {
       ResolvedPlan plan = resolve(sizes);

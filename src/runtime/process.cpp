@@ -1,6 +1,6 @@
 #include "runtime/process.h"
 
-#include <unistd.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -8,23 +8,25 @@
 #include <utility>
 #include <vector>
 
+#include "support/fail.h"
+
 namespace lanecast::runtime {
 namespace {
 
-struct ExitState {
+struct ProcessState {
   std::atomic<bool> exiting = false;
-  std::atomic<pid_t> owner = 0;
+  std::atomic<bool> forked = false;
   std::atomic<void (*)()> drain = nullptr;
 };
 
-ExitState& exit_state() {
-  static ExitState state;
+ProcessState& process_state() {
+  static ProcessState state;
   return state;
 }
 
 void on_process_exit() {
-  ExitState& state = exit_state();
-  if (!state.exiting.exchange(true) && state.owner == getpid()) state.drain.load()();
+  ProcessState& state = process_state();
+  if (!state.exiting.exchange(true) && !state.forked) state.drain.load()();
 }
 
 }  // namespace
@@ -35,12 +37,19 @@ std::string environment_variable(const char* name) {
 }
 
 void run_before_drivers_exit(void (*drain)()) {
-  exit_state().drain = drain;
-  exit_state().owner = getpid();
+  process_state().drain = drain;
   std::atexit(on_process_exit);
 }
 
-bool drivers_are_gone() { return exit_state().exiting; }
+void check_not_forked() {
+  [[maybe_unused]] static const int watching = pthread_atfork(nullptr, nullptr, [] { process_state().forked = true; });
+  if (!process_state().forked) return;
+  fail(ErrorKind::Device,
+       "this process was forked after its parent had started OpenCL or Vulkan, whose drivers do not survive a fork; "
+       "start workers afresh (in Python, with the 'spawn' method)");
+}
+
+bool drivers_are_gone() { return process_state().exiting || process_state().forked; }
 
 void abandon(std::shared_ptr<const void> object) {
   static std::mutex mutex;

@@ -1,6 +1,8 @@
 // The end of a process, and of a library. Each case runs in a fresh process.
 
 #include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "runtime/discovery.h"
 #include "runtime/helpers.h"
@@ -37,6 +39,22 @@ INSTANTIATE_TEST_SUITE_P(Runtime, Exit, testing::Values("opencl", "vulkan"),
     if (!compute(selector) || dlclose(library) != 0) std::exit(1);
   }
   std::exit(0);
+}
+
+[[noreturn]] void use_after_fork(const char* selector) {
+  auto buffer = uploaded(*Device::open(choose_device(selector).device), counting(4));
+  if (fork() == 0) {
+    std::fputs(error_of(ErrorKind::Device, [&] { downloaded(*buffer); }).c_str(), stderr);
+    buffer.reset();
+    _exit(0);
+  }
+  int status = -1;
+  wait(&status);
+  std::exit(status == 0 && downloaded(*buffer) == counting(4) ? 0 : 1);
+}
+
+TEST_P(Exit, AForkedChildGetsAnErrorAndNotAHang) {
+  EXPECT_EXIT(use_after_fork(GetParam()), testing::ExitedWithCode(0), "do not survive a fork");
 }
 
 TEST_P(Exit, IsCleanWithLiveBuffersInGlobals) {

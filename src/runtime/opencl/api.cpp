@@ -8,7 +8,9 @@ namespace {
 
 template <typename Function>
 void find(void* library, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(dlsym(library, name));
+  // What the process already has comes first, as if we were linked to the loader: `oclgrind` preloads its own.
+  void* preloaded = dlsym(RTLD_DEFAULT, name);
+  function = reinterpret_cast<Function>(preloaded ? preloaded : dlsym(library, name));
   if (!function) throw DriverError(fmt::format("the loader, libOpenCL.so.1, is older than 1.2: it has no {}", name));
 }
 

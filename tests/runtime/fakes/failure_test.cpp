@@ -89,6 +89,7 @@ TEST_P(Faults, RunningOutOfMemoryEmptiesThePoolAndThenSpoilsOnlyTheOutput) {
   const auto expected = has_all("Flaky", "out of memory", "'affine'", "7.0 MiB", "14.0 MiB", "16.0 MiB");
   EXPECT_THAT(error_of(ErrorKind::Device, [&] { kernel.run(AffineCall(*x, 1, *y)); }), expected);
   EXPECT_THAT(error_of(ErrorKind::Device, [&] { downloaded(*y); }), expected);
+  EXPECT_THAT(error_of(ErrorKind::Device, [&] { kernel.run(AffineCall(*x, 1, *x)); }), expected);
   EXPECT_EQ(downloaded(*x).size(), 7U * kMiB / 4);
 }
 

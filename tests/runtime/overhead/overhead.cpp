@@ -1,7 +1,9 @@
 // Measures what the runtime itself costs on a device: `overhead [SELECTOR [QUEUE_FAMILY]]`.
-// torch_transfers.py gives PyTorch's figures for the same transfers.
+// With OVERHEAD_MILLION set, it also makes a million calls. torch_transfers.py gives PyTorch's figures for the same
+// transfers.
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
@@ -11,6 +13,7 @@
 
 #include "runtime/discovery.h"
 #include "runtime/kernels/affine.h"
+#include "runtime/process.h"
 
 namespace lanecast::runtime {
 namespace {
@@ -82,6 +85,24 @@ void measure_transfers(Device& device) {
   report("download of 256 MiB, pageable", gigabytes / median_seconds(7, [&] { buffer->download(bytes); }), "GB/s");
 }
 
+std::int64_t resident_kib() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
+
+void measure_growth(const std::shared_ptr<Device>& device) {
+  LoadedExecutable kernel(device, affine_executable(device->target()));
+  const auto x = uploaded(*device, counting(256));
+  const auto peak_after = [&](int calls) {
+    for (int i = 0; i < calls; ++i) kernel.run(AffineCall(*x, 1, *device->allocate(x->bytes())));
+    device->wait();
+    return resident_kib();
+  };
+  const std::int64_t before = peak_after(20'000);
+  report("growth of memory over a million calls", static_cast<double>(peak_after(1'000'000) - before), "KiB");
+}
+
 void measure(const std::vector<std::string>& arguments) {
   DeviceRecord record;
   std::shared_ptr<Device> device;
@@ -103,6 +124,7 @@ void measure(const std::vector<std::string>& arguments) {
       "ms");
   measure_tiny_calls(device, false);
   measure_tiny_calls(device, true);
+  if (!environment_variable("OVERHEAD_MILLION").empty()) measure_growth(device);
   measure_large_calls(device, kLargeWords / 4);
   measure_large_calls(device, kLargeWords);
   measure_transfers(*device);
