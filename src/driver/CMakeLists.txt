@@ -1,4 +1,5 @@
 add_subdirectory(backend)
+add_subdirectory(builder)
 add_subdirectory(calls)
 add_subdirectory(compiler)
 

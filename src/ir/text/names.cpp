@@ -1,15 +1,16 @@
 #include "ir/text/names.h"
 
 #include "ir/text/tokens.h"
+#include "support/characters.h"
 
 namespace lanecast::ir::text {
 namespace {
 
 /// A name that is as much like `hint` as can be.
 std::string stem_of(std::string_view hint) {
-  if (is_name(hint)) return std::string(hint);
+  if (is_name(hint)) return composed(hint);
   const std::string padded = "v_" + std::string(hint);
-  return hint.empty() ? "v" : padded.substr(0, name_length(padded));
+  return hint.empty() ? "v" : composed(padded.substr(0, name_length(padded)));
 }
 
 }  // namespace

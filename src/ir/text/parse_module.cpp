@@ -7,6 +7,7 @@
 #include "ir/text/literals.h"
 #include "ir/text/parse_kernel.h"
 #include "ir/text/parse_plan.h"
+#include "support/characters.h"
 
 namespace lanecast::ir {
 namespace text {
@@ -164,6 +165,7 @@ class ModuleParser {
 }  // namespace text
 
 Module parse(Source source) {
+  decode(source);
   Module module;
   module.source = std::make_shared<const Source>(std::move(source));
   text::ModuleParser(module).run();

@@ -1,18 +1,18 @@
 #include "ir/text/tokens.h"
 
-#include <algorithm>
 #include <charconv>
 #include <utility>
+
+#include "support/characters.h"
 
 namespace lanecast::ir::text {
 namespace {
 
-constexpr std::size_t kMaxSourceBytes = std::size_t{16} << 20;
 constexpr int kMaxNesting = 1000;
 constexpr std::size_t kLongestQuote = 40;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_word_character(char c) { return is_digit(c) || ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_' || (c & 0x80); }
+bool is_word_character(char c) { return is_digit(c) || ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_'; }
 bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
 std::size_t skip(std::string_view text, std::size_t from, bool (*wanted)(char)) {
@@ -47,10 +47,6 @@ std::size_t symbol_length(std::string_view text) {
 
 }  // namespace
 
-std::size_t name_length(std::string_view text) {
-  return text.empty() || is_digit(text[0]) ? 0 : skip(text, 0, is_word_character);
-}
-
 std::string quote(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {
@@ -68,19 +64,13 @@ std::string quote(std::string_view text) {
 }
 
 Tokens::Tokens(const Source& source) : source_(source) {
-  if (source.text.size() > kMaxSourceBytes) reject({}, "the text is past the limit of 16 MiB");
-  if (source.text.starts_with("\xEF\xBB\xBF")) offset_ = 3;
   current_ = scan();
   second_ = scan();
 }
 
 Token Tokens::scan() {
   const std::string_view text = source_.text;
-  while (true) {
-    offset_ = skip(text, offset_, [](char c) { return c == ' ' || c == '\t' || is_line_end(c); });
-    if (!text.substr(offset_).starts_with('#')) break;
-    offset_ = skip(text, offset_, [](char c) { return !is_line_end(c); });
-  }
+  offset_ += blank_length(text.substr(offset_));
   const std::string_view rest = text.substr(offset_);
   const Location where = {static_cast<std::uint32_t>(offset_)};
   const auto token = [&](TokenKind kind, std::size_t length) {
@@ -92,7 +82,12 @@ Token Tokens::scan() {
     const auto [kind, length] = scan_number(rest);
     return token(kind, length);
   }
-  if (const std::size_t length = name_length(rest)) return token(TokenKind::Name, length);
+  if (const std::size_t length = name_length(rest)) {
+    Token name = token(TokenKind::Name, length);
+    if (std::string usual = composed(name.text); usual != name.text)
+      name.text = *composed_names_.insert(std::move(usual)).first;
+    return name;
+  }
   if (const std::size_t length = symbol_length(rest)) return token(TokenKind::Symbol, length);
   if (rest[0] == '$') return token(TokenKind::Abbreviation, skip(rest, 1, is_word_character));
   if (rest[0] == ';') reject(where, "statements need no ';'");

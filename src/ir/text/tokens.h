@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -83,12 +84,10 @@ class Tokens {
   const Source& source_;
   std::size_t offset_ = 0;
   int depth_ = 0;
+  std::set<std::string> composed_names_;  ///< For names whose accents the file spells another way.
   Token current_;
   Token second_;
 };
-
-/// The bytes of the name that starts `text`, or 0.
-std::size_t name_length(std::string_view text);
 
 /// The only reserved words.
 inline bool is_value_word(std::string_view text) {

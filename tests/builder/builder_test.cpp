@@ -1,0 +1,110 @@
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "ir/helpers.h"
+#include "lanecast/ir.h"
+#include "support/process.h"
+
+namespace lanecast::kernel_ir {
+namespace {
+
+using ir::testing::error_of;
+using testing::HasSubstr;
+
+/// The example of docs/kernel-ir.md.
+Module scale() {
+  const Module module("lcir 1 kernel scale(x: f32[N], a: f32) -> (y: f32[N]) workgroup(64) groups((N + 63) // 64) {}");
+  const Builder k = module.kernel("scale");
+  const Value i = k.let("i", k.group_id(0) * 64 + k.local_id(0));
+  k.when(i < k.parameter("N"), [&] { k.store({k.buffer("y"), i}, k.load({k.buffer("x"), i}) * k.parameter("a")); });
+  return module;
+}
+
+TEST(Builder, EmitsBothFormatsAndAPlan) {
+  const Module module = scale();
+  const std::string text = module.print();
+  const Code opencl = module.emit("portable-opencl");
+  ASSERT_EQ(opencl.files.size(), 1U);
+  EXPECT_THAT(opencl.files[0].contents, HasSubstr("void scale_kernel("));
+  EXPECT_THAT(opencl.plan, HasSubstr(opencl.files[0].name));
+  EXPECT_THAT(module.emit("minimal-vulkan").files.at(0).contents, testing::StartsWith("\x03\x02\x23\x07"));
+  EXPECT_EQ(module.print(), text);
+  EXPECT_EQ(Module(text).emit("portable-opencl").files.at(0).contents, opencl.files[0].contents);
+}
+
+TEST(Builder, BuildsEveryKindOfStatement) {
+  const Module module("lcir 1 kernel k(x: u32[64]) -> (y: i32[64]) workgroup(8) groups(4) { shared t: i32[8] }");
+  const Builder k = module.kernel("k");
+  const Value id = k.local_id(0);
+  const Value v = k.let("v", k.load({k.buffer("x"), ramp(id, 8, 4)}));
+  const Value sum = k.var("sum", k.constant({ScalarType::I32, 4}, 0));
+  k.loop("j", 0, k.group_id(0), 1, [&](const Value& j) { k.assign(sum, sum + j); });
+  k.when(
+      v && sum == 0,
+      [&] {
+        k.assign(sum, bitcast({ScalarType::I32, 4}, v));
+      },
+      [&] { k.check(v < 9, "too big"); });
+  k.loop_while(slice(sum, 0) > 9, [&] { k.assign(sum, sum >> 1); });
+  k.store({k.buffer("t"), id}, slice(sum, 1));
+  k.barrier();
+  const Value other = k.shuffle(k.load({k.buffer("t"), 0}), 1, 8);
+  k.atomic("atomic_compare_exchange", {k.buffer("y"), id, other != 0}, {0, call("min", {other, 5})});
+  module.verify();
+  EXPECT_EQ(module.print(), R"(lcir 1
+
+kernel k(x: u32[64]) -> (y: i32[64]) workgroup(8) groups(4) {
+  shared t: i32[8]
+  let v = x[ramp(local_id.x, 8, 4)]
+  var sum = i32x4(0)
+  for j in 0..group_id.x {
+    sum = sum + j
+  }
+  if v && sum == 0 {
+    sum = bitcast(i32x4, v)
+  } else {
+    check(v < 9, "too big")
+  }
+  while sum[0] > 9 {
+    sum = sum >> 1
+  }
+  t[local_id.x] = sum[1]
+  barrier()
+  let t_value = t[0]
+  let other = shuffle(t_value, 1, 8)
+  let old = atomic_compare_exchange(y[local_id.x if other != 0], 0, min(other, 5))
+}
+)");
+}
+
+TEST(Builder, RefusesMistakes) {
+  const Module module = scale();
+  const Builder k = module.kernel("scale");
+  const Value a = k.parameter("a");
+  const Value n = k.parameter("N");
+  const auto misuse = [](const auto& work) { return error_of(work, ErrorKind::Usage); };
+  EXPECT_THAT(error_of([&] { a + n; }), HasSubstr("add(f32, i32)"));
+  EXPECT_THAT(error_of([&] { cast(ScalarType::U8, n) + 256; }), HasSubstr("256 is not a value of u8"));
+  EXPECT_THAT(error_of([&] { k.assign(n, 1); }), HasSubstr("'var'"));
+  EXPECT_THAT(error_of([&] { k.loop("i", 0, a, 1, {}); }), HasSubstr("scalar integer"));
+  EXPECT_THAT(misuse([&] { k.buffer("z"); }), HasSubstr("no buffer 'z'"));
+  EXPECT_THAT(misuse([&] { call("frob", {a}); }), HasSubstr("no operation 'frob'"));
+  EXPECT_THAT(misuse([&] { a* scale().kernel("scale").parameter("a"); }), HasSubstr("another module"));
+  EXPECT_THAT(misuse([&] { module.emit("abacus"); }), HasSubstr("portable-opencl"));
+  k.store({k.buffer("x"), 0}, 1.5);
+  EXPECT_EQ(error_of([&] { module.emit("portable-opencl"); }), "in 'scale': 'x' is read-only");
+}
+
+TEST(Builder, LinksWithoutTheFrontEndOrADriver) {
+  const std::string symbols =
+      run_process({NM, "--demangle", std::filesystem::read_symlink("/proc/self/exe")}, "").output;
+  EXPECT_TRUE(symbols.find("lanecast::kernel_ir::Module::emit") != std::string::npos);
+  for (const char* stranger :
+       {"lanecast::frontend::", "lanecast::schedule::", "lanecast::runtime::", "dlopen", "vkCreate", "clCreate"}) {
+    EXPECT_TRUE(symbols.find(stranger) == std::string::npos) << stranger;
+  }
+}
+
+}  // namespace
+}  // namespace lanecast::kernel_ir

@@ -1,0 +1,15 @@
+__attribute__((reqd_work_group_size(16, 1, 1)))
+kernel void divide_kernel(global const int* restrict a,
+                          global const int* restrict b,
+                          global int* restrict safe,
+                          global int* restrict plain) {
+  const int local_x = (int)get_local_id(0);
+  const int b_value = b[local_x];
+  const int a_value = a[local_x];
+  const uint t = (uint)as_int(abs(a_value));
+  const uint t_1 = max((uint)as_int(abs(b_value)), 1u);
+  const uint t_2 = t / t_1;
+  const uint t_3 = (a_value ^ b_value) < 0 ? -(t_2 * t_1 == t ? t_2 : t_2 + 1u) : t_2;
+  safe[local_x] = b_value == 0 ? 0 : (int)t_3;
+  plain[local_x] = local_x / 3;
+}

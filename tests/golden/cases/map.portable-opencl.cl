@@ -1,0 +1,11 @@
+__attribute__((reqd_work_group_size(32, 1, 1)))
+kernel void saxpy_z_kernel(global const float* restrict x,
+                           global const float* restrict y,
+                           global float* restrict z,
+                           float a) {
+  const int i = (int)(get_group_id(0) + get_global_offset(0) / 32) * 32 + (int)get_local_id(0);
+  const int t = i * 4;
+  const float4 x_value = *(global const float4*)(x + t);
+  const float4 y_value = *(global const float4*)(y + t);
+  *(global float4*)(z + t) = a * x_value + y_value;
+}

@@ -1,0 +1,2 @@
+lanecast_component(samples lanecast_harness lanecast_backend lanecast_schedule lanecast_frontend)
+target_compile_definitions(lanecast_samples PRIVATE LANECAST_GOLDEN_CASES="${PROJECT_SOURCE_DIR}/tests/golden/cases")

@@ -1,0 +1,1 @@
+lanecast_test_suite(ir lanecast_ir)
