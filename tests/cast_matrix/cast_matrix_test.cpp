@@ -79,7 +79,14 @@ Cells per_lane_ifs() {
     const std::string test = is_float(condition) ? fmt::format("{} == b_{}", a, name_of(condition)) : a;
     cells.push_back(
         {value, fmt::format("var NAME = a_{}  if {} {{ NAME = {} }}  OUT = NAME", name_of(value), test, b)});
-    if (condition == value) cells.push_back({value, fmt::format("if {} {{ OUT = {} }}", test, b)});
+  });
+  return cells;
+}
+
+Cells guarded_stores() {
+  Cells cells;
+  for_each_pair([&](ScalarType condition, ScalarType value, const std::string& a, const std::string& b) {
+    if (condition == value) cells.push_back({value, fmt::format("if {} < {} {{ OUT = {} }}", a, b, b)});
   });
   return cells;
 }
@@ -130,15 +137,24 @@ Cells shifts() {
   return cells;
 }
 
+/// How a kernel fills its rows.
+enum class Form : std::uint8_t {
+  StoreEach,
+  /// A thread computes every cell, but stores only that of its row. lavapipe compiles this many times faster.
+  StoreOne,
+};
+
 struct Family {
   const char* name;
   Cells (*cells)();
+  Form form = Form::StoreOne;
 };
 
-constexpr std::array<Family, 7> kFamilies = {{{"Comparisons", comparisons},
+constexpr std::array<Family, 8> kFamilies = {{{"Comparisons", comparisons},
                                               {"Logic", logic},
                                               {"Selects", selects},
                                               {"PerLaneIfs", per_lane_ifs},
+                                              {"GuardedStores", guarded_stores, Form::StoreEach},
                                               {"Casts", casts},
                                               {"Arithmetic", arithmetic},
                                               {"Shifts", shifts}}};
@@ -168,25 +184,40 @@ harness::Inputs edge_pairs() {
 /// A kernel that has an output for each type of result, in which each cell has a row.
 using Rows = std::map<ScalarType, Cells>;
 
-std::string kernel_text(const Rows& rows, int lanes) {
+std::string row_statements(ScalarType type, const Cells& cells, int lanes, Form form) {
+  const std::string_view name = name_of(type);
+  std::string statements;
+  for (std::size_t row = 0; row < cells.size(); ++row) {
+    const std::string out = form == Form::StoreEach ? fmt::format("y_{}[i + {} +: {}]", name, row * kElements, lanes)
+                                                    : fmt::format("let cell_{}_{}", name, row);
+    const std::string text = replaced(cells[row].text, "LANES", lanes > 1 ? fmt::format("x{}", lanes) : "");
+    statements += replaced(replaced(text, "OUT", out), "NAME", fmt::format("own_{}_{}", name, row)) + "\n";
+    if (form == Form::StoreEach) continue;
+    statements += row == 0 ? fmt::format("var chosen_{0} = cell_{0}_0\n", name)
+                           : fmt::format("chosen_{0} = select(row == {1}, cell_{0}_{1}, chosen_{0})\n", name, row);
+  }
+  if (form == Form::StoreEach) return statements;
+  return statements +
+         fmt::format("y_{0}[i + row * {1} +: {2} if row < {3}] = chosen_{0}\n", name, kElements, lanes, cells.size());
+}
+
+ir::Module kernel_of(const Rows& rows, int lanes, Form form) {
   std::string inputs;
-  std::string body = fmt::format("  let i = group_id.x * {}\n", lanes);
+  std::string body = fmt::format("  let i = group_id.x * {}  let row = group_id.y\n", lanes);
   for (const ScalarType type : kTypes) {
     inputs += fmt::format("x_{0}: {0}[{1}], ", name_of(type), 2 * kElements);
     body += fmt::format("  let a_{0} = x_{0}[i +: {1}]  let b_{0} = x_{0}[i + {2} +: {1}]\n", name_of(type), lanes,
                         kElements);
   }
   std::string outputs;
+  std::size_t most_rows = 0;
   for (const auto& [type, cells] : rows) {
     outputs += fmt::format("y_{0}: {0}[{1}], ", name_of(type), cells.size() * kElements);
-    for (std::size_t row = 0; row < cells.size(); ++row) {
-      const std::string out = fmt::format("y_{}[i + {} +: {}]", name_of(type), row * kElements, lanes);
-      const std::string text = replaced(cells[row].text, "LANES", lanes > 1 ? fmt::format("x{}", lanes) : "");
-      body += "  " + replaced(replaced(text, "OUT", out), "NAME", fmt::format("{}_{}", name_of(type), row)) + "\n";
-    }
+    body += row_statements(type, cells, lanes, form);
+    most_rows = std::max(most_rows, cells.size());
   }
-  return fmt::format("lcir 1\nkernel cells({}) -> ({}) workgroup(1) groups({}) {{\n{}}}\n", inputs, outputs,
-                     kElements / lanes, body);
+  return harness::parse(fmt::format("lcir 1\nkernel cells({}) -> ({}) workgroup(1) groups({}, {}) {{\n{}}}\n", inputs,
+                                    outputs, kElements / lanes, form == Form::StoreEach ? 1 : most_rows, body));
 }
 
 /// Reports the first wrong element of each cell.
@@ -210,7 +241,7 @@ void compare(const Rows& rows, const std::vector<harness::Bytes>& expected, cons
 
 /// Drivers take more than twice as long over a kernel of twice the size.
 std::vector<Rows> split_into_kernels(const Cells& cells, int lanes) {
-  constexpr std::size_t kLanesInAKernel = 1000;
+  constexpr std::size_t kLanesInAKernel = 2000;
   const std::size_t cells_in_a_kernel = kLanesInAKernel / lanes;
   std::vector<Rows> kernels;
   for (std::size_t place = 0; place < cells.size(); ++place) {
@@ -226,8 +257,8 @@ TEST_P(CastMatrix, AgreesWithTheInterpreter) {
   const auto [family, lanes] = GetParam();
   const harness::Inputs inputs = edge_pairs();
   for (const Rows& rows : split_into_kernels(kFamilies[family].cells(), lanes)) {
-    const ir::Module module = harness::parse(kernel_text(rows, lanes));
-    const std::vector<harness::Bytes> expected = harness::interpret(module, inputs);
+    const std::vector<harness::Bytes> expected = harness::interpret(kernel_of(rows, lanes, Form::StoreEach), inputs);
+    const ir::Module module = kernel_of(rows, lanes, kFamilies[family].form);
     for (const auto& device : harness::devices()) {
       SCOPED_TRACE(device->record().label());
       const Executable executable = harness::compile(module, device->target());

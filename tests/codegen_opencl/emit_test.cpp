@@ -35,7 +35,7 @@ constexpr Spelling kSpellings[] = {
     {"portable", "z[i] = i32(bytes[i] + bytes[0])", "(uchar)(bytes_value + bytes_value_1)"},
     {"portable", "y[i * 4 +: 4] = x[i * 4 +: 4] * s", "x_value * s;"},
     // Accesses are as wide as the proven alignment allows.
-    {"h100", "y[i * 4 +: 4] = x[i * 4 +: 4 if i < n]", "i < n ? *(global const float4*)(x + t) : (float4)(0.0f)"},
+    {"h100", "y[i * 4 +: 4] = x[i * 4 +: 4 if i < n]", "i < n ? *(global const float4*)(x + at) : (float4)(0.0f)"},
     {"h100", "y[i * 4 +: 4] = x[i +: 4]", "vload4(0, x + i)"},
     {"h100", "y[i * 4 +: 4] = x[i * 2 +: 4]", "(float4)(p[0], p[1])"},
     {"h100", "y[i * 8 +: 8] = x[i * 8 +: 8]", "p[1] = value.s4567;"},

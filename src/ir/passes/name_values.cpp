@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -48,14 +49,18 @@ void shorten_loop_conditions(Block& body, Pool& pool) {
   });
 }
 
-std::string name_for(Expr node) {
+std::string name_for(Expr node, bool is_index) {
   if (node->op == Op::Bitcast && node->operands[0]->op == Op::Load) return node->operands[0]->buffer->name + "_bits";
   switch (node->op) {
     case Op::Load: return node->buffer->name + "_value";
     case Op::LocalId: return std::string("local_") + "xyz"[node->bits];
     case Op::GroupId: return std::string("group_") + "xyz"[node->bits];
-    default: return info_of(node->op).typing == Typing::MaskComparison ? "mask" : "t";
+    case Op::UnpackF16: return "floats";
+    default: break;
   }
+  if (is_index) return "at";
+  if (node->type.scalar == ScalarType::Bool) return "holds";
+  return info_of(node->op).typing == Typing::MaskComparison ? "mask" : "t";
 }
 
 class ValueNamer {
@@ -67,6 +72,8 @@ class ValueNamer {
     for (const Stmt& stmt : block) {
       const bool repeats = stmt.as<While>() != nullptr;
       for (const Expr expr : expressions_of(stmt)) roots_.push_back(count(expr, !repeats));
+      if (const Load* load = stmt.as<Load>()) indices_.insert(load->from.index);
+      if (const Store* store = stmt.as<Store>()) indices_.insert(store->to.index);
       if (repeats || stmt.as<For>() || stmt.as<Assign>()) ++epoch_;
       for (const Block* inner : blocks_of(stmt)) count(*inner);
     }
@@ -121,6 +128,7 @@ class ValueNamer {
         return known->second;
       }
     }
+    if (node->op == Op::Load) indices_.insert(node->operands[0]);
     std::vector<int> operands;
     for (const Expr operand : node->operands) operands.push_back(count(operand, share));
     const auto index = static_cast<int>(values_.size());
@@ -179,7 +187,7 @@ class ValueNamer {
     const bool deserves_name = value.uses > 1 || (loads && place != Place::UnderBitcast) ||
                                (place == Place::Operand && value.tree_size > kLargestTree);
     if (deserves_name && place != Place::NamedByCaller) {
-      value.built = bind(name_for(value.built), value.built, site);
+      value.built = bind(name_for(value.built, indices_.contains(node)), value.built, site);
       value.tree_size = 0;
     }
     return value.built;
@@ -191,6 +199,7 @@ class ValueNamer {
   std::size_t next_root_ = 0;
   std::unordered_map<Expr, int> in_scope_;
   std::vector<Expr> scope_log_;
+  std::unordered_set<Expr> indices_;
   /// Moves on wherever a mutable variable may change, which ends the reuse of volatile values.
   int epoch_ = 0;
   std::unordered_map<const Variable*, const Variable*> refined_;

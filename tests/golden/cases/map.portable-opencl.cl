@@ -4,8 +4,8 @@ kernel void saxpy_z_kernel(global const float* restrict x,
                            global float* restrict z,
                            float a) {
   const int i = (int)(get_group_id(0) + get_global_offset(0) / 32) * 32 + (int)get_local_id(0);
-  const int t = i * 4;
-  const float4 x_value = *(global const float4*)(x + t);
-  const float4 y_value = *(global const float4*)(y + t);
-  *(global float4*)(z + t) = a * x_value + y_value;
+  const int at = i * 4;
+  const float4 x_value = *(global const float4*)(x + at);
+  const float4 y_value = *(global const float4*)(y + at);
+  *(global float4*)(z + at) = a * x_value + y_value;
 }
