@@ -26,7 +26,7 @@ class KernelMaker {
       : random_(seed),
         any_(pool(), random_, {types(minimal), true, [this](Type type) { return leaf(type); }}),
         share_(random_.pick({61, 64})) {
-    declare_parameters(minimal);
+    declare_parameters();
     declare_locals();
   }
 
@@ -45,7 +45,7 @@ class KernelMaker {
   static std::vector<ScalarType> types(bool minimal) {
     std::vector<ScalarType> all = all_scalar_types();
     all.insert(all.end(), {ScalarType::I32, ScalarType::U32, ScalarType::F32});
-    if (minimal) std::erase_if(all, [](ScalarType type) { return bit_width(type) == 64; });
+    if (minimal) std::erase(all, ScalarType::F64);
     return all;
   }
 
@@ -81,16 +81,15 @@ class KernelMaker {
     return elements;
   }
 
-  void declare_parameters(bool minimal) {
+  void declare_parameters() {
     Signature& signature = case_.module.plan.signature;
     signature.name = "random";
-    for (int count = minimal ? 2 : 4; count > 0; --count) add_parameter(false, any_.scalar_type(), input_elements);
+    for (int count = 4; count > 0; --count) add_parameter(false, any_.scalar_type(), input_elements);
     add_parameter(false, any_.scalar_type(), 1);
     signature.inputs.back().kind = ParameterKind::Scalar;
     signature.inputs.back().shape.clear();
     add_parameter(true, ScalarType::U32, digest_elements + 1);
-    for (int count = minimal ? 1 : 3; count > 0; --count)
-      add_parameter(true, any_.scalar_type(), threads * groups * share_);
+    for (int count = 3; count > 0; --count) add_parameter(true, any_.scalar_type(), threads * groups * share_);
 
     case_.module.plan.variants = {variant_of(signature)};
     case_.module.plan.variants[0].launches[0].groups[0] = groups;

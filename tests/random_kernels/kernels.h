@@ -11,7 +11,7 @@ struct Case {
   harness::Inputs inputs;
 };
 
-/// A well-typed kernel, unfolded, whose result is the same on every device. A `minimal` one suits the minimal target.
+/// A well-typed kernel, unfolded, whose result is the same on every device. A `minimal` one has no `f64`.
 Case random_case(std::uint64_t seed, bool minimal);
 
 /// A smaller module for which `fails` still holds, after at most `attempts` calls. It is offered only verified ones.

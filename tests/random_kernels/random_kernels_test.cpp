@@ -60,7 +60,7 @@ std::string shrunk_report(const Case& data, const Runner& runner, std::string fa
   return fault + "\n" + ir::print(smallest);
 }
 
-/// Every fourth seed is for the minimal targets.
+/// Of four seeds, one is for the minimal targets, and one takes a CPU for a GPU.
 void compare(const std::vector<Runner>& runners, int default_count) {
   const int first = setting("FIRST_SEED", 0);
   const int count = setting("SEED_COUNT", default_count);
@@ -72,7 +72,8 @@ void compare(const std::vector<Runner>& runners, int default_count) {
     ASSERT_NO_THROW(ir::verify(data.module)) << "seed " << seed;
     const Outputs expected = harness::interpret(data.module, data.inputs);
     for (const Runner& each : runners) {
-      const Runner runner = {minimal ? named_target("minimal", each.target.format) : each.target, each.device};
+      Runner runner = {minimal ? named_target("minimal", each.target.format) : each.target, each.device};
+      if (seed % 4 == 2) runner.target.cpu = false;
       const std::string fault = difference(data, data.module, expected, runner);
       if (fault.empty()) continue;
       ADD_FAILURE() << "seed " << seed << " for " << runner.target.name << " " << shrunk_report(data, runner, fault);
