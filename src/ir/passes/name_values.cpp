@@ -60,7 +60,7 @@ std::string name_for(Expr node, bool is_index) {
   }
   if (is_index) return "at";
   if (node->type.scalar == ScalarType::Bool) return "holds";
-  return info_of(node->op).typing == Typing::MaskComparison ? "mask" : "t";
+  return is_signed(node->type.scalar) && node->facts.within(-1, 0) ? "mask" : "t";
 }
 
 class ValueNamer {
@@ -85,7 +85,7 @@ class ValueNamer {
     for (Stmt& stmt : block) {
       const Site site{out, stmt.location};
       if (Let* let = stmt.as<Let>(); let && !let->variable->is_mutable) {
-        name_let(*let, site);
+        if (!name_let(*let, site)) continue;
       } else {
         for (Expr* expr : expressions_of(stmt)) *expr = build(roots_[next_root_++], site, Place::Root);
       }
@@ -147,7 +147,8 @@ class ValueNamer {
   }
 
   /// The statement's own variable names its value, and gains what is known of that: alignment above all.
-  void name_let(Let& let, const Site& site) {
+  /// Returns false if the statement would only give a variable a second name.
+  bool name_let(Let& let, const Site& site) {
     const int root = roots_[next_root_++];
     const bool is_first_use = !values_[root].built;
     let.value = build(root, site, Place::NamedByCaller);
@@ -155,6 +156,10 @@ class ValueNamer {
     const Facts& known = let.value->facts;
     const Facts facts{std::max(old.facts.low, known.low), std::min(old.facts.high, known.high),
                       std::max(old.facts.zero_bits, known.zero_bits)};
+    if (let.value->op == Op::Variable && !let.value->is_volatile && facts == known) {
+      refined_.emplace(&old, let.value->variable);
+      return false;
+    }
     if (is_integer(old.type.scalar) && facts.low <= facts.high) {
       let.variable = pool_.variable(old.name, old.type, false, facts);
       refined_.emplace(&old, let.variable);
@@ -163,6 +168,7 @@ class ValueNamer {
       values_[root].built = unfolded::use(pool_, let.variable);
       values_[root].tree_size = 0;
     }
+    return true;
   }
 
   Expr build(int index, const Site& site, Place place) {

@@ -7,8 +7,8 @@ kernel void by_row_kernel(global const int* restrict flag,
   const int i = local_x * 4;
   const int flag_value = flag[local_x];
   const bool on = flag_value > 0;
-  const int t = on ? -1 : 0;
+  const int mask = on ? -1 : 0;
   const float4 x_value = *(global const float4*)(x + i);
-  *(global float4*)(y + i) = select((float4)(9.0f), x_value, (int4)(t));
-  *(global float4*)(z + i) = select((float4)(9.0f), x_value, t & (x_value < 0.0f));
+  *(global float4*)(y + i) = select((float4)(9.0f), x_value, (int4)(mask));
+  *(global float4*)(z + i) = select((float4)(9.0f), x_value, mask & (x_value < 0.0f));
 }

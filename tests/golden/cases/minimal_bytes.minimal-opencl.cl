@@ -7,11 +7,10 @@ kernel void increment_kernel(global const uint* restrict x,
   const uint t = (uint)(local_x & 3) * 8u;
   const uint bits = ((((x_value >> t) & 255u) + 1u) & 255u) << t;
   const uint kept = ~(255u << t);
-  const int place = at;
   uint seen = 0u;
   bool again = true;
   while (again) {
-    const uint found = atomic_cmpxchg(y + place, seen, (seen & kept) | bits);
+    const uint found = atomic_cmpxchg(y + at, seen, (seen & kept) | bits);
     again = found != seen;
     seen = found;
   }
