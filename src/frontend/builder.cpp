@@ -84,7 +84,8 @@ NodeId Builder::add(Node node) {
   const bool is_formula = node.op == Op::Constant || node.op == Op::Size || node.op >= Op::Cast;
   only_sizes_.push_back(is_formula && std::all_of(node.operands.begin(), node.operands.end(),
                                                   [&](NodeId operand) { return depends_only_on_sizes(operand); }));
-  nodes_by_hash_.emplace(hash, id);
+  // Each read stays a node of its own, as its guards decide whether it may raise an error.
+  if (node.op != Op::Read) nodes_by_hash_.emplace(hash, id);
   program_.nodes.push_back(std::move(node));
   return id;
 }

@@ -13,7 +13,7 @@
 
 namespace lanecast::frontend {
 
-/// Grows a `Program`. Equal nodes are made once, and operations on constants are folded.
+/// Grows a `Program`. Equal nodes but for reads are made once, and operations on constants are folded.
 class Builder {
  public:
   explicit Builder(std::shared_ptr<const Source> source);

@@ -55,6 +55,9 @@ void decode(Source& source) {
   if (source.text.size() > kMaxSourceBytes) source.reject({}, "the source is past the limit of 16 MiB");
   if (source.text.starts_with("\xFF\xFE") || source.text.starts_with("\xFE\xFF")) convert_from_utf16(source);
   if (source.text.starts_with(kByteOrderMark)) source.text.erase(0, kByteOrderMark.size());
+  if (source.text.substr(0, 2).find('\0') != std::string::npos) {
+    source.reject({}, "this is binary data, or UTF-16 with no byte order mark; save the file as UTF-8");
+  }
   source.index();
 }
 

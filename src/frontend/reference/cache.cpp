@@ -11,19 +11,19 @@ constexpr Cell kReady = Cell{1} << 32;
 constexpr Cell kPending = Cell{2} << 32;
 
 constexpr Cell kScrambler = 0x9E3779B97F4A7C15;
-/// Stands for an extent that varies.
-constexpr Cell kLargePrime = 1'000'003;
 
 }  // namespace
 
-Cache::Cache(const std::vector<std::optional<std::int64_t>>& extents, std::size_t most_slots, bool keeps_radii)
-    : keeps_radii_(keeps_radii) {
+Cache::Cache(const std::vector<std::optional<std::int64_t>>& extents, std::size_t most_slots, bool keeps_radii,
+             Cell salt)
+    : keeps_radii_(keeps_radii), scrambler_(kScrambler * (2 * salt + 1)) {
   Cell domain = 1;
   for (const auto& extent : extents) {
-    extents_.push_back(extent.value_or(kLargePrime));
-    if (!extent || __builtin_mul_overflow(domain, extents_.back(), &domain)) place_is_key_ = false;
+    strides_.push_back(extent.value_or(0));
+    if (!extent || __builtin_mul_overflow(domain, strides_.back(), &domain)) place_is_key_ = false;
   }
-  const Cell slots = place_is_key_ ? std::clamp<Cell>(domain, 1, most_slots) : most_slots;
+  if (!place_is_key_) strides_.assign(extents.size(), kScrambler);
+  const Cell slots = place_is_key_ ? std::clamp<Cell>(domain, 2, most_slots) : most_slots;
   slot_bits_ = static_cast<int>(std::bit_width(slots - 1));
   slot_words_ = key_start() + (place_is_key_ ? 1 : extents.size());
   slots_.reset(static_cast<Cell*>(std::calloc(slot_words_ << slot_bits_, sizeof(Cell))));
@@ -32,7 +32,7 @@ Cache::Cache(const std::vector<std::optional<std::int64_t>>& extents, std::size_
 
 Cell* Cache::slot_of(Cell place) const {
   // Neighbours stay neighbours, while places a power of two apart do not collide.
-  const Cell mixed = place + (((place >> slot_bits_) * kScrambler) >> 32);
+  const Cell mixed = place + (((place >> slot_bits_) * scrambler_) >> (64 - slot_bits_));
   return slots_.get() + (mixed & ((Cell{1} << slot_bits_) - 1)) * slot_words_;
 }
 
@@ -56,7 +56,7 @@ Column Cache::look_up(const Points& points, std::size_t lanes, const Compute& co
   std::vector<Cell> places(lanes);
   for (std::size_t axis = 0; axis < points.size(); ++axis) {
     for (std::size_t lane = 0; lane < lanes; ++lane)
-      places[lane] = places[lane] * extents_[axis] + points[axis]->values[lane];
+      places[lane] = places[lane] * strides_[axis] + points[axis]->values[lane];
   }
   Column result(lanes);
   Lanes misses;

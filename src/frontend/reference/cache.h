@@ -18,8 +18,9 @@ class Cache {
   /// Gives the function at the `lanes` distinct points that the cache lacks.
   using Compute = std::function<SharedColumn(const Points& points, std::size_t lanes)>;
 
-  /// An extent is missing where it varies.
-  Cache(const std::vector<std::optional<std::int64_t>>& extents, std::size_t most_slots, bool keeps_radii);
+  /// An extent is missing where it varies. Caches with different `salt`s collide on different points, so that
+  /// misses cannot multiply down a chain of temporaries.
+  Cache(const std::vector<std::optional<std::int64_t>>& extents, std::size_t most_slots, bool keeps_radii, Cell salt);
 
   Column look_up(const Points& points, std::size_t lanes, const Compute& compute);
 
@@ -32,9 +33,10 @@ class Cache {
   bool holds(const Cell* slot, Cell place, const Points& points, std::size_t lane) const;
   void claim(Cell* slot, Cell place, const Points& points, std::size_t lane) const;
 
-  std::vector<Cell> extents_;
+  std::vector<Cell> strides_;  ///< Of each axis within the one before it.
   bool place_is_key_ = true;
   bool keeps_radii_;
+  Cell scrambler_;
   int slot_bits_ = 0;
   std::size_t slot_words_ = 0;
   /// From `calloc`, so that only the pages in use cost anything.

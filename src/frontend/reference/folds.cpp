@@ -57,7 +57,7 @@ Column Evaluator::evaluate_reduction(NodeId id, Frame& frame) {
   if (cache == reductions_.end()) {
     std::vector<std::optional<std::int64_t>> extents;
     for (const IndexId index : free) extents.push_back(extents_[index]);
-    cache = reductions_.try_emplace(id, extents, kReductionSlots, bounded()).first;
+    cache = reductions_.try_emplace(id, extents, kReductionSlots, bounded(), id).first;
   }
   Points points;
   for (const IndexId index : free) points.push_back(index_column(index, frame));

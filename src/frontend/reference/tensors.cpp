@@ -143,7 +143,7 @@ SharedColumn Evaluator::fetch(TensorId id, const Places& places, bool first_time
   if (!state.cache) {
     const std::size_t cheap = std::max(kCheapSlots / tensors_.size(), kFewestBatchesCached * batch_);
     state.cache.emplace(std::vector<std::optional<std::int64_t>>(state.shape.begin(), state.shape.end()),
-                        survey_.nodes[tensor.value].reduces ? kCostlySlots : cheap, bounded());
+                        survey_.nodes[tensor.value].reduces ? kCostlySlots : cheap, bounded(), id);
   }
   return share(state.cache->look_up(points, lanes, compute));
 }

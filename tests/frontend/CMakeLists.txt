@@ -1,0 +1,1 @@
+lanecast_test_suite(frontend lanecast_frontend)
