@@ -135,7 +135,7 @@ Bindings bind_arguments(const Declaration& kernel, const Options& options, Argum
   for (const ParameterKind kind : {ParameterKind::Size, ParameterKind::Tensor}) {
     for (int i = 0; i < static_cast<int>(inputs.size()); ++i) {
       const DeclaredParameter& parameter = kernel.inputs[i];
-      if (parameter.kind != kind || std::holds_alternative<std::monostate>(inputs[i].value)) continue;
+      if (parameter.kind != kind || !is_given(inputs, i)) continue;
       if (kind == ParameterKind::Tensor) {
         bind_tensor(binder, kernel, i, inputs[i]);
       } else {

@@ -19,6 +19,10 @@ KernelInfo describe_kernel(const Declaration& kernel, KernelInfo::Origin origin)
 /// The place of a size in `kernel.sizes`. Throws an `ErrorKind::Usage` that lists them.
 int find_size(const Declaration& kernel, const std::string& name);
 
+inline bool is_given(Arguments inputs, std::size_t input) {
+  return input < inputs.size() && !std::holds_alternative<std::monostate>(inputs[input].value);
+}
+
 /// The type and shape of a tensor or host array, or null.
 const HostArray* layout_of(const Argument& argument);
 

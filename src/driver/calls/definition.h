@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -44,6 +45,8 @@ class Definition {
   /// `device` is null only where text is compiled for a named target.
   virtual Bindings fixed_bindings(Bindings call, const Options& options, const Device* device) const;
   virtual Specialisation specialise(const Bindings& fixed, const Device& device, const Options& options) const = 0;
+  /// The default of a scalar input that depends on dynamic sizes, if it can be worked out.
+  virtual std::optional<std::uint64_t> default_for(const Bindings& /*call*/, std::size_t /*input*/) const { return {}; }
 
  private:
   Declaration declaration_;

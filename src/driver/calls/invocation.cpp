@@ -5,18 +5,12 @@
 #include "support/stopwatch.h"
 
 namespace lanecast::detail {
-namespace {
-
-bool is_given(Arguments inputs, std::size_t input) {
-  return input < inputs.size() && !std::holds_alternative<std::monostate>(inputs[input].value);
-}
-
-}  // namespace
 
 void require_inputs(const Declaration& kernel, Arguments inputs) {
   for (std::size_t i = 0; i < kernel.inputs.size(); ++i) {
     const DeclaredParameter& parameter = kernel.inputs[i];
-    if (is_given(inputs, i) || parameter.has_default || parameter.kind == ParameterKind::Size) continue;
+    const bool has_default = parameter.kind == ParameterKind::Scalar && parameter.has_default;
+    if (is_given(inputs, i) || has_default || parameter.kind == ParameterKind::Size) continue;
     fail(ErrorKind::Usage, "kernel '{}' needs a value for '{}'", kernel.name, describe_parameter(kernel, parameter));
   }
 }
@@ -30,11 +24,7 @@ Invocation::Invocation(const BoundCall& call, Arguments inputs, Tensors outputs)
     const Parameter& parameter = signature_.inputs[i];
     if (parameter.kind == ParameterKind::Size) continue;
     if (!is_given(inputs, i)) {
-      if (!parameter.default_bits) {
-        fail(ErrorKind::Usage, "kernel '{}' needs a value for '{}', whose default is not a constant here",
-             signature_.name, parameter.name);
-      }
-      inputs_[i].bits = *parameter.default_bits;
+      inputs_[i].bits = call.defaults[i];
     } else if (parameter.kind == ParameterKind::Scalar) {
       inputs_[i].bits = scalar_bits(inputs[i], parameter.name, parameter.type);
     } else {

@@ -22,7 +22,7 @@ void write_call_key(std::pmr::vector<std::int64_t>& key, const Declaration& kern
   key.reserve(kUsualKeyWords);
   key.push_back(reinterpret_cast<std::intptr_t>(opened(device).get()));
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (std::holds_alternative<std::monostate>(inputs[i].value)) {
+    if (!is_given(inputs, i)) {
       key.push_back(kEmpty);
     } else if (i < kernel.inputs.size() && kernel.inputs[i].kind == ParameterKind::Size) {
       key.push_back(kNumber);
@@ -41,6 +41,23 @@ void check_all_fit(const Device& device, const std::vector<DeclaredParameter>& p
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     check_fits(device, "'" + parameters[i].name + "'", layouts[i]);
   }
+}
+
+std::vector<std::uint64_t> scalar_defaults(const Definition& definition, const Bindings& bindings,
+                                           const Signature& signature, Arguments inputs) {
+  std::vector<std::uint64_t> all(signature.inputs.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const DeclaredParameter& declared = definition.declaration().inputs[i];
+    if (declared.kind != ParameterKind::Scalar || !declared.has_default || is_given(inputs, i)) continue;
+    std::optional<std::uint64_t> bits = signature.inputs[i].default_bits;
+    if (!bits) bits = definition.default_for(bindings, i);
+    if (!bits) {
+      fail(ErrorKind::Usage, "kernel '{}' needs a value for '{}': compiled code holds only defaults that are constants",
+           signature.name, declared.name);
+    }
+    all[i] = *bits;
+  }
+  return all;
 }
 
 }  // namespace
@@ -113,7 +130,8 @@ BoundCall KernelState::bind_afresh(const Device& device, Arguments inputs) {
   Bindings fixed = definition_->fixed_bindings(bindings, options_, &device);
   auto code = specialisation(device, fixed);
   std::vector<std::int64_t> sizes = dynamic_sizes(kernel, bindings, code->signature);
-  return {device, std::move(fixed), std::move(code), std::move(sizes), std::move(shapes.outputs)};
+  std::vector<std::uint64_t> defaults = scalar_defaults(*definition_, bindings, code->signature, inputs);
+  return {device, std::move(fixed), std::move(code), std::move(sizes), std::move(shapes.outputs), std::move(defaults)};
 }
 
 std::shared_ptr<const Specialisation> KernelState::specialisation(const Device& device, const Bindings& fixed) {

@@ -23,6 +23,7 @@ struct BoundCall {
   std::shared_ptr<const Specialisation> code;
   std::vector<std::int64_t> sizes;  ///< The dynamic ones.
   std::vector<HostArray> outputs;
+  std::vector<std::uint64_t> defaults;  ///< For each input: the bits of a scalar that is left out.
 };
 
 class KernelState {

@@ -85,6 +85,10 @@ class SourceKernel final : public driver::Compilable {
     return call;
   }
 
+  std::optional<std::uint64_t> default_for(const Bindings& call, std::size_t input) const override {
+    return frontend::elaborate(file_, index_, call).signature.inputs[input].default_bits;
+  }
+
   std::shared_ptr<const driver::Instance> instantiate(const Bindings& fixed) const override {
     return std::make_shared<const SourceInstance>(frontend::elaborate(file_, index_, fixed));
   }

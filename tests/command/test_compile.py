@@ -1,0 +1,107 @@
+"""`compile`, with every form, and what runs its output."""
+
+import json
+import os
+
+import numpy as np
+from command_case import APIS, AXPY, COPY, GRID, CommandCase
+
+TWO_STEPS = "kernel k(x: f32[M, N]) -> (y: f32[M, N]) { y[i, j] = x[i, j] - sum[a, b](x[a, b]) }"
+NO_DRIVERS = os.environ | {
+    "VK_DRIVER_FILES": "/nonexistent",
+    "OCL_ICD_VENDORS": "/nonexistent",
+}
+
+
+class Compiling(CommandCase):
+    def setUp(self):
+        super().setUp()
+        self.write("k.lc", TWO_STEPS)
+        self.write("x.npy", GRID)
+
+    def test_every_target_gives_valid_code_with_no_device(self):
+        for line in self.lanecast("targets").stdout.splitlines():
+            target = line.split()[0]
+            form = "opencl" if target.endswith("opencl") else "spirv-asm"
+            done = self.lanecast(
+                f"compile k.lc M=9 N=99 --target {target} --emit {form} --validate",
+                env=NO_DRIVERS,
+            )
+            self.assertIn(
+                "kernel " if form == "opencl" else "OpEntryPoint", done.stdout
+            )
+
+    def test_the_plan_names_the_files_of_its_launches(self):
+        for api, form in ("opencl", "opencl"), ("vulkan", "spirv"):
+            plan = json.loads(
+                self.lanecast(
+                    f"compile k.lc N=4 --target portable-{api} --emit plan"
+                ).stdout
+            )
+            self.assertEqual(
+                (plan["api"], plan["sizes"], plan["inputs"][0]["shape"]),
+                (api, ["M"], ["M", 4]),
+            )
+            self.lanecast(f"compile k.lc N=4 --emit {form} -o {api}/")
+            named = {
+                launch["file"]
+                for variant in plan["variants"]
+                for launch in variant["launches"]
+            }
+            self.assertEqual(
+                named, {file.name for file in (self.folder / api).iterdir()}
+            )
+
+    def test_text_goes_to_a_file_as_to_standard_output(self):
+        self.lanecast("compile k.lc x=x.npy --emit opencl -o k.cl")
+        self.assertEqual(
+            (self.folder / "k.cl").read_text(),
+            self.lanecast("compile k.lc M=3 N=4 --emit opencl").stdout,
+        )
+
+    def test_emitted_ir_runs(self):
+        self.lanecast("compile k.lc N=4 --emit ir -o k.lcir")
+        self.lanecast("check k.lcir")
+        for device in *APIS, "host":
+            self.assert_same(
+                self.output(f"k.lcir x=x.npy --check -d {device}"), GRID - 66
+            )
+
+    def test_the_ir_is_shown_after_each_pass(self):
+        done = self.lanecast("compile k.lc M=3 N=4 --emit opencl --print-passes")
+        self.assertRegex(
+            done.stderr, r"(?s)^# after schedule\nlcir 1.*# after cast_to\nlcir 1"
+        )
+
+    def test_a_bundle_holds_the_kernels_of_a_file(self):
+        self.write("k.lc", f"{COPY.replace('k<', 'copy<')}\n{AXPY}\n{TWO_STEPS}")
+        self.assertIn(
+            "'copy' is left out",
+            self.lanecast("compile k.lc --emit bundle -o k.lcb").stderr,
+        )
+        self.write("row.npy", GRID[1])
+        for api in APIS:
+            self.assert_same(self.output(f"k.lcb x=x.npy -d {api}"), GRID - 66)
+        self.assert_same(
+            self.output("k.lcb -k axpy x=row.npy y=row.npy alpha=2", "z"), 3 * GRID[1]
+        )
+        self.assertGreater(
+            json.loads(self.lanecast("bench k.lcb M=3 N=4 --json").stdout)["seconds"], 0
+        )
+        self.assert_refused("run k.lcb x=x.npy -d host", 3, "bundle")
+        self.write("k.lcb", (self.folder / "k.lcb").read_bytes()[:-1])
+        self.assert_refused("run k.lcb x=x.npy", 1, "k.lcb is damaged")
+
+    def test_a_bundle_keeps_the_sizes_and_types_that_were_bound(self):
+        self.write("k.lc", COPY)
+        self.lanecast(
+            "compile k.lc x=x.npy --dynamic M -d opencl --emit bundle -o k.lcb"
+        )
+        self.write("x.npy", np.tile(GRID, (2, 1)))
+        self.assert_same(self.output("k.lcb x=x.npy"), np.tile(GRID, (2, 1)))
+        self.assert_refused("run k.lcb T=f32 M=3 N=5 --random 0", 1, "N=5", "N=4")
+
+    def test_without_drivers_the_host_runs_it_and_warns(self):
+        done = self.lanecast("run k.lc x=x.npy", env=NO_DRIVERS)
+        self.assertIn("on host", done.stdout)
+        self.assertIn("warning", done.stderr)

@@ -1,0 +1,1 @@
+lanecast_test_suite(driver lanecast_driver)
