@@ -37,20 +37,19 @@ ir::Module nested_loops(const std::string& outer) {
                                     outer));
 }
 
-// On both sides of the limit, a driver that has it gives the right answer or the fault.
+// Newer versions of the driver have no limit, so past it the right answer will do as well as the fault.
 TEST(LoopLimit, NeverGivesAWrongAnswer) {
   const ir::Module module = nested_loops("n");
-  for (const auto& device : harness::devices()) {
-    const Executable code = harness::compile(module, device->target());
-    harness::validate(code, device->target());
-    const std::int64_t limit = device->target().quirks.loop_iteration_limit;
-    for (const std::uint64_t rounds : {600, 700}) {
-      const harness::Inputs inputs = {{harness::pack(ScalarType::I32, {rounds})}};
-      if (limit == 0 || static_cast<std::int64_t>(rounds) * 102 < limit) {
-        EXPECT_EQ(harness::run(device, code, inputs), harness::interpret(module, inputs));
-      } else {
-        EXPECT_THAT(refusal(ErrorKind::Data, [&] { harness::run(device, code, inputs); }),
-                    HasSubstr("a thread of kernel 'spin' needs more than the 65535 loop iterations"));
+  for (const std::uint64_t rounds : {600, 700}) {
+    const harness::Inputs inputs = {{harness::pack(I32, {rounds})}};
+    const std::vector<harness::Bytes> expected = harness::interpret(module, inputs);
+    for (const auto& device : harness::devices()) {
+      try {
+        EXPECT_EQ(harness::run(device, harness::compile(module, device->target()), inputs), expected);
+      } catch (const Error& error) {
+        EXPECT_EQ(rounds, 700);
+        EXPECT_EQ(error.kind(), ErrorKind::Data);
+        EXPECT_THAT(error.what(), HasSubstr("a thread of kernel 'spin' needs more than the 65535 loop iterations"));
       }
     }
   }

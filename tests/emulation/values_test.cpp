@@ -62,6 +62,27 @@ TEST_P(SmallFloats, ConvertAtEveryWidth) {
   }
 }
 
+// Drivers like to drop a conversion that another undoes, and to compute in 16 bits between two.
+TEST_P(SmallFloats, RoundJustWhereTheyAreAskedTo) {
+  std::vector<std::uint64_t> values = scrambled(1024);
+  for (std::uint64_t& value : values) value = float_bits(GetParam(), static_cast<double>(value % 20000) / 1000 - 10);
+  for (const char* formula : {"f32({0}(a * 0.3))", "f32({0}(a * 0.3)) - abs(b)", "f32({0}(a + b)) - a"}) {
+    const ir::Module module =
+        harness::parse(fmt::format(R"(lcir 1
+      kernel rounds(x: {0}[1024]) -> (y: f32[512], z: {0}[3, 512]) workgroup(64) groups(8) {{
+        let i = group_id.x * 64 + local_id.x
+        let a = f32(x[i])
+        let b = f32(x[i + 512])
+        y[i] = {1}
+        z[i] = {0}(f32({0}(b * 0.7)) + a)
+        z[512 + i] = {0}(a * 0.1)
+        z[1024 + i] = {0}((b + 2048) - 2048)
+      }})",
+                                   name_of(GetParam()), fmt::format(fmt::runtime(formula), name_of(GetParam()))));
+    EXPECT_TRUE(agrees_with_interpreter(module, {{pack(GetParam(), values)}})) << formula;
+  }
+}
+
 TEST_P(SmallFloats, AreChosenWithoutConversion) {
   ir::Module module = harness::parse(fmt::format(R"(lcir 1
     kernel choose(x: {0}[512], flag: i32[64]) -> (y: {0}[512]) workgroup(64) groups(1) {{
