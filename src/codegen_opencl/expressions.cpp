@@ -26,6 +26,10 @@ bool overflows(Expr expr) {
          !is_narrow_scalar(expr->type);
 }
 
+bool is_computed_unsigned(Expr expr) {
+  return overflows(expr) || (expr->op == Op::Abs && is_signed(expr->type.scalar));
+}
+
 class ExpressionPrinter {
  public:
   explicit ExpressionPrinter(Printer& printer) : printer_(printer) {}
@@ -136,16 +140,11 @@ class ExpressionPrinter {
   Text conversion(Expr expr) {
     const Expr operand = expr->operands[0];
     const Type to = expr->type;
-    if (overflows(operand) && to == unsigned_form(operand->type)) return unsigned_view(operand);
+    if (is_computed_unsigned(operand) && to == unsigned_form(operand->type)) return unsigned_view(operand);
     if (expr->op == Op::Bitcast) {
       return operand->op == Op::Load ? load(operand, to) : reinterpret(operand->type, to, spell(operand));
     }
-    Text value = spell(operand);
-    if (to == operand->type) return value;
-    if (to.lanes > 1) return {fmt::format("convert_{}({})", type_name(to), value.code)};
-    if (!value.promoted || to.scalar != ScalarType::I32) return cast_scalar(to.scalar, value);
-    value.promoted = false;
-    return value;
+    return to == operand->type ? spell(operand) : convert(to, spell(operand));
   }
 
   Text choice(Expr expr) {
@@ -223,6 +222,7 @@ class ExpressionPrinter {
   Text unsigned_view(Expr expr) {
     const Type type = unsigned_form(expr->type);
     if (overflows(expr)) return ring_operator(expr, true);
+    if (expr->op == Op::Abs) return unsigned_magnitude(expr->operands[0]);
     if (expr->op == Op::Constant) return literal(type, expr->bits);
     const bool converts = expr->op == Op::Cast || expr->op == Op::Bitcast;
     if (converts && expr->operands[0]->type == type) return spell(expr->operands[0]);
@@ -232,7 +232,15 @@ class ExpressionPrinter {
   Text magnitude(Expr expr) {
     if (is_float(expr->type.scalar)) return call("fabs", expr->operands);
     if (is_unsigned(expr->type.scalar)) return spell(expr->operands[0]);
-    return reinterpret(unsigned_form(expr->type), expr->type, call("abs", expr->operands));
+    return reinterpret(unsigned_form(expr->type), expr->type, unsigned_magnitude(expr->operands[0]));
+  }
+
+  /// NVIDIA's `abs` of the lowest `short` does not compare equal to 32768, so narrow values are widened first.
+  Text unsigned_magnitude(Expr value) {
+    if (bit_width(value->type.scalar) >= 32 || value->facts.low > lowest_value(value->type.scalar))
+      return call("abs", {value});
+    const Text wide = convert(value->type.with_scalar(ScalarType::I32), spell(value));
+    return convert(unsigned_form(value->type), {fmt::format("abs({})", wide.code)});
   }
 
   Text multiply_add(Expr expr) {

@@ -121,6 +121,13 @@ Text cast_scalar(ScalarType type, const Text& value) {
   return {fmt::format("({}){}", scalar_name(type), value.at(Precedence::Unary)), Precedence::Unary};
 }
 
+Text convert(ir::Type to, Text value) {
+  if (to.lanes > 1) return {fmt::format("convert_{}({})", type_name(to), value.code)};
+  if (!value.promoted || to.scalar != ScalarType::I32) return cast_scalar(to.scalar, value);
+  value.promoted = false;
+  return value;
+}
+
 Text exactly(ir::Type type, const Text& value) { return value.promoted ? cast_scalar(type.scalar, value) : value; }
 
 Text reinterpret(ir::Type from, ir::Type to, const Text& value) {

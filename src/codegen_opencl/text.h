@@ -41,6 +41,8 @@ Text infix(const Text& left, std::string_view symbol, Precedence precedence, con
 Text conditional(const Text& condition, const Text& if_true, const Text& if_false);
 /// A C cast, for scalars.
 Text cast_scalar(ScalarType type, const Text& value);
+/// A cast for scalars, and `convert_TYPE` for vectors.
+Text convert(ir::Type to, Text value);
 /// `value` with the very type `type`, as overloaded functions need it.
 Text exactly(ir::Type type, const Text& value);
 /// `as_TYPE(value)`, unless the types are one.

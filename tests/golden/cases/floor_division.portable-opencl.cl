@@ -6,8 +6,8 @@ kernel void divide_kernel(global const int* restrict a,
   const int local_x = (int)get_local_id(0);
   const int b_value = b[local_x];
   const int a_value = a[local_x];
-  const uint t = (uint)as_int(abs(a_value));
-  const uint t_1 = max((uint)as_int(abs(b_value)), 1u);
+  const uint t = abs(a_value);
+  const uint t_1 = max(abs(b_value), 1u);
   const uint t_2 = t / t_1;
   const uint t_3 = (a_value ^ b_value) < 0 ? -(t_2 * t_1 == t ? t_2 : t_2 + 1u) : t_2;
   safe[local_x] = b_value == 0 ? 0 : (int)t_3;

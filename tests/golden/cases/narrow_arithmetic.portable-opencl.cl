@@ -3,5 +3,5 @@ kernel void wrap_kernel(global const char* restrict x,
                         global int* restrict y) {
   const int local_x = (int)get_local_id(0);
   const char x_value = x[local_x];
-  y[local_x] = (int)as_char(abs((char)(x_value * 100)));
+  y[local_x] = (int)as_char((uchar)abs((int)(char)(x_value * 100)));
 }
