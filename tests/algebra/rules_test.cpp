@@ -51,12 +51,19 @@ class Instances {
     Random& random = box_.random();
     if (pattern_.size == 1) return any().any(type, random.between(1, 2));
     if (random.chance(15)) return constant(type);
+    if (bound_[0] && bound_[0]->type.scalar == ScalarType::Bool && random.chance(30)) return loaded_if(bound_[0], type);
     if (is_integer(type.scalar) && type.lanes > 1 && random.chance(30)) {
       const Type scalar = type.with_lanes(1);
       return make(Op::Ramp, type,
                   {box_.variable(scalar), random.chance(60) ? integer(pool_, scalar, 1) : constant(scalar)});
     }
     return any().any(type, random.pick({0, 0, 0, 1, 2}));
+  }
+
+  Expr loaded_if(Expr predicate, Type type) {
+    const Type wider = {any().scalar_type(), predicate->type.lanes > 1 ? type.lanes : 16};
+    const Expr loaded = box_.load(wider, integer(pool_, {ScalarType::I32}, 0), predicate);
+    return converted(type.scalar, wider.lanes == type.lanes ? loaded : slice(loaded, 16 - type.lanes, type.lanes));
   }
 
   Expr operation(Op op, Type type) {

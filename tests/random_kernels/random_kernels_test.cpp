@@ -1,4 +1,4 @@
-// Random kernels give the interpreter's results. FIRST_SEED and SEED_COUNT choose the cases, and SHRINK_ATTEMPTS
+// Random kernels give the interpreter's results. FIRST_SEED and SEED_COUNT choose the cases, and SHRINK_SECONDS
 // bounds the work on a failure; campaign.sh runs many processes.
 
 #include <fmt/core.h>
@@ -56,7 +56,7 @@ std::string shrunk_report(const Case& data, const Runner& runner, std::string fa
       return false;  // The smaller kernel is itself at fault.
     }
   };
-  const ir::Module smallest = shrink(data.module, fails_alike, setting("SHRINK_ATTEMPTS", runner.device ? 150 : 2000));
+  const ir::Module smallest = shrink(data.module, fails_alike, setting("SHRINK_SECONDS", 60));
   return fault + "\n" + ir::print(smallest);
 }
 
@@ -76,7 +76,8 @@ void compare(const std::vector<Runner>& runners, int default_count) {
       if (seed % 4 == 2) runner.target.cpu = false;
       const std::string fault = difference(data, data.module, expected, runner);
       if (fault.empty()) continue;
-      ADD_FAILURE() << "seed " << seed << " for " << runner.target.name << " " << shrunk_report(data, runner, fault);
+      ADD_FAILURE() << "seed " << seed << " for " << runner.target.name << " under " << api_name(runner.target.format)
+                    << " " << shrunk_report(data, runner, fault);
       ++failures;
       break;
     }
@@ -104,7 +105,7 @@ TEST(RandomKernels, ShrinkToTheFault) {
   };
   int seed = 0;
   while (!has_min(random_case(seed, false).module)) ++seed;
-  const ir::Module smallest = shrink(random_case(seed, false).module, has_min, 2000);
+  const ir::Module smallest = shrink(random_case(seed, false).module, has_min, 60);
   int nodes = 0;
   ir::for_each_node(smallest.kernels[0].body, [&](ir::Expr) { ++nodes; });
   EXPECT_TRUE(has_min(smallest));

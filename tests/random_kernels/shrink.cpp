@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 #include <unordered_set>
 
 #include "algebra/random/expressions.h"
@@ -11,6 +12,7 @@ namespace lanecast::test {
 namespace {
 
 using namespace ir;
+using Clock = std::chrono::steady_clock;
 
 /// Removes statement number `place`, counting from the end. With `keep_inside`, its first block takes its place.
 /// Gives false if there are not that many.
@@ -38,30 +40,55 @@ std::vector<Expr> stand_ins(Expr node) {
   return found;
 }
 
+bool is_valid(const Module& module) {
+  try {
+    verify(module);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 class Shrinker {
  public:
-  Shrinker(Module module, const std::function<bool(const Module&)>& fails, int attempts)
-      : best_(std::move(module)), fails_(fails), attempts_(attempts) {}
+  Shrinker(Module module, const std::function<bool(const Module&)>& fails, int seconds)
+      : best_(std::move(module)), fails_(fails), deadline_(Clock::now() + std::chrono::seconds(seconds)) {}
 
   Module run() && {
+    while (halve_stores(true) || halve_stores(false)) {
+    }
     for (bool changed = true; changed;) {
       changed = remove_statements(false);
       changed = remove_statements(true) || changed;
       changed = replace_nodes() || changed;
+    }
+    Kernel& kernel = best_.kernels[0];
+    for (const Buffer* local : std::vector(kernel.locals)) {
+      Module candidate = best_;
+      std::erase(candidate.kernels[0].locals, local);
+      if (is_valid(candidate)) std::erase(kernel.locals, local);
     }
     return std::move(best_);
   }
 
  private:
   bool accept(Module candidate) {
-    try {
-      verify(candidate);
-    } catch (const Error&) {
-      return false;
-    }
-    if (--attempts_ < 0 || !fails_(candidate)) return false;
+    if (Clock::now() >= deadline_) return false;
+    if (!is_valid(candidate) || !fails_(candidate)) return false;
     best_ = std::move(candidate);
     return true;
+  }
+
+  /// Whatever feeds only the removed stores is dead code, so each attempt builds sooner than the one before.
+  bool halve_stores(bool keep_first) {
+    Module candidate = best_;
+    int count = 0;
+    for_each_stmt(candidate.kernels[0].body, [&](const Stmt& stmt) { count += stmt.as<Store>() ? 1 : 0; });
+    int place = 0;
+    expand_statements(candidate.kernels[0].body, [&](Stmt stmt, Block& out) {
+      if (!stmt.as<Store>() || (place++ < count / 2) == keep_first) out.push_back(std::move(stmt));
+    });
+    return count > 1 && accept(std::move(candidate));
   }
 
   bool remove_statements(bool keep_inside) {
@@ -102,14 +129,14 @@ class Shrinker {
 
   Module best_;
   const std::function<bool(const Module&)>& fails_;
-  int attempts_;
+  Clock::time_point deadline_;
   std::unordered_set<Expr> tried_;
 };
 
 }  // namespace
 
-Module shrink(Module module, const std::function<bool(const Module&)>& fails, int attempts) {
-  return Shrinker(std::move(module), fails, attempts).run();
+Module shrink(Module module, const std::function<bool(const Module&)>& fails, int seconds) {
+  return Shrinker(std::move(module), fails, seconds).run();
 }
 
 }  // namespace lanecast::test

@@ -67,8 +67,7 @@ Expr sigmoid(Expr x, const Target& target) {
 Expr erf(Expr x, const Target& target) {
   const Reals reals(x, target);
   const Expr a = magnitude(x);
-  const double last = reals.by_type(4, 6);
-  const Expr bounded = reals.pick(a > last, last, a);
+  const Expr bounded = min(a, reals.by_type(4, 6));
   const Expr exponent = bounded * reals.polynomial(bounded, erf_f32, erf_f64);
   if (reals.is_native()) {
     return reals.pick(a < 0x1p-8, x * (2 * std::numbers::inv_sqrtpi), reals.flip_sign(1 - exp2(exponent, target), x));

@@ -17,6 +17,7 @@ Expr tanh(Expr x, const Target& target);
 Expr sigmoid(Expr x, const Target& target);
 Expr erf(Expr x, const Target& target);
 
+Expr divide(Expr x, Expr y, const Target& target);
 Expr sqrt(Expr x, const Target& target);
 Expr rsqrt(Expr x, const Target& target);
 Expr log(Expr x, const Target& target);

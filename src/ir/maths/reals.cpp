@@ -14,9 +14,15 @@ Expr Reals::mad(const Operand& a, const Operand& b, const Operand& c) const {
 
 Expr Reals::polynomial(Expr x, std::span<const double> for_f32, std::span<const double> for_f64) const {
   const std::span<const double> terms = is_double() ? for_f64 : for_f32;
-  Expr sum = number(terms.back());
-  for (std::size_t power = terms.size() - 1; power-- > 0;) sum = mad(sum, x, terms[power]);
-  return sum;
+  const auto horner = [&](Expr at, int first, int step) {
+    int power = first + (static_cast<int>(terms.size()) - 1 - first) / step * step;
+    Expr sum = number(terms[power]);
+    while ((power -= step) >= 0) sum = mad(sum, at, terms[power]);
+    return sum;
+  };
+  // A CPU waits for each step, so it takes the odd and the even powers side by side.
+  if (target_.cpu && terms.size() > 4) return mad(horner(x * x, 1, 2), x, horner(x * x, 0, 2));
+  return horner(x, 0, 1);
 }
 
 Expr Reals::odd_series(Expr x, Expr z, std::span<const double> for_f32, std::span<const double> for_f64) const {

@@ -11,6 +11,9 @@ namespace lanecast::ir::maths {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
+/// Vulkan's quotient is accurate only while the divisor's reciprocal is a normal number, and a GPU's is 0 beyond.
+inline bool divides_by_any_f32(const Target& target) { return target.cpu || target.format == CodeFormat::OpenClC; }
+
 inline Expr magnitude(Expr x) { return call(Op::Abs, {x}); }
 inline Expr is_nan(Expr x) { return call(Op::IsNan, {x}); }
 

@@ -117,14 +117,9 @@ Expr atan2(Expr y, Expr x, const Target& target) {
   const Reals reals(x, target);
   const Expr across = magnitude(x);
   const Expr up = magnitude(y);
-  const Expr is_steep = up > across;
-  const Expr smaller = select(is_steep, across, up);
-  const Expr larger = select(is_steep, up, across);
-  // Vulkan's division is accurate only while the divisor's reciprocal is a normal number.
-  const Expr scale = reals.pick(larger > 0x1p64, 0x1p-64, 1);
   const Expr diagonal = reals.pick(equal(up, 0), 0, 1);
-  const Expr angle =
-      angle_of(reals, reals.pick(equal(up, across), diagonal, (smaller * scale) / (larger * scale)), is_steep);
+  const Expr ratio = reals.pick(equal(up, across), diagonal, divide(min(up, across), max(up, across), target));
+  const Expr angle = angle_of(reals, ratio, up > across);
   return reals.flip_sign(reals.pick(reals.bits(x) < 0, pi - angle, angle), y);
 }
 

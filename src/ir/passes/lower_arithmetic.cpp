@@ -3,6 +3,7 @@
 
 #include "ir/build.h"
 #include "ir/facts.h"
+#include "ir/maths/maths.h"
 #include "ir/maths/reals.h"
 #include "ir/passes/algebra.h"
 #include "ir/passes/passes.h"
@@ -67,11 +68,14 @@ Expr round_to_whole(Op op, Expr x, const Target& target) {
 }
 
 Expr divide_floats(bool remainder, Expr a, Expr b, const Target& target) {
-  Expr quotient = a / b;
-  if (width_of(a) == 32 && target.fused_multiply_add && !target.cpu) {
-    // A GPU's quotient may fall just short of a whole number, which the floor would turn into an error of one.
+  Expr quotient = maths::divide(a, b, target);
+  // A GPU's quotient may fall just short of a whole number, which the floor would turn into an error of one.
+  if (width_of(a) == 32 && !target.cpu && target.fused_multiply_add) {
     const Expr corrected = quotient + fma(-quotient, b, a) / b;
     quotient = select(is_finite(corrected), corrected, quotient);
+  } else if (width_of(a) == 32 && !target.cpu) {
+    const Expr nearest = call(Op::Round, {quotient});
+    quotient = select(equal(nearest * b, a), nearest, quotient);
   }
   const Expr whole = round_to_whole(Op::Floor, quotient, target);
   return remainder ? a - b * whole : whole;
@@ -104,10 +108,16 @@ Expr sign(Expr value) {
   return select(value > 0, like(value, 1), select(value < 0, like(value, -1), value));
 }
 
+/// Unless asked to preserve NaN, a GPU's Vulkan driver turns a choice of the larger value into a maximum that drops it.
+bool keeps_nan_in_choices(const Target& target, int width) {
+  return target.cpu || target.format == CodeFormat::OpenClC || (target.preserves_special_floats & width) != 0;
+}
+
 /// NaN wins. Each comparison is false for a NaN, and so keeps the operand that may be one.
 Expr extreme(bool largest, Expr a, Expr b, const Target& target) {
   const auto beats = [&](Expr first, Expr second) { return largest ? first > second : first < second; };
-  if (b->op == Op::Constant && !std::isnan(float_value(b->type.scalar, b->bits))) return select(beats(b, a), b, a);
+  const bool is_bound = b->op == Op::Constant && !std::isnan(float_value(b->type.scalar, b->bits));
+  if (is_bound && keeps_nan_in_choices(target, width_of(a))) return select(beats(b, a), b, a);
   // The inner choice is one instruction of a CPU; a GPU's comparison takes the `or` for nothing.
   if (target.cpu) return select(is_nan(a), a, select(beats(a, b), a, b));
   return select(either(beats(a, b), is_nan(a)), a, b);

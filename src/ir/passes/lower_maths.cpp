@@ -7,7 +7,7 @@ namespace {
 Expr expand(Op op, const std::vector<Expr>& operands, const Target& target) {
   const Expr x = operands.front();
   switch (op) {
-    case Op::Div: return x / operands[1];
+    case Op::Div: return maths::divide(x, operands[1], target);
     case Op::Sqrt: return maths::sqrt(x, target);
     case Op::Rsqrt: return maths::rsqrt(x, target);
     case Op::Exp: return maths::exp(x, target);

@@ -13,6 +13,17 @@ Expr truth(Expr condition) { return is_bool(condition) ? condition : not_equal(c
 Expr moved(Expr expr, Expr bound, Expr offset) { return like(expr, value(bound) - value(offset)); }
 bool can_move(Expr expr, Expr bound, Expr offset) { return holds(expr, value(bound) - value(offset)); }
 
+/// It comes from a load with this predicate, which gives 0 where that is false.
+bool is_zero_unless(Expr loaded, Expr predicate) {
+  constexpr int most_steps = 4;
+  for (int step = 0; step < most_steps && loaded->op != Op::Load; ++step) {
+    const bool moves_lanes = loaded->op == Op::Slice || loaded->op == Op::Broadcast || loaded->op == Op::Bitcast;
+    if (loaded->op != Op::Cast && !(moves_lanes && predicate->type.lanes == 1)) return false;
+    loaded = loaded->operands[0];
+  }
+  return loaded->op == Op::Load && loaded->operands[1] == predicate;
+}
+
 constexpr Rule condition_table[] = {
     LANECAST_RULE(All, x < x, false),
     LANECAST_RULE(NotFloats, x <= x, true),
@@ -53,9 +64,7 @@ constexpr Rule condition_table[] = {
     LANECAST_RULE_IF(All, select(x, y, 0), both(x, y), is_bool(y)),
     LANECAST_RULE_IF(All, select(x, 1, y), either(x, y), is_bool(y)),
     LANECAST_RULE(All, select(x, select(x, y, c), z), select(x, y, z)),
-    // A load gives 0 where its predicate is false.
-    LANECAST_RULE(All, select(x, call(Op::Load, {y, x}), 0), node->operands[1]),
-    LANECAST_RULE(All, select(x, cast(call(Op::Load, {y, x})), 0), node->operands[1]),
+    LANECAST_RULE_IF(All, select(x, y, 0), y, is_zero_unless(y, x)),
 };
 
 }  // namespace
