@@ -65,7 +65,8 @@ class GraphBuilder {
     const SizeExpr value = SizeExpr::make(SizeOp::Div, {SizeExpr::symbol(static_cast<int>(position), name), multiple});
     const std::int64_t most = assumptions_.size_limit() / multiple;
     const std::string label = multiple == 1 ? name : fmt::format("{}_by_{}", name, multiple);
-    return terms_.mul(terms_.size(label, value, assumptions_.narrow ? 1 : 0, most), multiple);
+    const double guess = guess_size(program_, static_cast<int>(position)) / static_cast<double>(multiple);
+    return terms_.mul(terms_.size(label, value, assumptions_.narrow ? 1 : 0, most, guess), multiple);
   }
 
   Term size_term(const SizeExpr& size) {

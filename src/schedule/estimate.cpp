@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 namespace lanecast::schedule {
 namespace {
 
+constexpr double kTypicalElements = 1 << 24;
 constexpr double kTypicalSize = 1024;
 constexpr double kTypicalVaryingExtent = 32;
 /// An axis this long is worth a side of a tile.
@@ -15,11 +17,7 @@ double guess(Term term) {
   const auto operand = [&](std::size_t n) { return guess(term->operands[n]); };
   switch (term->kind) {
     case Kind::Constant: return static_cast<double>(term->low);
-    case Kind::Size: {
-      const SizeExpr& size = term->size;
-      return kTypicalSize /
-             static_cast<double>(size.op() == SizeOp::Div ? size.operands()[1].constant().value_or(1) : 1);
-    }
+    case Kind::Size: return term->guess;
     case Kind::Axis: return term->extent ? std::min(guess(term->extent), static_cast<double>(term->high) + 1) / 2 : 0;
     case Kind::Product: return typical_product(term->operands);
     case Kind::Linear: {
@@ -33,8 +31,9 @@ double guess(Term term) {
       if (is_op(term, Op::Max) || is_op(term, Op::Mod))
         return std::max(is_op(term, Op::Max) ? operand(0) : 0, operand(1));
       if (is_op(term, Op::FloorDiv)) return std::floor(operand(0) / std::max(operand(1), 1.0));
+      if (is_op(term, Op::Where)) return operand(1);
       if (is_op(term, Op::Mul)) return operand(0) * operand(1);
-      return term->sizes_only ? kTypicalSize : kTypicalVaryingExtent;
+      return kTypicalVaryingExtent;
   }
 }
 
@@ -48,6 +47,23 @@ bool is_reused_across(Term read, Term other, Term reduce) {
 }
 
 }  // namespace
+
+double guess_size(const frontend::Program& program, int position) {
+  std::optional<double> least;
+  for (const frontend::Tensor& tensor : program.tensors) {
+    if (!tensor.input && !tensor.output) continue;
+    double room = kTypicalElements;
+    int unknowns = 0;
+    bool has_size = false;
+    for (const SizeExpr& extent : tensor.shape) {
+      room /= static_cast<double>(std::max<std::int64_t>(extent.constant().value_or(1), 1));
+      unknowns += extent.constant() ? 0 : 1;
+      has_size |= extent.op() == SizeOp::Symbol && extent.position() == position;
+    }
+    if (has_size) least = std::min(least.value_or(kTypicalElements), std::round(std::pow(room, 1.0 / unknowns)));
+  }
+  return std::max(least.value_or(kTypicalSize), 16.0);
+}
 
 double typical(Term extent) {
   if (!extent || extent->reads_memory) return kTypicalVaryingExtent;

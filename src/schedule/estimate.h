@@ -8,6 +8,8 @@
 
 namespace lanecast::schedule {
 
+/// A value for a dynamic size that makes the program's tensors large enough for speed to matter.
+double guess_size(const frontend::Program& program, int position);
 /// The value of an extent, with a guess in place of each dynamic size.
 double typical(Term extent);
 double typical_product(std::span<const Term> extents);

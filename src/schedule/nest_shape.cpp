@@ -49,8 +49,7 @@ class Shaper {
         nest_(nest),
         traffic_(traffic),
         role_(role.empty() ? "" : role + "."),
-        most_threads_(
-            power_at_most(std::min(planner.target().max_workgroup_threads, planner.target().max_workgroup[0]))),
+        most_threads_(planner.most_threads()),
         usual_threads_(std::min(planner.target().cpu ? 64 : 256, most_threads_)) {
     for (Term reduce : find_all(terms_of(nest.stores), Kind::Reduce)) {
       has_loops_ = true;
@@ -67,7 +66,7 @@ class Shaper {
     choose_unrolled();
     if (!choose_transposition()) {
       choose_outer_lanes(traffic_.natural_lanes(), !has_loops_);
-      choose_copies(points / tiling_.lanes);
+      choose_copies(points / tiling_.lanes, planner_.serial_threads() ? 4 : std::max(8 / tiling_.lanes, 2));
     }
     choose_slots(points);
     if (tiling_.width == 0 && !planner_.target().cpu && !has_loops_ && !is_large_) {
@@ -85,7 +84,7 @@ class Shaper {
     choose_unrolled();
     const double work = typical_points(rows.axes) * lengths.typical;
     // Where all rows read the same elements, threads that walk them in step share each load.
-    const bool is_all_pairs = work > 64 * traffic_.largest_bytes() && rows.spread.empty() && items() >= 64;
+    const bool is_all_pairs = work > 16 * traffic_.largest_along(rows.along) && rows.spread.empty() && items() >= 64;
     if (is_all_pairs && !planner_.serial_threads()) {
       pair_all(rows, lengths);
     } else if (!is_all_pairs && runs_along_rows(traffic_, rows)) {
@@ -108,11 +107,7 @@ class Shaper {
     gait_.lanes = choose_lanes(std::min(traffic_.natural_lanes(), 8), alignment_of(rows.length));
     gait_.longest = lengths.longest;
     const double chunks = lengths.typical / gait_.lanes;
-    // A subgroup scans without barriers, so a row gets more threads only where rows are scarce.
-    const int subgroup = planner_.target().subgroup_size > 1 ? planner_.target().subgroup_size : 32;
-    const int wanted = std::max(subgroup, power_at_most(full_load(planner_) / 2 / typical_points(rows.axes)));
-    choose_team(std::min({wanted, power_at_least(chunks / 2), usual_threads_}), usual_threads_,
-                typical_points(nest_.axes));
+    choose_team(power_at_least(chunks / 4), usual_threads_, typical_points(nest_.axes));
     gait_.unroll = choose("unroll", planner_.target().cpu ? 1 : 4, powers(1, 8));
     return shape_;
   }
@@ -132,7 +127,7 @@ class Shaper {
 
   int choose_lanes(int natural, std::int64_t alignment) {
     const int most = static_cast<int>(std::min<std::int64_t>(alignment, 16));
-    return choose("lanes", std::min(natural, most), powers(1, std::min(2 * natural, most)));
+    return choose("lanes", std::min(natural, most), powers(1, std::min(4 * natural, most)));
   }
 
   /// A short axis is unrolled if its points share work, or if it is the last and too short for a vector.
@@ -182,11 +177,15 @@ class Shaper {
         continue;
       const int natural = std::min(traffic_.natural_lanes(), 8);
       tiling_.down = n;
-      tiling_.lanes = choose_lanes(natural, alignment_of(last->extent));
-      tiling_.copies = choose("copies", std::min(natural, power_at_most(typical(axis->extent))), powers(1, 8));
+      // On a GPU, narrow stores from many threads fill whole lines sooner than wide ones from few.
+      tiling_.lanes = choose_lanes(planner_.target().cpu ? natural : natural == 8 ? 4 : 1, alignment_of(last->extent));
+      tiling_.copies = choose("copies", std::min(natural, power_at_most(typical(axis->extent))), powers(1, 16));
       tiling_.slots = planner_.serial_threads() ? 64 : usual_threads_;
-      const int tallest = power_at_least(typical(axis->extent) / tiling_.copies);
-      const int width = std::max(tiling_.lanes >= 4 ? 8 : 16, tiling_.slots / tallest);
+      const int tallest = power_at_most(typical(axis->extent) / tiling_.copies);
+      const int width = std::max(tiling_.lanes >= 4                ? 8
+                                 : alignment_of(last->extent) >= 4 ? 16
+                                                                   : 32,
+                                 tiling_.slots / tallest);
       tiling_.width = choose("width", std::min(width, tiling_.slots), powers(2, tiling_.slots / 2));
       return true;
     }
@@ -194,7 +193,7 @@ class Shaper {
   }
 
   /// A thread takes neighbours along the axis where they share the most loads, if there is work to spare.
-  void choose_copies(double work, int most = 4) {
+  void choose_copies(double work, int most) {
     if (tiling_.axes.size() < 2 || is_large_ ||
         !is_constant(terms_.mod(tiling_.axes.back()->extent, terms_.number(tiling_.lanes)), 0))
       return;
@@ -283,10 +282,11 @@ class Shaper {
       if (lengths.typical <= 2.0 * kMostHeld * shape_.team) gait_.longest = lengths.longest;
       return;
     }
-    if (!rows.revisited) choose_row_copies(points / gait_.lanes / 4, 2);
+    if (!rows.revisited) choose_row_copies(points / gait_.lanes / 4, planner_.serial_threads() ? 4 : 1);
     const int busy = std::min(power_at_least(chunks), power_at_most(full_load(planner_) / 4 / items()));
-    const int team = std::max(power_at_most(chunks / std::max(gait_.unroll, 4)), busy);
-    choose_team(std::min(team, rows.revisited ? most_team : usual_threads_), most_team, points);
+    const int team =
+        std::max(power_at_most(chunks / (chunks >= 1024 && gait_.lanes > 1 ? 2 : std::max(gait_.unroll, 4))), busy);
+    choose_team(std::min({team, most_team, rows.revisited ? 1024 : 512}), most_team, points);
   }
 
   void walk_across(const Rows& rows, const LengthClass& lengths) {
@@ -308,7 +308,7 @@ class Shaper {
       choose_slots(points * tiling_.repeat);
       return;
     }
-    const int side_by_side = std::min(power_at_least(items()), rows.revisited ? 8 : 32);
+    const int side_by_side = std::min(power_at_least(items()), rows.revisited ? 16 : tiling_.lanes > 1 ? 32 : 64);
     const int for_load = power_at_least(full_load(planner_) / items());
     const int for_holding = rows.revisited ? power_at_least(lengths.typical * tiling_.lanes / 32) : 1;
     const int team =
@@ -322,7 +322,7 @@ class Shaper {
     const double points = typical_points(rows.axes) * lengths.typical;
     const bool is_light = cost_of(terms_of(nest_.stores)) < 48;
     if (is_light) choose_inner_lanes(rows);
-    gait_.unroll = choose("unroll", gait_.lanes > 1 || is_large_ ? 1 : 2, powers(1, 8));
+    gait_.unroll = choose("unroll", gait_.lanes > 1 || is_large_ ? 1 : 4, powers(1, 8));
     choose_row_copies(points / 64, planner_.target().cpu ? 1 : 4);
     const int team = std::min(
         {power_at_least(full_load(planner_) / 2 / items()), power_at_most(lengths.typical / 32), usual_threads_ / 32});

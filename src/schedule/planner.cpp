@@ -1,6 +1,7 @@
 #include "schedule/planner.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "support/fail.h"
 
@@ -15,6 +16,11 @@ Planner::Planner(const frontend::Program& program, const Target& target, const O
                  Assumptions assumptions, Scheduled& result)
     : target_(target), options_(options), assumptions_(std::move(assumptions)), result_(result) {
   build_graph(program, assumptions_, graph_, result.module.plan.faults);
+}
+
+int Planner::most_threads() const {
+  return static_cast<int>(
+      std::bit_floor(static_cast<unsigned>(std::min(target_.max_workgroup_threads, target_.max_workgroup[0]))));
 }
 
 void Planner::start_group(const std::string& name) {

@@ -19,6 +19,8 @@ class Planner {
   bool plain() const { return options_.plain; }
   /// Threads run one at a time, and all their speed comes from wide vectors.
   bool serial_threads() const { return target_.cpu && target_.max_lanes >= 8; }
+  /// The largest power of two that a workgroup's threads may number.
+  int most_threads() const;
   Graph& graph() { return graph_; }
   Terms& terms() { return graph_.terms; }
   ir::Module& module() { return result_.module; }

@@ -97,8 +97,10 @@ class PrivateSums {
 /// Gives a workgroup enough updates to pay for clearing and adding up its sums, while there are workgroups to spare.
 void lengthen_workgroups(Planner& planner, Tiling& tiling, double sums) {
   tiling.width = 0;
+  // Shared memory limits how many workgroups run at once, so each needs many threads.
+  if (!planner.target().cpu) tiling.slots = std::min(planner.most_threads(), 512);
   tiling.rounds = 1;
-  if (!planner.target().cpu) tiling.repeat = std::max(tiling.repeat, 2);
+  if (!planner.target().cpu) tiling.repeat = std::max({tiling.repeat, 8 / tiling.lanes, 2});
   const Term groups = workgroup_count(planner.terms(), tiling);
   const double updates = tiling.slots * tiling.repeat * tiling.lanes * tiling.copies;
   const double spare = constant_of(groups) ? typical(groups) / planner.target().compute_units / 2 : 1e9;

@@ -70,11 +70,12 @@ Term Terms::intern(TermKey key) {
 
 Term Terms::constant(ScalarType type, std::uint64_t bits) { return intern({.type = type, .bits = bits}); }
 
-Term Terms::size(std::string name, SizeExpr value, std::int64_t low, std::int64_t high) {
+Term Terms::size(std::string name, SizeExpr value, std::int64_t low, std::int64_t high, double guess) {
   intern({.kind = Kind::Size, .ref = ++leaves_});
   TermNode& node = nodes_.back();
   node.name = std::move(name);
   node.size = std::move(value);
+  node.guess = guess;
   node.low = low;
   node.high = high;
   node.sizes_only = true;

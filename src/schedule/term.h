@@ -71,6 +71,7 @@ struct TermNode : TermKey {
   Term extent = nullptr;  ///< Of an axis: a bound of sizes alone, or null if none is known.
   bool is_lane = false;   ///< The axis runs along a vector's lanes.
   SizeExpr size;
+  double guess = 0;  ///< Of a size: the value that cost models assume.
 };
 
 /// A sum being gathered: factors of atoms, and a constant. It wraps, as `i64` does.
@@ -89,7 +90,7 @@ class Terms {
   Term constant(ScalarType type, std::uint64_t bits);
   Term number(std::int64_t value) { return constant(ScalarType::I64, static_cast<std::uint64_t>(value)); }
   Term truth(bool value) { return constant(ScalarType::Bool, value ? 1 : 0); }
-  Term size(std::string name, SizeExpr value, std::int64_t low, std::int64_t high);
+  Term size(std::string name, SizeExpr value, std::int64_t low, std::int64_t high, double guess);
   Term scalar(int input, ScalarType type);
   /// A new axis. It also stays below `limit`, which matters where the extent is dynamic.
   Term axis(std::string name, Term extent, std::int64_t limit = INT64_MAX);

@@ -41,6 +41,14 @@ Traffic::Traffic(Planner& planner, const Nest& nest) : planner_(planner), roots_
   }
 }
 
+double Traffic::largest_along(std::span<const Term> axes) const {
+  double largest = 0;
+  for (const Stream& stream : streams_) {
+    if (depends_on(stream.offset, axes)) largest = std::max(largest, stream.bytes);
+  }
+  return largest;
+}
+
 double Traffic::bytes_along(Term axis, bool loads_only) const {
   double bytes = 0;
   for (const Stream& stream : streams_) {

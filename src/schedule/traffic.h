@@ -20,7 +20,8 @@ class Traffic {
   const std::vector<Stream>& streams() const { return streams_; }
   /// Large enough beside the largest to decide the speed.
   bool is_heavy(const Stream& stream) const { return 8 * stream.bytes >= largest_; }
-  double largest_bytes() const { return largest_; }
+  /// The bytes of the largest stream that follows any of `axes`.
+  double largest_along(std::span<const Term> axes) const;
   /// The bytes of the streams in which neighbours along `axis` are neighbours, or nearly, in memory.
   double bytes_along(Term axis, bool loads_only = false) const;
   /// Lanes that make a full vector of the widest heavy stream.

@@ -1,0 +1,1 @@
+lanecast_test_suite(schedule lanecast_harness lanecast_schedule)

@@ -1,0 +1,60 @@
+#include "schedule/programs.h"
+
+#include <random>
+
+#include "frontend/frontend.h"
+#include "frontend/reference/reference.h"
+#include "support/deep_stack.h"
+
+namespace lanecast::schedule_tests {
+namespace {
+
+harness::Bytes random_elements(ScalarType type, std::int64_t count, std::mt19937& random) {
+  std::vector<std::uint64_t> bits(count);
+  for (std::uint64_t& element : bits) {
+    const int draw = static_cast<int>(random() % 4000);
+    element = is_float(type) ? float_bits(type, (draw - 2000) / 1000.0) : integer_bits(type, draw % 10);
+  }
+  return harness::pack(type, bits);
+}
+
+}  // namespace
+
+frontend::Program program_of(const std::string& text, const Sizes& sizes) {
+  const frontend::ParsedFile file = frontend::parse({"test.lc", text});
+  const int kernel = frontend::find_kernel(file, "");
+  Bindings bindings;
+  for (const std::string& name : (*file.kernels)[kernel].sizes) {
+    bindings.sizes.push_back(sizes.contains(name) ? std::optional(sizes.at(name)) : std::nullopt);
+  }
+  return frontend::elaborate(file, kernel, bindings);
+}
+
+schedule::Scheduled schedule_on_deep_stack(const frontend::Program& program, const Target& target,
+                                           const schedule::Options& options) {
+  schedule::Scheduled scheduled;
+  run_on_deep_stack([&] { scheduled = schedule::schedule(program, target, options); });
+  return scheduled;
+}
+
+testing::AssertionResult matches_reference(const frontend::Program& program, const Executable& executable,
+                                           const std::shared_ptr<runtime::Device>& device, const Sizes& sizes) {
+  std::mt19937 random(1);
+  harness::Inputs inputs;
+  for (const std::string& name : program.signature.sizes) inputs.sizes.push_back(sizes.at(name));
+  frontend::Arguments arguments = {inputs.sizes, {}};
+  for (const Parameter& input : program.signature.inputs) {
+    const std::int64_t count = input.kind == ParameterKind::Size ? 0 : product(input.shape).evaluate(inputs.sizes);
+    arguments.inputs.push_back(inputs.values.emplace_back(random_elements(input.type, count, random)).data());
+  }
+  const std::vector<harness::Bytes> outputs = harness::run(device, executable, inputs);
+  std::vector<const void*> results;
+  for (const harness::Bytes& output : outputs) results.push_back(output.data());
+  for (const frontend::Comparison& comparison : frontend::compare_with_reference(program, arguments, results)) {
+    if (comparison.wrong > 0)
+      return testing::AssertionFailure() << comparison.wrong << " wrong: " << comparison.first_wrong;
+  }
+  return testing::AssertionSuccess();
+}
+
+}  // namespace lanecast::schedule_tests

@@ -1,0 +1,119 @@
+// What the schedules make of a program: launches, memory traffic, temporaries and growth.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schedule/programs.h"
+#include "support/named_targets.h"
+
+namespace lanecast::schedule_tests {
+namespace {
+
+constexpr const char* kSoftmax = R"(kernel k(x: f16[N, D]) -> (y: f16[N, D]) {
+  e[n, d] = exp(x[n, d] - max[k](x[n, k]))
+  y[n, d] = e[n, d] / sum[k](e[n, k]) })";
+
+constexpr const char* kLayerNorm = R"(kernel k(x: f16[N, D], gain: f16[D]) -> (y: f16[N, D]) {
+  c[n, d] = x[n, d] - mean[k](x[n, k])
+  y[n, d] = c[n, d] * rsqrt(mean[k](c[n, k] * c[n, k]) + 1e-5) * gain[d] })";
+
+ir::Module for_gpu(const std::string& text, const Sizes& sizes) {
+  return schedule_on_deep_stack(program_of(text, sizes), named_target("h100-vulkan")).module;
+}
+
+std::int64_t scratch_elements(const ir::Module& module) {
+  std::int64_t total = 0;
+  for (const Scratch& scratch : module.plan.variants.front().scratch) total += scratch.elements.evaluate({});
+  return total;
+}
+
+/// The lanes of each distinct load of a buffer.
+std::vector<int> loads_of(const ir::Kernel& kernel, const std::string& buffer) {
+  std::vector<int> lanes;
+  ir::for_each_node(kernel.body, [&](ir::Expr node) {
+    if (node->op == ir::Op::Load && node->buffer->name == buffer) lanes.push_back(node->type.lanes);
+  });
+  return lanes;
+}
+
+template <typename Kind>
+int count_statements(const ir::Kernel& kernel) {
+  int count = 0;
+  ir::for_each_stmt(kernel.body, [&](const ir::Stmt& stmt) { count += stmt.as<Kind>() ? 1 : 0; });
+  return count;
+}
+
+TEST(Structure, SoftmaxAndLayerNormAreOneLaunchThatReadsItsInputOnce) {
+  for (const char* text : {kSoftmax, kLayerNorm}) {
+    for (const std::int64_t length : {128, 2048, 4096, 32768}) {
+      const ir::Module module = for_gpu(text, {{"N", 4096}, {"D", length}});
+      ASSERT_EQ(module.kernels.size(), 1U);
+      const ir::Kernel& kernel = module.kernels.front();
+      const std::vector<int> loads = loads_of(kernel, "x");
+      const std::int64_t threads = module.plan.variants[0].launches[0].groups[0].evaluate({}) * kernel.workgroup[0];
+      EXPECT_EQ(count_statements<ir::For>(kernel), 0);
+      EXPECT_EQ(loads, std::vector<int>(4096 * length / threads / 8, 8)) << length;
+    }
+  }
+}
+
+TEST(Structure, ProvenReadsAreNotChecked) {
+  const char* text = R"(kernel k(a: f32[N], b: f32[M], t: f32[256], at: u8[N]) -> (y: f32[N + M], z: f32[N - 1]) {
+    y[i] = where(i < N, a[i], b[i - N])
+    z[i < N - 1] = a[i + 1] - a[N - 2 - i] + t[at[i + 1]] })";
+  EXPECT_TRUE(for_gpu(text, {{"N", 100}, {"M", 7}}).plan.faults.empty());
+}
+
+TEST(Structure, OutputsOfOneShapeShareALaunch) {
+  const char* text = R"(kernel k(x: f32[N, D], s: f32[N, D]) -> (h: f32[N, D], scale: f32[N], y: f32[N, D]) {
+    h[n, d] = x[n, d] + s[n, d]
+    scale[n] = rsqrt(mean[d](h[n, d] * h[n, d]))
+    y[n, d] = h[n, d] * scale[n] })";
+  EXPECT_EQ(for_gpu(text, {{"N", 4096}, {"D", 1024}}).kernels.size(), 1U);
+}
+
+TEST(Structure, ReductionsOverReductionsStoreNoSquare) {
+  const char* nearest = R"(kernel k(p: f32[N, D], c: f32[N, D]) -> (y: i64[N]) {
+    diff[n, k, d] = p[n, d] - c[k, d]
+    y[n] = argmin[k](sum[d](diff[n, k, d] * diff[n, k, d])) })";
+  const char* bodies = R"(kernel k(p: f32[N, D]) -> (y: f32[N, D]) {
+    r[i, j, c] = p[j, c] - p[i, c]
+    y[i, c] = sum[j](r[i, j, c] * rsqrt(sum[k](r[i, j, k] * r[i, j, k]) + 0.01)) })";
+  for (const char* text : {nearest, bodies}) {
+    for (const std::int64_t features : {3, 16, 200}) {
+      EXPECT_LE(scratch_elements(for_gpu(text, {{"N", 65536}, {"D", features}})), 65536 * features * 8) << features;
+    }
+  }
+}
+
+TEST(Structure, AMapTooLargeToStoreIsRecomputed) {
+  const char* text = R"(kernel k(x: f32[N]) -> (y: f32[N]) {
+    t[i, j, l] = erf(x[i] * x[j] + x[l])
+    y[i] = t[i, i, i] + t[i, 0, N - 1 - i] })";
+  EXPECT_EQ(scratch_elements(for_gpu(text, {{"N", 10'000'000}})), 0);
+}
+
+TEST(Structure, AnUpdateIsInPlaceOnlyIfNothingElseReadsTheEarlierValues) {
+  const auto update = [](const char* value) {
+    const std::string text = fmt::format("kernel k(c: f32[N]) -> (y: f32[N] = c) {{ y[i] = {} for i < 2 }}", value);
+    return for_gpu(text, {{"N", 100}}).plan.signature.outputs[0].in_place_of;
+  };
+  EXPECT_EQ(update("1"), 0);
+  EXPECT_EQ(update("c[1 - i]"), std::nullopt);
+}
+
+TEST(Structure, CodeGrowsInProportionToTheProgram) {
+  const auto nodes = [](int length, const char* step) {
+    std::string text = "kernel k(t0: f32[N, D]) -> (y: f32[N, D]) {\n";
+    for (int n = 1; n <= length; ++n) text += fmt::format(fmt::runtime(step), n, n - 1) + "\n";
+    return for_gpu(text + fmt::format("y[i, j] = t{}[i, j] }}", length), {{"N", 512}, {"D", 512}}).pool->node_count();
+  };
+  for (const char* step : {"t{0}[i, j] = t{1}[i, j] * t{1}[i, j] + {0}", "t{0}[i, j] = t{1}[i, j] - max[k](t{1}[i, k])",
+                           "t{0}[i, j] = (t{1}[i - 1, j] ?? 0) + (t{1}[i, j + 1] ?? 0) + t{1}[i, j]"}) {
+    EXPECT_LT(nodes(200, step), 20 * nodes(20, step)) << step;
+  }
+}
+
+}  // namespace
+}  // namespace lanecast::schedule_tests
