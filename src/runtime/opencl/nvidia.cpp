@@ -18,8 +18,8 @@ constexpr int kVolta = 70;
 /// The first with these `mma.sync` shapes, `bf16` and `cp.async`.
 constexpr int kAmpere = 80;
 constexpr int kHopper = 90;
-constexpr std::int64_t kHopperSharedBytes = 227 * 1024;
-constexpr std::int64_t kLesserSharedBytes = 96 * 1024;
+/// The chip allows 227 KiB, of which the driver takes a few bytes.
+constexpr std::int64_t kHopperSharedBytes = 226 * 1024;
 
 constexpr std::size_t kProbeThreads = 128;
 /// Each thread gives its neighbour's number, by way of the far end of local memory and a shuffle.
@@ -99,10 +99,7 @@ Target without_failed_quirks(const Context& context, const DeviceRecord& record)
   }
 
   quirks.ptx_retarget = quirks.ptx_retarget && holds(context, {.ptx_retarget = true});
-  if (quirks.static_shared_bytes > 0 && !holds(context, quirks)) {
-    quirks.static_shared_bytes = kLesserSharedBytes;
-    if (!holds(context, quirks)) quirks.static_shared_bytes = 0;
-  }
+  if (quirks.static_shared_bytes > 0 && !holds(context, quirks)) quirks.static_shared_bytes = 0;
   if (!holds(context, {})) {
     quirks.inline_ptx = 0;
     quirks.known_matrix_layout = false;

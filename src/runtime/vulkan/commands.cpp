@@ -9,12 +9,17 @@ namespace {
 constexpr std::int64_t kBatchesToStayBusy = 2;
 constexpr int kMaxBatchCommands = 256;
 constexpr double kMaxBatchSeconds = 0.02;
-/// Sleeping and being woken takes longer than most launches do.
-constexpr std::chrono::microseconds kSpinTime(1000);
 constexpr std::uint32_t kDescriptorsPerPool = 2048;
 
 constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
 constexpr VkPipelineStageFlags kTransfer = VK_PIPELINE_STAGE_TRANSFER_BIT;
+
+/// How long a wait polls before it sleeps, from which waking takes longer than most launches do. Polling would take
+/// a core from a CPU device, and power from an integrated one.
+std::chrono::milliseconds polling_time(DeviceType type) {
+  if (type == DeviceType::Cpu) return std::chrono::milliseconds(0);
+  return std::chrono::milliseconds(type == DeviceType::Discrete ? 100 : 1);
+}
 
 }  // namespace
 
@@ -135,12 +140,9 @@ bool Commands::has_ended(std::int64_t number) {
 }
 
 void Commands::wait_for(std::int64_t number) {
-  // On a CPU device, spinning would take a core from the work.
-  if (!context_.record.target.cpu) {
-    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-    do {
-      if (has_ended(number)) return;
-    } while (std::chrono::steady_clock::now() < deadline);
+  const auto deadline = std::chrono::steady_clock::now() + polling_time(context_.record.type);
+  while (std::chrono::steady_clock::now() < deadline) {
+    if (has_ended(number)) return;
   }
   VkFence fence = batch(number).fence.get();
   check_queue(context_.vk.vkWaitForFences(context_.device, 1, &fence, VK_TRUE, UINT64_MAX), "vkWaitForFences");

@@ -10,6 +10,8 @@ namespace lanecast::runtime::vulkan {
 namespace {
 
 constexpr std::int64_t kLavapipeLoopLimit = 65535;
+/// The oldest that is known to run longer loops.
+constexpr std::uint32_t kLavapipeWithoutLoopLimit = VK_MAKE_API_VERSION(0, 26, 2, 0);
 /// With addresses there is no limit but that of a block that spills.
 constexpr int kMaxBuffers = 1024;
 
@@ -52,8 +54,11 @@ void read_limits(const PhysicalDevice& device, Target& target) {
   target.shared_bytes = limits.maxComputeSharedMemorySize;
   target.argument_bytes = clamped(limits.maxPushConstantsSize);
 
-  VkDeviceSize largest =
-      std::min<VkDeviceSize>(local_memory_bytes(device), properties.maintenance3.maxMemoryAllocationSize);
+  VkDeviceSize largest = local_memory_bytes(device);
+  // Vulkan says only that larger allocations may fail. NVIDIA reports 4 GiB, and makes them up to its whole memory.
+  if (properties.driver.driverID != VK_DRIVER_ID_NVIDIA_PROPRIETARY || properties.maintenance4.maxBufferSize == 0) {
+    largest = std::min(largest, properties.maintenance3.maxMemoryAllocationSize);
+  }
   if (properties.maintenance4.maxBufferSize != 0) largest = std::min(largest, properties.maintenance4.maxBufferSize);
   target.max_buffers = kMaxBuffers;
   if (!target.buffer_addresses) {
@@ -128,7 +133,11 @@ void add_driver_knowledge(const PhysicalDevice& device, Target& target) {
       target.quirks.accurate_native_maths = true;
       target.quirks.known_matrix_layout = !target.matrix_shapes.empty();
       break;
-    case VK_DRIVER_ID_MESA_LLVMPIPE: target.quirks.loop_iteration_limit = kLavapipeLoopLimit; break;
+    case VK_DRIVER_ID_MESA_LLVMPIPE:
+      if (device.properties.core.driverVersion < kLavapipeWithoutLoopLimit) {
+        target.quirks.loop_iteration_limit = kLavapipeLoopLimit;
+      }
+      break;
     default: break;
   }
 }
