@@ -50,6 +50,7 @@ struct Argument {
 template <typename T>
 struct List : std::span<const T> {
   using std::span<const T>::span;
+  List(std::span<const T> items) : std::span<const T>(items) {}  // NOLINT(google-explicit-constructor)
   List(std::initializer_list<T> items) : std::span<const T>(items.begin(), items.size()) {}
 };
 

@@ -115,6 +115,17 @@ class Statuses(CommandCase):
                 f"run k.lc N={2**62} alpha=1 --random 0 -d {device}", 1, "too large"
             )
 
+    def test_a_failed_check(self):
+        """The interpreter's sine is not the device's to the last bit, and integers must be equal."""
+        self.write(
+            "k.lcir",
+            """lcir 1
+            kernel k(x: f32[N]) -> (y: u32[N]) workgroup(1) groups(N) {
+              y[group_id.x] = bitcast(u32, sin(x[group_id.x]))
+            }""",
+        )
+        self.assert_refused("run k.lcir N=999 --random 0 --check -o out", 1, "check failed", "interpreter gives")
+
     def test_tensors_that_only_fit_one_by_one(self):
         self.write("k.lc", AXPY)
         memory = json.loads(self.lanecast("devices --json").stdout)[-1]["memory_bytes"]

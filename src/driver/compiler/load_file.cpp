@@ -8,7 +8,7 @@ namespace lanecast {
 namespace {
 
 // Past the parsers' own limits, which they explain, yet a bound on what a wrong path costs.
-constexpr std::size_t kMostTextBytes = (std::size_t{256} << 20) + 1;
+constexpr std::size_t kMostTextBytes = (std::size_t{64} << 20) + 1;
 
 }  // namespace
 
