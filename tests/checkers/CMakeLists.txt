@@ -11,5 +11,11 @@ add_executable(planted_hazard planted_hazard.cpp)
 lanecast_compile_options(planted_hazard)
 target_link_libraries(planted_hazard PRIVATE Vulkan::Vulkan)
 
-lanecast_python_suite(checkers OCLGRIND_ICD=${LANECAST_OCLGRIND_ICD}
-  CHECKED_KERNELS=$<TARGET_FILE:checked_kernels> PLANTED_HAZARD=$<TARGET_FILE:planted_hazard>)
+foreach(checker Oclgrind Layers)
+  string(TOLOWER checkers_${checker} name)
+  add_test(NAME ${name} COMMAND ${LANECAST_TEST_PYTHON} -m unittest test_checkers.${checker}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_property(TEST ${name} PROPERTY ENVIRONMENT OCLGRIND_ICD=${LANECAST_OCLGRIND_ICD}
+    CHECKED_KERNELS=$<TARGET_FILE:checked_kernels> PLANTED_HAZARD=$<TARGET_FILE:planted_hazard>)
+  lanecast_isolate_test(${name})
+endforeach()

@@ -9,29 +9,31 @@
 namespace lanecast::samples {
 namespace {
 
-TEST(Generated, FromKernelIr) {
+void run_golden_cases(CodeFormat format) {
   for (const Sample& sample : golden_cases()) {
-    for (const std::string& name : sample.targets) {
-      if (name.starts_with("h100")) continue;
-      EXPECT_TRUE(sample.runs_right(named_target(name))) << sample.file.filename() << " for " << name;
+    for (const Target& target : sample.runnable_targets()) {
+      if (target.format != format) continue;
+      EXPECT_TRUE(sample.runs_right(target)) << sample.file.filename() << " for " << target.name;
     }
   }
 }
 
 // The portable and minimal targets get a GPU's schedules, and bind buffers by descriptor, which the layers can follow.
-TEST(Generated, ByEverySchedule) {
+void run_every_schedule(CodeFormat format) {
   const frontend::ParsedFile file = frontend::parse({"kernels.lc", read_text(LANECAST_KERNELS)});
   for (const Declaration& kernel : *file.kernels) {
     for (const std::string family : {"portable", "minimal", "cpu"}) {
       const bool dynamic = family == "minimal";
-      const Sample sample = {LANECAST_KERNELS, {{"N", 37}, {"D", 133}, {"K", 16}}, {}, kernel.name, dynamic};
-      for (const CodeFormat format : {CodeFormat::OpenClC, CodeFormat::SpirV}) {
-        const Target target = named_target(family, format);
-        EXPECT_TRUE(sample.runs_right(target)) << kernel.name << " for " << target.name;
-      }
+      const Sample sample = {LANECAST_KERNELS, {{"N", 37}, {"D", 133}, {"M", 19}, {"K", 6}}, {}, kernel.name, dynamic};
+      EXPECT_TRUE(sample.runs_right(named_target(family, format))) << kernel.name << " for " << family;
     }
   }
 }
+
+TEST(OpenCl, GoldenCases) { run_golden_cases(CodeFormat::OpenClC); }
+TEST(OpenCl, EverySchedule) { run_every_schedule(CodeFormat::OpenClC); }
+TEST(Vulkan, GoldenCases) { run_golden_cases(CodeFormat::SpirV); }
+TEST(Vulkan, EverySchedule) { run_every_schedule(CodeFormat::SpirV); }
 
 /// Runs a wrong kernel, to show that Oclgrind is awake.
 void plant(const std::string& body) {

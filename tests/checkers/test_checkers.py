@@ -37,9 +37,9 @@ def findings(command):
     return "\n".join(line for line in output.splitlines() if line and not line.startswith(own))
 
 
-class Checkers(unittest.TestCase):
+class Oclgrind(unittest.TestCase):
     def test_generated_kernels_are_clean(self):
-        report = findings(gtest("Generated.*"))
+        report = findings(gtest("OpenCl.*"))
         self.assertFalse(report, report)
 
     def test_a_planted_race_is_caught(self):
@@ -47,6 +47,12 @@ class Checkers(unittest.TestCase):
 
     def test_a_planted_write_out_of_bounds_is_caught(self):
         self.assertIn("Invalid write", findings(gtest("Planted.WriteOutOfBounds")))
+
+
+class Layers(unittest.TestCase):
+    def test_generated_kernels_are_clean(self):
+        report = findings(gtest("Vulkan.*"))
+        self.assertFalse(report, report)
 
     def test_a_planted_missing_barrier_is_caught(self):
         self.assertIn("SYNC-HAZARD", findings([os.environ["PLANTED_HAZARD"]]))

@@ -75,9 +75,8 @@ TEST(Golden, IsTheSameInADecimalCommaLocale) {
 
 TEST(GoldenCode, RunsAsTheInterpreterDoes) {
   for (const Sample& sample : golden_cases()) {
-    for (const std::string& name : sample.targets) {
-      if (name.starts_with("h100")) continue;  // Inline PTX and wide subgroups need that card.
-      EXPECT_TRUE(sample.runs_right(named_target(name))) << sample.file.filename() << " for " << name;
+    for (const Target& target : sample.runnable_targets()) {
+      EXPECT_TRUE(sample.runs_right(target)) << sample.file.filename() << " for " << target.name;
     }
   }
 }

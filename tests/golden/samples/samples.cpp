@@ -10,6 +10,7 @@
 #include "ir/verify.h"
 #include "schedule/schedule.h"
 #include "support/fail.h"
+#include "support/named_targets.h"
 
 namespace lanecast::samples {
 namespace {
@@ -55,6 +56,14 @@ ir::Module Sample::module(const Target& target) const {
     bindings.sizes.push_back(dynamic ? std::nullopt : std::optional(sizes.at(size)));
   }
   return schedule::schedule(frontend::elaborate(parsed, place, bindings), target).module;
+}
+
+std::vector<Target> Sample::runnable_targets() const {
+  std::vector<Target> runnable;
+  for (const std::string& name : targets) {
+    if (!name.starts_with("h100")) runnable.push_back(named_target(name));
+  }
+  return runnable;
 }
 
 testing::AssertionResult Sample::runs_right(const Target& target) const {

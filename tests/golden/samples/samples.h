@@ -22,6 +22,9 @@ struct Sample {
 
   ir::Module module(const Target& target) const;
 
+  /// Those of `targets` whose code any device can run.
+  std::vector<Target> runnable_targets() const;
+
   /// Compiles for `target`, validates, and compares a run on each device of that API with the interpreter.
   testing::AssertionResult runs_right(const Target& target) const;
 };
