@@ -66,21 +66,24 @@ TEST_P(SmallFloats, ConvertAtEveryWidth) {
 TEST_P(SmallFloats, RoundJustWhereTheyAreAskedTo) {
   std::vector<std::uint64_t> values = scrambled(1024);
   for (std::uint64_t& value : values) value = float_bits(GetParam(), static_cast<double>(value % 20000) / 1000 - 10);
-  for (const char* formula : {"f32({0}(a * 0.3))", "f32({0}(a * 0.3)) - abs(b)", "f32({0}(a + b)) - a"}) {
-    const ir::Module module =
-        harness::parse(fmt::format(R"(lcir 1
-      kernel rounds(x: {0}[1024]) -> (y: f32[512], z: {0}[3, 512]) workgroup(64) groups(8) {{
-        let i = group_id.x * 64 + local_id.x
-        let a = f32(x[i])
-        let b = f32(x[i + 512])
-        y[i] = {1}
-        z[i] = {0}(f32({0}(b * 0.7)) + a)
-        z[512 + i] = {0}(a * 0.1)
-        z[1024 + i] = {0}((b + 2048) - 2048)
-      }})",
-                                   name_of(GetParam()), fmt::format(fmt::runtime(formula), name_of(GetParam()))));
-    EXPECT_TRUE(agrees_with_interpreter(module, {{pack(GetParam(), values)}})) << formula;
-  }
+  const ir::Module module = harness::parse(fmt::format(R"(lcir 1
+    kernel rounds(x: {0}[1024]) -> (y: f32[4, 512], z: {0}[4, 512], w: f64[512]) workgroup(64) groups(8) {{
+      let i = group_id.x * 64 + local_id.x
+      let a = f32(x[i])
+      let b = f32(x[i + 512])
+      y[i] = f32({0}(a * 0.3))
+      y[512 + i] = f32({0}(a + b)) - a
+      let pair = f32x2({0}x2(f32x2(a, b) * 1.7))
+      y[1024 + i] = pair[0] - pair[1]
+      z[i] = {0}(f32({0}(b * 0.7)) + a)
+      z[512 + i] = {0}(a * 0.1)
+      z[1024 + i] = {0}((b + 2048) - 2048)
+      z[1536 + i] = {0}(b * 0.9)
+      y[1536 + i] = f32(z[1536 + i])
+      w[i] = f64(f32(f64(a) * 0.1))
+    }})",
+                                                       name_of(GetParam())));
+  EXPECT_TRUE(agrees_with_interpreter(module, {{pack(GetParam(), values)}}));
 }
 
 TEST_P(SmallFloats, AreChosenWithoutConversion) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "ir/passes/emulation.h"
@@ -60,11 +61,15 @@ Expr pack_f16(Expr value) {
   return bitcast({ScalarType::U16, lanes}, call(Op::PackF16, {value}));
 }
 
-Expr unpack_f16(Expr half) {
+/// NVIDIA's Vulkan driver cancels a widening against the rounding before it, whatever it is told. It cannot see
+/// through the `min`, which changes nothing but the payload of one NaN.
+Expr unpack_f16(Expr half, bool hide_rounding) {
   const int lanes = half->type.lanes;
-  if (lanes == 3) return concat({unpack_f16(slice(half, 0, 2)), unpack_f16(lane(half, 2))});
-  if (lanes == 1) return lane(call(Op::UnpackF16, {cast(kWord, half)}), 0);
-  return call(Op::UnpackF16, {bitcast({kWord, lanes / 2}, half)});
+  if (lanes == 3)
+    return concat({unpack_f16(slice(half, 0, 2), hide_rounding), unpack_f16(lane(half, 2), hide_rounding)});
+  Expr words = lanes == 1 ? cast(kWord, half) : bitcast({kWord, lanes / 2}, half);
+  if (hide_rounding) words = min(words, lanes == 1 ? 0xfffeU : 0xfffffffeU);
+  return slice(call(Op::UnpackF16, {words}), 0, lanes);
 }
 
 bool only_moves(Op op) { return op == Op::Broadcast || op == Op::Concat || op == Op::Slice || op == Op::Select; }
@@ -86,23 +91,41 @@ class SmallFloats : public Lowering {
   Parts lower(Expr node) override {
     const bool gives_small = is_small(node->type);
     const bool takes_small = std::ranges::any_of(node->operands, [](Expr operand) { return is_small(operand->type); });
-    if ((!gives_small && !takes_small) || node->op == Op::Load || node->op == Op::Variable) return Lowering::lower(node);
+    if ((!gives_small && !takes_small) || node->op == Op::Load || node->op == Op::Variable)
+      return Lowering::lower(node);
     if (node->op == Op::Constant || node->op == Op::Bitcast || only_moves(node->op)) {
-      return {with_type(node, gives_small ? node->type.with_scalar(ScalarType::U16) : node->type, first_parts(node->operands))};
+      return {with_type(node, gives_small ? node->type.with_scalar(ScalarType::U16) : node->type,
+                        first_parts(node->operands))};
     }
     if (gives_small && node->op == Op::Cast) {
       if (const Expr bits = unconverted(node->operands[0], node->type.scalar)) return {bits};
     }
     std::vector<Expr> operands;
-    for (const Expr operand : node->operands) operands.push_back(is_small(operand->type) ? widen(operand) : one(operand));
+    for (const Expr operand : node->operands)
+      operands.push_back(is_small(operand->type) ? widen(operand) : one(operand));
     if (!gives_small) return {rebuild(node, std::move(operands))};
     return {round_to(node->type.scalar, with_type(node, node->type.with_scalar(ScalarType::F32), std::move(operands)))};
   }
 
   Expr widen(Expr old) {
-    if (old->op == Op::Constant) return real(pool(), old->type.with_scalar(ScalarType::F32), float_value(old->type.scalar, old->bits));
+    if (old->op == Op::Constant)
+      return real(pool(), old->type.with_scalar(ScalarType::F32), float_value(old->type.scalar, old->bits));
     if (old->type.scalar == ScalarType::BF16) return bits_as(ScalarType::F32, cast(kWord, one(old)) << 16);
-    return target_.exact_f16_conversion ? unpack_f16(one(old)) : widen_f16_by_integers(one(old));
+    if (!target_.exact_f16_conversion) return widen_f16_by_integers(one(old));
+    return unpack_f16(one(old), !is_from_inputs(old));
+  }
+
+  /// Whether a value only moves constants and the elements of read-only buffers.
+  bool is_from_inputs(Expr old) {
+    if (old->op == Op::Load || old->op == Op::Constant) return true;
+    if (const auto defined = definitions_.find(old->variable); defined != definitions_.end()) {
+      return is_from_inputs(defined->second);
+    }
+    if (!only_moves(old->op)) return false;
+    if (const auto known = from_inputs_.find(old); known != from_inputs_.end()) return known->second;
+    const bool result = std::ranges::all_of(
+        old->operands, [&](Expr operand) { return !is_small(operand->type) || is_from_inputs(operand); });
+    return from_inputs_[old] = result;
   }
 
   Expr round_to(ScalarType small, Expr value) const {
@@ -138,6 +161,7 @@ class SmallFloats : public Lowering {
 
   const Target& target_;
   std::unordered_map<const Variable*, Expr> definitions_;
+  std::unordered_map<Expr, bool> from_inputs_;
   std::array<std::unordered_map<Expr, Expr>, 2> unconverted_;
 };
 
