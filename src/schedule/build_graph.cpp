@@ -31,6 +31,10 @@ bool is_window(Term reduce) {
   return false;
 }
 
+bool is_widened(Term value) {
+  return is_op(value, Op::Cast) && size_of(value->operands[0]->type) < size_of(value->type);
+}
+
 bool is_tiny(Term reduce) {
   if (!suits_unrolling(reduce, 64)) return false;
   return suits_unrolling(reduce, is_contraction(reduce) ? 8 : is_window(reduce) ? 64 : 16);
@@ -99,6 +103,11 @@ class GraphBuilder {
     if (tensor.kind == frontend::TensorKind::Table) stage.table = &tensor.table;
     for (frontend::IndexId index : tensor.indices) stage.axes.push_back(new_axis(index));
     if (tensor.value >= 0) stage.value = term(tensor.value);
+    // `t[i] = f16(…)` reads as f32, but is stored, if at all, in the type that it was rounded to.
+    if (tensor.kind == frontend::TensorKind::Map && !tensor.output && is_widened(stage.value)) {
+      stage.value = stage.value->operands[0];
+      stage.type = stage.value->type;
+    }
     if (tensor.kind == frontend::TensorKind::Scatter) {
       stage.scatter = {.subscripts = terms(tensor.subscripts), .accumulates = tensor.accumulates};
       if (tensor.initial) stage.scatter->initial = stages_[*tensor.initial];
@@ -152,7 +161,8 @@ class GraphBuilder {
   }
 
   Term read(const frontend::Node& node) {
-    return terms_.read(stages_[node.id], program_.tensors[node.id].type, subscripts(node));
+    const StageId stage = stages_[node.id];
+    return terms_.cast(program_.tensors[node.id].type, terms_.read(stage, graph_.stages[stage].type, subscripts(node)));
   }
 
   Term in_range(const frontend::Node& read) {

@@ -8,11 +8,13 @@
 #include "schedule/contraction/contraction.h"
 #include "schedule/estimate.h"
 #include "schedule/profile.h"
+#include "support/fail.h"
 
 namespace lanecast::schedule {
 namespace {
 
 constexpr std::size_t kMostReadsOfOneStage = 32;
+constexpr int kMostExpansions = 1'000'000;
 constexpr std::size_t kMostWrites = 8;
 constexpr int kMostReductions = 12;
 /// A store and a load of one element, and a launch, in instructions.
@@ -88,6 +90,12 @@ class Fusion {
   }
 
   Term inline_use(const Use& use) {
+    if (++expansions_ > kMostExpansions) {
+      fail(ErrorKind::Program,
+           "'{}' is too large to store, and computing it wherever it is read takes more than the limit of a million "
+           "operations",
+           graph_.stages[use.read->ref].name);
+    }
     Draft& draft = drafts_[use.draft];
     const Term value = draft.expansions[use.read] = graph_.expand(use.read);
     if (!draft.tiled && is_epilogue(use)) draft.tiled = profiles_[use.read->ref].finishes_tiled;
@@ -272,6 +280,7 @@ class Fusion {
   std::vector<std::vector<Use>> uses_;
   std::vector<bool> initialises_;  ///< A scatter starts from it.
   std::vector<Draft> drafts_;      ///< Last to run first.
+  int expansions_ = 0;
 };
 
 }  // namespace

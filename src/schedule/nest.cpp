@@ -1,6 +1,7 @@
 #include "schedule/nest.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "schedule/estimate.h"
 #include "schedule/nest_shape.h"
@@ -15,18 +16,35 @@ bool is_outer(Term reduce, const Nest& nest) {
   return std::all_of(reduce->axes.begin(), reduce->axes.end(), [&](Term axis) { return contains(nest.axes, axis); });
 }
 
-/// Drops axes of one point, and unrolls short loops within loops, so that what they load can be hoisted and merged.
+/// A reduction over several axes walks them in the order in which its largest load lies in memory.
+Term in_memory_order(Terms& terms, Term reduce) {
+  const std::vector<Term> loads = find_all({&reduce->operands[0], 1}, Kind::Load);
+  if (reduce->bound.size() < 2 || loads.empty()) return reduce;
+  const Term largest = *std::max_element(
+      loads.begin(), loads.end(), [](Term a, Term b) { return typical_points(a->axes) < typical_points(b->axes); });
+  const auto distance = [&](Term axis) {
+    const Term step =
+        terms.sub(terms.substitute(largest->operands[0], {{axis, terms.add(axis, 1)}}), largest->operands[0]);
+    return step->sizes_only && !is_constant(step, 0) ? typical(step) : HUGE_VAL;
+  };
+  std::vector<Term> bound = reduce->bound;
+  std::stable_sort(bound.begin(), bound.end(), [&](Term a, Term b) { return distance(a) > distance(b); });
+  return terms.reduce(reduce->reduction, reduce->operands[0], bound, extents_of(bound));
+}
+
+/// Drops axes of one point, orders reductions' axes, and unrolls short loops within loops, so that what they load can
+/// be hoisted and merged.
 Nest simplified(Planner& planner, Nest nest) {
   Terms& terms = planner.terms();
   drop_single_axes(terms, nest);
   if (planner.plain()) return nest;
-  const auto unroll_inner = [&](Term term) {
-    return term->kind == Kind::Reduce && !is_outer(term, nest) && suits_unrolling(term, 64) ? unroll(terms, term)
-                                                                                            : term;
+  const auto tidy = [&](Term term) {
+    if (term->kind != Kind::Reduce) return term;
+    return !is_outer(term, nest) && suits_unrolling(term, 64) ? unroll(terms, term) : in_memory_order(terms, term);
   };
   TermMap done;
   for (Store& store : nest.stores) {
-    if (store.value->has_reduction) store.value = terms.rewrite(store.value, unroll_inner, done);
+    if (store.value->has_reduction) store.value = terms.rewrite(store.value, tidy, done);
   }
   return nest;
 }

@@ -17,7 +17,10 @@ void initialise(Planner& planner, StageId id) {
   const Stage& stage = planner.graph().stages[id];
   const Term at = terms.axis("i", terms.product(stage.shape));
   const std::optional<StageId> initial = stage.scatter->initial;
-  const Term value = initial ? terms.load(*initial, stage.type, at, terms.truth(true)) : terms.constant(stage.type, 0);
+  const Term value =
+      initial
+          ? terms.cast(stage.type, terms.load(*initial, planner.graph().stages[*initial].type, at, terms.truth(true)))
+          : terms.constant(stage.type, 0);
   std::vector<Launch>& launches = planner.variant().launches;
   const std::size_t first = launches.size();
   schedule_nest(planner, {"start", {at}, {{id, at, terms.truth(true), value}}});

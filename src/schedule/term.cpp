@@ -151,6 +151,10 @@ Term Terms::simplify_logic(Op op, ScalarType type, std::span<const Term> operand
   switch (op) {
     case Op::Cast:
       if (a->type == type) return a;
+      // A 16-bit float that is widened and then rounded to its own type is unchanged.
+      if (is_op(a, Op::Cast) && a->operands[0]->type == type && is_float(type) && is_float(a->type) &&
+          size_of(a->type) > size_of(type))
+        return a->operands[0];
       return a->kind == Kind::Constant ? constant(type, convert_bits(a->type, type, a->bits)) : nullptr;
     case Op::Where:
       if (operands[1] == operands[2] && !a->has_check) return operands[1];
