@@ -34,7 +34,7 @@ class KernelMaker {
     block_ = &kernel().body;
     const Expr group = pool().make({.op = Op::GroupId, .type = i32, .count = groups});
     thread_ = let(make(Op::Add, {times(group, threads), lane_id()}));
-    for (int count = random_.between(4, 9); count > 0; --count) random_.chance(8) ? exchange() : statement(2);
+    for (int count = random_.between(3, 6); count > 0; --count) random_.chance(8) ? exchange() : statement(2);
     for (const Variable* variable : std::vector(scope_)) {
       if (variable->is_mutable) report(read(variable));
     }

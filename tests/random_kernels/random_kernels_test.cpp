@@ -94,7 +94,7 @@ TEST(RandomKernels, InTheLegalForm) {
 TEST(RandomKernels, OnDevices) {
   std::vector<Runner> runners;
   for (const auto& device : harness::devices()) runners.push_back({device->target(), device});
-  compare(runners, 16);
+  compare(runners, 20);
 }
 
 TEST(RandomKernels, ShrinkToTheFault) {

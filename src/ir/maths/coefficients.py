@@ -65,7 +65,8 @@ def main() -> None:
             if terms == 0:
                 continue
             solution, error = solve(fit, terms)
-            print(f"inline constexpr double {fit.name}_{name}[] = {{  // Within {error:.0e} on [{fit.low}, {fit.high}].")
+            remark = f"Within {error:.0e} on [{fit.low}, {fit.high}]."
+            print(f"inline constexpr double {fit.name}_{name}[] = {{  // {remark}")
             for start in range(0, terms, 4):
                 print("   ", *(f"{term:.{digits}g}," for term in solution[start : start + 4]))
             print("};")

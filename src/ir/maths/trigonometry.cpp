@@ -40,7 +40,7 @@ struct Angle {
   Expr cosine;
 };
 
-Angle reduce(const Reals& reals, Expr x) {
+Angle in_quarter_turns(const Reals& reals, Expr x) {
   const Whole k = reals.nearest(x, 2 / pi);
   const Expr rest = subtract_quarter_turns(reals, x, k);
   // Far beyond the promised range the rest is rubbish, and the result should at least be a sine.
@@ -79,17 +79,17 @@ Expr angle_of(const Reals& reals, Expr ratio, Expr is_steep) {
 }  // namespace
 
 Expr sin(Expr x, const Target& target) {
-  const Angle angle = reduce(Reals(x, target), x);
+  const Angle angle = in_quarter_turns(Reals(x, target), x);
   return sine_after(angle, angle.quarters);
 }
 
 Expr cos(Expr x, const Target& target) {
-  const Angle angle = reduce(Reals(x, target), x);
+  const Angle angle = in_quarter_turns(Reals(x, target), x);
   return sine_after(angle, angle.quarters + 1);
 }
 
 Expr tan(Expr x, const Target& target) {
-  const Angle angle = reduce(Reals(x, target), x);
+  const Angle angle = in_quarter_turns(Reals(x, target), x);
   const Expr odd = has_bit(angle.quarters, 1);
   return select(odd, -angle.cosine, angle.sine) / select(odd, angle.sine, angle.cosine);
 }

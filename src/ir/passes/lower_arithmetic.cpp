@@ -123,6 +123,15 @@ Expr extreme(bool largest, Expr a, Expr b, const Target& target) {
   return select(either(beats(a, b), is_nan(a)), a, b);
 }
 
+/// Toward zero, for a value in range.
+Expr to_integer(ScalarType type, Expr real) {
+  if (type != ScalarType::U64) return fold(*real->pool, {Op::NativeFloatToInt, real->type.with_scalar(type), {real}});
+  // In halves, as NVIDIA's Vulkan saturates the low half of a whole conversion when that is all that is used.
+  const Expr high = to_integer(ScalarType::U32, real * 0x1p-32);
+  const Expr low = to_integer(ScalarType::U32, real - cast(real->type.scalar, high) * 0x1p32);
+  return binary(Op::NativeShiftLeft, cast(type, high), 32) | cast(type, low);
+}
+
 Expr saturate_to_integer(ScalarType type, Expr real) {
   const int precision = width_of(real) == 64 ? 53 : 24;
   const int value_bits = bit_width(type) - (is_signed(type) ? 1 : 0);
@@ -130,8 +139,7 @@ Expr saturate_to_integer(ScalarType type, Expr real) {
   const double last = beyond - std::ldexp(1, std::max(value_bits - precision, 0));
   const Expr bounded =
       binary(Op::NativeMin, binary(Op::NativeMax, real, static_cast<double>(lowest_value(type))), last);
-  const ScalarType through = bit_width(type) < 32 ? ScalarType::I32 : type;
-  Expr result = fold(*real->pool, {Op::NativeFloatToInt, real->type.with_scalar(through), {bounded}});
+  Expr result = to_integer(bit_width(type) < 32 ? ScalarType::I32 : type, bounded);
   if (value_bits > precision) {
     result = select(real >= beyond, integer(*real->pool, result->type, highest_value(type)), result);
   }
