@@ -7,6 +7,8 @@ function(lanecast_compile_options target)
 
   # With CMAKE_UNITY_BUILD each folder is one unit, so names that are local to a file must differ within a folder.
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  # GCC takes the files that a unit includes for headers.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
   get_target_property(sources ${target} SOURCES)
   foreach(source ${sources})
     cmake_path(GET source PARENT_PATH folder)

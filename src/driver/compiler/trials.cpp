@@ -36,7 +36,7 @@ constexpr std::string_view kCheckers = R"(
 )";
 
 /// Schedules add in different orders, and round their temporaries at different points.
-double tolerance_of(ScalarType type) {
+double tolerance_between_schedules(ScalarType type) {
   switch (type) {
     case ScalarType::BF16: return 3e-2;
     case ScalarType::F16: return 1e-2;
@@ -137,8 +137,8 @@ void TestBench::spoil_outputs() const {
 
 std::string TestBench::find_difference() const {
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    const Tensor counted =
-        checkers_[i].count_differences(flat(expected_[i]), flat(outputs_[i]), tolerance_of(outputs_[i].type()));
+    const Tensor counted = checkers_[i].count_differences(flat(expected_[i]), flat(outputs_[i]),
+                                                          tolerance_between_schedules(outputs_[i].type()));
     const float count = counted.to_vector<float>()[0];
     if (count == 0) continue;
     return fmt::format("{:.0f} of the {} elements of {} differ from the default schedule's", count,
