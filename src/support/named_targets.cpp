@@ -59,7 +59,6 @@ Target cpu(CodeFormat format) {
     target.int64_atomics = true;
     target.max_workgroup_threads = 4096;
     target.max_workgroup = {4096, 4096, 4096};
-    target.shared_bytes = 256 * kKiB;
   } else {
     target.float16 = true;
     target.subgroup_size = 8;
@@ -90,7 +89,7 @@ Target h100(CodeFormat format) {
   if (format == CodeFormat::OpenClC) {
     target.quirks.inline_ptx = 90;
     target.quirks.ptx_retarget = true;
-    target.quirks.static_shared_bytes = 227 * kKiB;
+    target.quirks.static_shared_bytes = 226 * kKiB;
     target.matrix_shapes = {{16, 16, 16, F16, F32}, {16, 16, 16, BF16, F32}, {16, 16, 32, I8, I32}};
   } else {
     target.float16 = true;

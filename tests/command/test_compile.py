@@ -99,6 +99,7 @@ class Compiling(CommandCase):
         )
         self.write("x.npy", np.tile(GRID, (2, 1)))
         self.assert_same(self.output("k.lcb x=x.npy"), np.tile(GRID, (2, 1)))
+        self.assertEqual(self.output("k.lcb M=7 --random 0").shape, (7, 4))
         self.assert_refused("run k.lcb T=f32 M=3 N=5 --random 0", 1, "N=5", "N=4")
 
     def test_without_drivers_the_host_runs_it_and_warns(self):

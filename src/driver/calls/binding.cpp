@@ -57,6 +57,17 @@ void bind_tensor(Binder& binder, const Declaration& kernel, int input, const Arg
   binder.bind_input_shape(input, layout->shape);
 }
 
+void bind_what_is_left(Binder& binder, const Bindings& implied) {
+  if (implied.types.empty() && implied.sizes.empty()) return;
+  const Bindings given = Binder(binder).finish();
+  for (std::size_t i = 0; i < implied.types.size(); ++i) {
+    if (implied.types[i] && !given.types[i]) binder.bind_type(static_cast<int>(i), *implied.types[i]);
+  }
+  for (std::size_t i = 0; i < implied.sizes.size(); ++i) {
+    if (implied.sizes[i] && !given.sizes[i]) binder.bind_size(static_cast<int>(i), *implied.sizes[i]);
+  }
+}
+
 std::vector<HostArray> layouts(const std::vector<DeclaredParameter>& parameters, const Bindings& bindings,
                                std::span<const std::int64_t> sizes) {
   std::vector<HostArray> all;
@@ -123,7 +134,8 @@ const HostArray* layout_of(const Argument& argument) {
   return std::get_if<HostArray>(&argument.value);
 }
 
-Bindings bind_arguments(const Declaration& kernel, const Options& options, Arguments inputs) {
+Bindings bind_arguments(const Definition& definition, const Options& options, Arguments inputs) {
+  const Declaration& kernel = definition.declaration();
   if (inputs.size() > kernel.inputs.size()) {
     fail(ErrorKind::Usage, "kernel '{}' takes {} inputs, but got {}", kernel.name, kernel.inputs.size(), inputs.size());
   }
@@ -144,6 +156,7 @@ Bindings bind_arguments(const Declaration& kernel, const Options& options, Argum
       }
     }
   }
+  bind_what_is_left(binder, definition.implied_bindings());
   Bindings bindings = binder.finish();
   for (std::size_t i = 0; i < bindings.types.size(); ++i) {
     if (bindings.types[i]) continue;

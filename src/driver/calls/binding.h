@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "lanecast/kernel.h"
-#include "support/declaration.h"
+#include "driver/calls/definition.h"
 
 namespace lanecast::detail {
 
@@ -27,7 +26,7 @@ inline bool is_given(Arguments inputs, std::size_t input) {
 const HostArray* layout_of(const Argument& argument);
 
 /// Binds what the options and the arguments give. Every type variable must get bound, but sizes need not.
-Bindings bind_arguments(const Declaration& kernel, const Options& options, Arguments inputs);
+Bindings bind_arguments(const Definition& definition, const Options& options, Arguments inputs);
 
 /// Throws unless every size is bound.
 CallShapes shapes_of(const Declaration& kernel, const Bindings& bindings);

@@ -24,6 +24,13 @@ bool serves(const Bindings& fixed, const Bindings& call) {
   return fixed.types == call.types;
 }
 
+template <typename T>
+void keep_equal(std::vector<std::optional<T>>& values, const std::vector<std::optional<T>>& others) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i] != others[i]) values[i].reset();
+  }
+}
+
 /// Of the variants that can run, the greatest should be the fastest.
 auto merit(const BundledVariant& variant, const Target& target) {
   const auto& sizes = variant.bindings.sizes;
@@ -62,6 +69,15 @@ class BundledKernel final : public detail::Definition {
       if (error.kind() != ErrorKind::Device) throw;
       return Device();  // A call on it says what each variant lacks.
     }
+  }
+
+  Bindings implied_bindings() const override {
+    Bindings shared = variants_.front().bindings;
+    for (const BundledVariant& variant : variants_) {
+      keep_equal(shared.types, variant.bindings.types);
+      keep_equal(shared.sizes, variant.bindings.sizes);
+    }
+    return shared;
   }
 
   Bindings fixed_bindings(Bindings call, const Options& /*options*/, const Device* device) const override {

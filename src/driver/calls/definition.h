@@ -41,6 +41,8 @@ class Definition {
 
   virtual KernelInfo::Origin origin() const = 0;
   virtual Device default_device() const { return Device(); }
+  /// The types and sizes that it has code for, where there is no choice; a call need not give them.
+  virtual Bindings implied_bindings() const { return {}; }
   /// Those of a call's bindings that its code is made for. Calls that give the same ones share a specialisation.
   /// `device` is null only where text is compiled for a named target.
   virtual Bindings fixed_bindings(Bindings call, const Options& options, const Device* device) const;

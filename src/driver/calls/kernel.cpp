@@ -51,8 +51,8 @@ void Kernel::run(Arguments inputs, Tensors outputs) const {
 }
 
 CallShapes Kernel::shapes(Arguments inputs) const {
-  const Declaration& kernel = state_->declaration();
-  return detail::shapes_of(kernel, detail::bind_arguments(kernel, state_->options(), inputs));
+  const Bindings bindings = detail::bind_arguments(*state_->definition(), state_->options(), inputs);
+  return detail::shapes_of(state_->declaration(), bindings);
 }
 
 Preparation Kernel::prepare(Arguments inputs) const {

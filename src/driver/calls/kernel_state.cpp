@@ -122,7 +122,7 @@ std::shared_ptr<const BoundCall> KernelState::bind(Arguments inputs, Tensors out
 
 BoundCall KernelState::bind_afresh(const Device& device, Arguments inputs) {
   const Declaration& kernel = declaration();
-  const Bindings bindings = bind_arguments(kernel, options_, inputs);
+  const Bindings bindings = bind_arguments(*definition_, options_, inputs);
   CallShapes shapes = shapes_of(kernel, bindings);
   check_all_fit(device, kernel.inputs, shapes.inputs);
   check_all_fit(device, kernel.outputs, shapes.outputs);

@@ -61,7 +61,7 @@ class Job {
   Job(const Kernel& kernel, Arguments inputs, std::string_view purpose)
       : options_(detail::Access::state(kernel).options()) {
     const driver::Compilable& definition = driver::Compilable::of(kernel, purpose);
-    const Bindings bindings = detail::bind_arguments(definition.declaration(), options_, inputs);
+    const Bindings bindings = detail::bind_arguments(definition, options_, inputs);
     fixed_ = definition.fixed_bindings(bindings, options_, nullptr);
     instance_ = definition.instantiate(fixed_);
   }

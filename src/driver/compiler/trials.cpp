@@ -51,7 +51,7 @@ std::shared_ptr<const driver::Instance> instantiate(const Kernel& kernel, Argume
   const driver::Compilable& definition = driver::Compilable::of(kernel, "setting knobs");
   if (!detail::opened(device)) fail(ErrorKind::Usage, "the host device interprets kernels, so it has no knobs");
   const Options& options = Access::state(kernel).options();
-  const Bindings bindings = detail::bind_arguments(definition.declaration(), options, inputs);
+  const Bindings bindings = detail::bind_arguments(definition, options, inputs);
   return definition.instantiate(definition.fixed_bindings(bindings, options, &device));
 }
 

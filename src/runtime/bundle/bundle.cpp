@@ -45,6 +45,7 @@ void fields(Archive& archive, BundledVariant& variant) {
 
 void fields(Archive& archive, BundledKernel& kernel) {
   archive(kernel.declaration, kernel.variants);
+  archive.expect(!kernel.variants.empty(), "a kernel without code");
   for (const BundledVariant& variant : kernel.variants) {
     archive.expect(belongs_to(variant, kernel.declaration), "a variant that does not fit its kernel");
   }

@@ -14,6 +14,7 @@ namespace {
 std::vector<Need> offers(const Target& target) {
   const Quirks& quirks = target.quirks;
   std::vector<Need> all = {
+      {"SPIR-V version", target.format == CodeFormat::SpirV ? target.spirv_version : 0},
       {"i8", target.int8},
       {"i16", target.int16},
       {"i64", target.int64},
@@ -43,6 +44,7 @@ std::vector<Need> offers(const Target& target) {
       {"PTX architecture", quirks.inline_ptx},
       {"PTX retargeting", quirks.ptx_retarget},
       {"static shared bytes", quirks.static_shared_bytes},
+      {"NVIDIA's matrix layout", quirks.known_matrix_layout},
       {"accurate native maths", quirks.accurate_native_maths},
   };
   for (const MatrixShape& shape : target.matrix_shapes) {
