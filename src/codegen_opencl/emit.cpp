@@ -166,14 +166,19 @@ void print_signature(Printer& printer, const std::vector<std::string>& parameter
   printer.line(head + ") {");
 }
 
+/// Under some compilers `NAN`, `INFINITY` and `as_float` are not constant expressions.
+std::string table_entry(ScalarType type, std::uint64_t bits) {
+  const double value = is_float(type) ? float_value(type, bits) : 0;
+  if (std::isnan(value)) return "0.0f / 0.0f";
+  if (std::isinf(value)) return value < 0 ? "-1.0f / 0.0f" : "1.0f / 0.0f";
+  return literal({type}, bits).code;
+}
+
 void print_table_entries(Printer& printer, const ir::Buffer& table) {
   constexpr std::size_t kEntriesOnALine = 8;
   std::string entries;
   for (std::size_t place = 0; place < table.table.size(); ++place) {
-    const std::uint64_t bits = table.table[place];
-    // `as_float` is not a constant expression, and nor is clang's `NAN`.
-    const bool is_nan = is_float(table.element) && std::isnan(float_value(table.element, bits));
-    entries += (entries.empty() ? "" : " ") + (is_nan ? "0.0f / 0.0f" : literal({table.element}, bits).code) + ",";
+    entries += (entries.empty() ? "" : " ") + table_entry(table.element, table.table[place]) + ",";
     if ((place + 1) % kEntriesOnALine == 0 || place + 1 == table.table.size()) printer.line(std::exchange(entries, {}));
   }
 }
