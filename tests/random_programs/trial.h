@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "lanecast/device.h"
+#include "sample.h"
+
+namespace lanecast::random_programs {
+
+struct Verdict {
+  enum class Kind : std::uint8_t { Agrees, Invalid, Differs, Throws };
+  Kind kind = Kind::Agrees;
+  std::string message = {};
+  std::string options = {};  ///< As the command takes them.
+  std::int64_t compared = 0;
+  std::int64_t undecided = 0;
+};
+
+/// Runs a sample on a device, and compares its outputs with the reference interpreter's.
+Verdict try_sample(const Sample& sample, const Device& device);
+
+}  // namespace lanecast::random_programs
