@@ -119,8 +119,9 @@ class GraphBuilder {
   }
 
   StageId add_stage(Stage stage) {
+    graph_.order.push_back(static_cast<StageId>(graph_.stages.size()));
     graph_.stages.push_back(std::move(stage));
-    return static_cast<StageId>(graph_.stages.size()) - 1;
+    return graph_.order.back();
   }
 
   std::vector<Term> terms(std::span<const NodeId> nodes) {

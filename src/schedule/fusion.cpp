@@ -53,7 +53,7 @@ class Fusion {
         initialises_(profiles_.size()) {}
 
   std::vector<Group> run() {
-    for (auto id = static_cast<StageId>(profiles_.size()); id-- > 0;) place(id);
+    for (auto id = graph_.order.rbegin(); id != graph_.order.rend(); ++id) place(*id);
     std::vector<Group> groups;
     for (auto draft = drafts_.rbegin(); draft != drafts_.rend(); ++draft) {
       TermMap done;
@@ -69,7 +69,7 @@ class Fusion {
  private:
   void place(StageId id) {
     const Stage& stage = graph_.stages[id];
-    const bool must_store = stage.is_output() || stage.scatter || initialises_[id];
+    const bool must_store = stage.is_output() || stage.is_kept || stage.scatter || initialises_[id];
     if (!stage.value || (uses_[id].empty() && !stage.is_output() && !initialises_[id])) return;
     if (!must_store && (stage.is_map() ? should_inline_map(id) : fuse_reduction(id) || streams(id))) {
       for (const Use& use : uses_[id]) inline_use(use);

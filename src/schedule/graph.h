@@ -27,6 +27,7 @@ struct Stage {
   std::optional<Scatter> scatter = {};
   const std::vector<std::uint64_t>* table = nullptr;
   std::optional<BufferRef> home = {};  ///< Set for inputs and outputs, and for the rest once they are stored.
+  bool is_kept = false;                ///< It is stored even where fusion would rather not.
 
   bool is_map() const { return value && !scatter && value->kind != Kind::Reduce && value->kind != Kind::Scan; }
   bool is_output() const { return home && home->kind == BufferRef::Kind::Output; }
@@ -48,7 +49,8 @@ struct Assumptions {
 
 struct Graph {
   Terms terms;
-  std::deque<Stage> stages;  ///< Each reads only those before it.
+  std::deque<Stage> stages;
+  std::vector<StageId> order;  ///< Of the program's stages. Each reads only those before it here.
 
   /// The value of a `Read` of a stage that is not a scatter, as that stage's formula.
   Term expand(Term read);

@@ -66,7 +66,7 @@ std::vector<Profile> profile_stages(Graph& graph) {
     for (Term read : reads[id]) profiles[read->ref].readers += sources.insert(read->ref).second ? 1 : 0;
   }
 
-  for (StageId id = 0; id < std::ssize(profiles); ++id) {
+  for (const StageId id : graph.order) {
     const Stage& stage = graph.stages[id];
     Profile& profile = profiles[id];
     profile.points = points_of(stage);

@@ -7,6 +7,7 @@
 #include "schedule/nest.h"
 #include "schedule/scan.h"
 #include "schedule/scatter.h"
+#include "schedule/single_pass.h"
 
 namespace lanecast::schedule {
 namespace {
@@ -98,6 +99,7 @@ Scheduled schedule(const frontend::Program& program, const Target& target, const
   for (const Assumptions& assumptions : variants_for(program, target, options)) {
     Planner planner(program, target, options, assumptions, result);
     planner.variant().condition = condition_for(plan.signature, assumptions);
+    merge_passes(planner);
     for (const Group& group : fuse(planner)) schedule_group(planner, group);
     plan.variants.push_back(std::move(planner.variant()));
   }

@@ -58,6 +58,16 @@ TEST(Structure, SoftmaxAndLayerNormAreOneLaunchThatReadsItsInputOnce) {
   }
 }
 
+TEST(Structure, ALongRowsMeanAndVarianceComeFromOnePass) {
+  const char* text = R"(kernel k(x: f32[N, P, C]) -> (mu: f32[C], var: f32[C]) {
+    mu[c] = mean[n, p](x[n, p, c])
+    var[c] = mean[n, p]((x[n, p, c] - mu[c]) * (x[n, p, c] - mu[c])) })";
+  const ir::Module module = for_gpu(text, {{"N", 64}, {"P", 3136}, {"C", 256}});
+  const auto reads_input = [](const ir::Kernel& kernel) { return !loads_of(kernel, "x").empty(); };
+  ASSERT_EQ(std::count_if(module.kernels.begin(), module.kernels.end(), reads_input), 1);
+  EXPECT_EQ(count_statements<ir::For>(module.kernels.front()), 0);
+}
+
 TEST(Structure, ProvenReadsAreNotChecked) {
   const char* text = R"(kernel k(a: f32[N], b: f32[M], t: f32[256], at: u8[N]) -> (y: f32[N + M], z: f32[N - 1]) {
     y[i] = where(i < N, a[i], b[i - N])

@@ -15,6 +15,8 @@ struct Case {
   std::vector<Sizes> sizes;
 };
 
+void PrintTo(const Case& tested, std::ostream* out) { *out << tested.text; }
+
 std::vector<Sizes> matrices(std::initializer_list<std::pair<int, int>> shapes) {
   std::vector<Sizes> all;
   for (const auto& [m, n] : shapes) all.push_back({{"M", m}, {"N", n}});
@@ -44,6 +46,8 @@ const Case kCases[] = {
     {"softmax", "(x: f16[M, N]) -> (y: f16[M, N]) { e[i, j] = exp(x[i, j] - max[k](x[i, k])); y[i, j] = e[i, j] / sum[k](e[i, k]) }", kRows},
     {"column_softmax", "(x: f32[M, N]) -> (y: f32[M, N]) { e[i, j] = exp(x[i, j] - max[k](x[k, j])); y[i, j] = e[i, j] / sum[k](e[k, j]) }", kRows},
     {"norm_with_statistics", "(x: f32[M, N], s: f32[M, N]) -> (h: f32[M, N], mu: f32[M], y: f32[M, N]) { h[i, j] = x[i, j] + s[i, j]; mu[i] = mean[j](h[i, j]); y[i, j] = h[i, j] - mu[i] }", kRows},
+    {"variance", "(x: f32[M, N]) -> (y: f32[M], z: f32[N]) { a[i, j] = x[i, j] - mean[k](x[i, k]); y[i] = mean[j](a[i, j] * a[i, j]); b[i, j] = x[i, j] - mean[k](x[k, j]); z[j] = mean[i](b[i, j] * b[i, j]) }", matrices({{2, 70001}, {3000, 20}, {1, 65536}})},
+    {"masked_long_softmax", "(x: f32[M, N]) -> (y: f32[M, N]) { m[i, j] = where(j > 9000 * i, x[i, j], -inf); e[i, j] = exp(m[i, j] - max[k](m[i, k])); y[i, j] = e[i, j] / sum[k](e[i, k]) }", matrices({{6, 40001}, {3, 64}})},
     {"both_ways", "(x: f32[M, N]) -> (y: f32[M, N]) { y[i, j] = x[i, j] - max[k](x[i, k]) - min[k](x[k, j]) }", kMaps},
     {"triangle", "(x: f32[M, N]) -> (y: f32[M]) { y[i] = sum[j < min(i + 1, N)](x[i, j]) }", kRows},
     {"ragged", "(x: f32[M, N], n: u8[M]) -> (y: f32[M, N]) { y[i, j] = sum[k < n[i] - 2](x[i, j + k] ?? 0) }", kMaps},

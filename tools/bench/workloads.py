@@ -125,6 +125,8 @@ OTHERS = [
     other("log_sum_exp", "reduce", "N=4096/256 D=32000", lambda _, x: x.logsumexp(1)),
     other("channel_mean", "reduce", "N=256/16 C=128 H=56 W=56", lambda _, x: x.mean((0, 2, 3))),
     other("channel_softmax", "reduce", "N=32/2 C=150 P=16384", lambda _, x: x.softmax(1)),
+    other("channel_variance", "reduce", "N=128/8 H=56 W=56 C=256", lambda _, x: x.var((0, 1, 2), correction=0)),
+    work("softmax", "reduce", "N=1024/64 D=128256", softmax),
     other("vecmat", "reduce", "K=8192/2048 N=28672/8192", product),
     other("dot", "reduce", "N=67108867/8388611", product),
     work("softmax", "reduce", "N=1048576/65536 D=128", softmax),
