@@ -21,8 +21,8 @@ class Instances {
   Expr next() {
     place_ = 0;
     bound_ = {};
-    const bool is_index = box_.random().chance(50);
-    const ScalarType scalar = is_index ? box_.random().pick({ScalarType::I32, ScalarType::I64}) : any().scalar_type();
+    using enum ScalarType;
+    const ScalarType scalar = box_.random().pick({I32, I64, Bool, any().scalar_type(), any().scalar_type()});
     try {
       return build({scalar, any().lanes()});
     } catch (const Error&) {
