@@ -27,9 +27,7 @@ class CommandCase(unittest.TestCase):
         if isinstance(contents, np.ndarray | np.generic):
             np.save(path, contents)
         else:
-            path.write_bytes(
-                contents.encode() if isinstance(contents, str) else contents
-            )
+            path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
 
     def lanecast(self, line, status=0, **options):
         command = [LANECAST, *shlex.split(line)]
@@ -62,6 +60,4 @@ class CommandCase(unittest.TestCase):
         self.assertEqual(self.files(), before, line)
 
     def files(self):
-        return {
-            path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()
-        }
+        return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}

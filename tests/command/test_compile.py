@@ -27,30 +27,18 @@ class Compiling(CommandCase):
                 f"compile k.lc M=9 N=99 --target {target} --emit {form} --validate",
                 env=NO_DRIVERS,
             )
-            self.assertIn(
-                "kernel " if form == "opencl" else "OpEntryPoint", done.stdout
-            )
+            self.assertIn("kernel " if form == "opencl" else "OpEntryPoint", done.stdout)
 
     def test_the_plan_names_the_files_of_its_launches(self):
         for api, form in ("opencl", "opencl"), ("vulkan", "spirv"):
-            plan = json.loads(
-                self.lanecast(
-                    f"compile k.lc N=4 --target portable-{api} --emit plan"
-                ).stdout
-            )
+            plan = json.loads(self.lanecast(f"compile k.lc N=4 --target portable-{api} --emit plan").stdout)
             self.assertEqual(
                 (plan["api"], plan["sizes"], plan["inputs"][0]["shape"]),
                 (api, ["M"], ["M", 4]),
             )
             self.lanecast(f"compile k.lc N=4 --emit {form} -o {api}/")
-            named = {
-                launch["file"]
-                for variant in plan["variants"]
-                for launch in variant["launches"]
-            }
-            self.assertEqual(
-                named, {file.name for file in (self.folder / api).iterdir()}
-            )
+            named = {launch["file"] for variant in plan["variants"] for launch in variant["launches"]}
+            self.assertEqual(named, {file.name for file in (self.folder / api).iterdir()})
 
     def test_text_goes_to_a_file_as_to_standard_output(self):
         self.lanecast("compile k.lc x=x.npy --emit opencl -o k.cl")
@@ -63,15 +51,11 @@ class Compiling(CommandCase):
         self.lanecast("compile k.lc N=4 --emit ir -o k.lcir")
         self.lanecast("check k.lcir")
         for device in *APIS, "host":
-            self.assert_same(
-                self.output(f"k.lcir x=x.npy --check -d {device}"), GRID - 66
-            )
+            self.assert_same(self.output(f"k.lcir x=x.npy --check -d {device}"), GRID - 66)
 
     def test_the_ir_is_shown_after_each_pass(self):
         done = self.lanecast("compile k.lc M=3 N=4 --emit opencl --print-passes")
-        self.assertRegex(
-            done.stderr, r"(?s)^# after schedule\nlcir 1.*# after cast_to\nlcir 1"
-        )
+        self.assertRegex(done.stderr, r"(?s)^# after schedule\nlcir 1.*# after cast_to\nlcir 1")
 
     def test_a_bundle_holds_the_kernels_of_a_file(self):
         self.write("k.lc", f"{COPY.replace('k<', 'copy<')}\n{AXPY}\n{TWO_STEPS}")
@@ -82,21 +66,15 @@ class Compiling(CommandCase):
         self.write("row.npy", GRID[1])
         for api in APIS:
             self.assert_same(self.output(f"k.lcb x=x.npy -d {api}"), GRID - 66)
-        self.assert_same(
-            self.output("k.lcb -k axpy x=row.npy y=row.npy alpha=2", "z"), 3 * GRID[1]
-        )
-        self.assertGreater(
-            json.loads(self.lanecast("bench k.lcb M=3 N=4 --json").stdout)["seconds"], 0
-        )
+        self.assert_same(self.output("k.lcb -k axpy x=row.npy y=row.npy alpha=2", "z"), 3 * GRID[1])
+        self.assertGreater(json.loads(self.lanecast("bench k.lcb M=3 N=4 --json").stdout)["seconds"], 0)
         self.assert_refused("run k.lcb x=x.npy -d host", 3, "bundle")
         self.write("k.lcb", (self.folder / "k.lcb").read_bytes()[:-1])
         self.assert_refused("run k.lcb x=x.npy", 1, "k.lcb is damaged")
 
     def test_a_bundle_keeps_the_sizes_and_types_that_were_bound(self):
         self.write("k.lc", COPY)
-        self.lanecast(
-            "compile k.lc x=x.npy --dynamic M -d opencl --emit bundle -o k.lcb"
-        )
+        self.lanecast("compile k.lc x=x.npy --dynamic M -d opencl --emit bundle -o k.lcb")
         self.write("x.npy", np.tile(GRID, (2, 1)))
         self.assert_same(self.output("k.lcb x=x.npy"), np.tile(GRID, (2, 1)))
         self.assertEqual(self.output("k.lcb M=7 --random 0").shape, (7, 4))

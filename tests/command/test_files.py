@@ -20,9 +20,7 @@ def with_header(text, data=b""):
 
 
 def header(shape, descr="'<f4'"):
-    return with_header(
-        f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}"
-    )
+    return with_header(f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}")
 
 
 class Reading(CommandCase):
@@ -48,9 +46,7 @@ class Reading(CommandCase):
             with self.subTest(code):
                 self.write("x.npy", np.asfortranarray(GRID.astype(f">{code}")))
                 self.output("k.lc x=x.npy -d host")
-                self.assertEqual(
-                    (self.folder / "out/y.npy").read_bytes(), saved(GRID.astype(code))
-                )
+                self.assertEqual((self.folder / "out/y.npy").read_bytes(), saved(GRID.astype(code)))
 
     def test_bf16_is_two_void_bytes(self):
         bits = (GRID.view("u4") >> 16).astype("u2")
@@ -62,9 +58,7 @@ class Reading(CommandCase):
         forms = [
             *(saved(GRID, (version, 0)) for version in (1, 2, 3)),
             saved(GRID) + saved(GRID + 1),
-            with_header(
-                '{"shape":(3L,4L,),"fortran_order":False,"descr":"=f4"}', GRID.tobytes()
-            ),
+            with_header('{"shape":(3L,4L,),"fortran_order":False,"descr":"=f4"}', GRID.tobytes()),
         ]
         for form in forms:
             self.write("x.npy", form)
@@ -82,9 +76,7 @@ class Reading(CommandCase):
 
     def test_a_pipe_is_read(self):
         self.write("x.npy", GRID)
-        with subprocess.Popen(
-            ["cat", self.folder / "x.npy"], stdout=subprocess.PIPE
-        ) as cat:
+        with subprocess.Popen(["cat", self.folder / "x.npy"], stdout=subprocess.PIPE) as cat:
             self.assertIn(
                 "[8",
                 self.lanecast("run k.lc x=/dev/stdin -d host", stdin=cat.stdout).stdout,
@@ -117,9 +109,7 @@ class Reading(CommandCase):
             (np.uint8([[2]]), "bool", ["u8", "2"]),
         ]:
             self.write("x.npy", array)
-            self.assert_refused(
-                f"run k.lc x=x.npy T={name} -d host -o out", 1, "x.npy", name, *words
-            )
+            self.assert_refused(f"run k.lc x=x.npy T={name} -d host -o out", 1, "x.npy", name, *words)
 
     def test_damaged_files_are_refused(self):
         whole = saved(GRID)
@@ -141,9 +131,7 @@ class Reading(CommandCase):
         ]:
             self.write("x.npy", contents)
             self.assert_refused("run k.lc x=x.npy -d host -o out", 1, "x.npy", word)
-        self.assert_refused(
-            "run k.lc x=none.npy -d host", 1, "none.npy", "No such file"
-        )
+        self.assert_refused("run k.lc x=none.npy -d host", 1, "none.npy", "No such file")
         self.assert_refused("run k.lc x=. -d host", 1, "directory")
 
 
@@ -156,15 +144,9 @@ class Archives(CommandCase):
     def test_arrays_bind_by_name_and_bindings_win(self):
         for save in np.savez, np.savez_compressed:
             save(self.folder / "in.npz", x=self.x, y=self.x, alpha=2.0, spare=1)
-            self.assert_same(
-                self.output("k.lc --inputs in.npz -d host", "z"), 3 * self.x
-            )
-            self.assert_same(
-                self.output("k.lc --inputs in.npz alpha=-3 -d host", "z"), -2 * self.x
-            )
-        self.assertIn(
-            "'spare'", self.lanecast("run k.lc --inputs in.npz -d host").stderr
-        )
+            self.assert_same(self.output("k.lc --inputs in.npz -d host", "z"), 3 * self.x)
+            self.assert_same(self.output("k.lc --inputs in.npz alpha=-3 -d host", "z"), -2 * self.x)
+        self.assertIn("'spare'", self.lanecast("run k.lc --inputs in.npz -d host").stderr)
 
     def test_damaged_archives_are_refused(self):
         np.savez(self.folder / "in.npz", x=self.x, y=self.x, alpha=2.0)
@@ -175,26 +157,20 @@ class Archives(CommandCase):
             (whole[:999] + b"!" + whole[1000:], "CRC"),
         ):
             self.write("in.npz", contents)
-            self.assert_refused(
-                "run k.lc --inputs in.npz -d host -o out", 1, "in.npz", word
-            )
+            self.assert_refused("run k.lc --inputs in.npz -d host -o out", 1, "in.npz", word)
 
 
 class Writing(CommandCase):
     def setUp(self):
         super().setUp()
-        self.write(
-            "k.lc", "kernel k(N: size) -> (a: f32, b: i64[N]) { a = 1; b[i] = i }"
-        )
+        self.write("k.lc", "kernel k(N: size) -> (a: f32, b: i64[N]) { a = 1; b[i] = i }")
         self.assert_same(self.output("k.lc N=2 -d host", "a"), np.float32(1))
 
     def test_a_full_disk_leaves_the_old_outputs(self):
         def limit():
             resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
-        self.assert_refused(
-            "run k.lc N=9999 -d host -o out", 1, "b.npy", preexec_fn=limit
-        )
+        self.assert_refused("run k.lc N=9999 -d host -o out", 1, "b.npy", preexec_fn=limit)
 
     def test_no_output_is_written_unless_all_can_be(self):
         (self.folder / "new/b.npy").mkdir(parents=True)

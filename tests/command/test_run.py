@@ -38,9 +38,7 @@ class RandomInputs(CommandCase):
             ("T=f16 x=random:2048:2052", [2048, 2050]),
             ("T=f32 x=random:16777216:16777220", [16777216, 16777218]),
         ]:
-            self.assertEqual(
-                np.unique(self.fill(line, 9999)).tolist(), list(values), line
-            )
+            self.assertEqual(np.unique(self.fill(line, 9999)).tolist(), list(values), line)
 
 
 class Statuses(CommandCase):
@@ -84,9 +82,7 @@ class Statuses(CommandCase):
             "run k.lc N=1 --random 0 -o out",
             "compile k.lc --emit spirv -o out",
         ):
-            self.assertRegex(
-                self.lanecast(line, 1).stderr, r"^k\.lc:2:10: error: .*\n.*z\[i\]\n.*\^"
-            )
+            self.assertRegex(self.lanecast(line, 1).stderr, r"^k\.lc:2:10: error: .*\n.*z\[i\]\n.*\^")
         self.assert_refused("check none.lc", 1, "none.lc")
 
     def test_faults_in_the_data(self):
@@ -102,18 +98,14 @@ class Statuses(CommandCase):
         self.assert_refused("run k.lc N=4 alpha=x.npy --random 0", 1, "one number")
         self.assert_refused("run k.lc N=-1 alpha=1 --random 0", 1, "negative")
         for device in *APIS, "host":
-            self.assert_refused(
-                f"run gather.lc x=x.npy at=random:4:5 -d {device} -o out", 1, "range"
-            )
+            self.assert_refused(f"run gather.lc x=x.npy at=random:4:5 -d {device} -o out", 1, "range")
             self.assert_refused(
                 f"run k.lc N={2**45} alpha=1 --random 0 -d {device}",
                 1,
                 f"{2**47} bytes",
                 "limit",
             )
-            self.assert_refused(
-                f"run k.lc N={2**62} alpha=1 --random 0 -d {device}", 1, "too large"
-            )
+            self.assert_refused(f"run k.lc N={2**62} alpha=1 --random 0 -d {device}", 1, "too large")
 
     def test_a_failed_check(self):
         """The interpreter's sine is not the device's to the last bit, and integers must be equal."""
@@ -129,15 +121,11 @@ class Statuses(CommandCase):
     def test_tensors_that_only_fit_one_by_one(self):
         self.write("k.lc", AXPY)
         memory = json.loads(self.lanecast("devices --json").stdout)[-1]["memory_bytes"]
-        self.assert_refused(
-            f"run k.lc N={memory // 8} alpha=1 --random 0 -d host", 1, "together"
-        )
+        self.assert_refused(f"run k.lc N={memory // 8} alpha=1 --random 0 -d host", 1, "together")
 
     def test_no_such_device(self):
         self.write("k.lc", AXPY)
-        self.assert_refused(
-            "run k.lc N=1 alpha=1 --random 0 -d name=abacus", 3, "vulkan:0", "opencl:0"
-        )
+        self.assert_refused("run k.lc N=1 alpha=1 --random 0 -d name=abacus", 3, "vulkan:0", "opencl:0")
         self.assert_refused(
             "run k.lc N=1 alpha=1 --random 0",
             3,
@@ -159,15 +147,9 @@ class Reports(CommandCase):
 
     def test_devices_are_ranked_and_one_is_selected(self):
         listed = json.loads(self.lanecast("devices --json").stdout)
-        self.assertLessEqual(
-            {"vulkan:0", "opencl:0", "host"}, {device["id"] for device in listed}
-        )
-        self.assertLessEqual(
-            {"id", "api", "type", "name", "uuid", "selected"}, set(listed[0])
-        )
-        self.assertEqual(
-            [device for device in listed if device["selected"]], listed[:1]
-        )
+        self.assertLessEqual({"vulkan:0", "opencl:0", "host"}, {device["id"] for device in listed})
+        self.assertLessEqual({"id", "api", "type", "name", "uuid", "selected"}, set(listed[0]))
+        self.assertEqual([device for device in listed if device["selected"]], listed[:1])
         self.assertRegex(
             self.lanecast("devices -d HOST").stdout,
             r"(?s)queues .*\(used\).*\n\* \d  host",
@@ -184,10 +166,7 @@ class Reports(CommandCase):
     def test_a_second_start_compiles_nothing(self):
         self.write("k.lc", AXPY)
         cache = os.environ | {"LANECAST_CACHE_DIR": str(self.folder / "cache")}
-        logs = [
-            self.lanecast("run k.lc N=9 alpha=1 --random 0 -v", env=cache).stderr
-            for _ in range(2)
-        ]
+        logs = [self.lanecast("run k.lc N=9 alpha=1 --random 0 -v", env=cache).stderr for _ in range(2)]
         self.assertEqual(["compiling" in log for log in logs], [True, False])
 
     def test_bench_checks_times_sweeps_and_tunes(self):
@@ -208,6 +187,4 @@ class Reports(CommandCase):
         result = json.loads(done.stdout)
         self.assertIn("100%", done.stderr)
         self.assertTrue(result["tuning"]["stored"])
-        self.assertEqual(
-            [bool(trial["problem"]) for trial in result["sweep"]], [False, True]
-        )
+        self.assertEqual([bool(trial["problem"]) for trial in result["sweep"]], [False, True])

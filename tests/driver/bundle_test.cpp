@@ -57,7 +57,7 @@ TEST(Bundles, AskForF64OnlyIfTheyUseIt) {
 }
 
 TEST(Bundles, ThatAreDamagedOrTooNewAreRefused) {
-  const std::string whole = make_bundle({compile(kAxpy)}, {"minimal-opencl"});
+  const std::string whole = make_bundle({compile(kAxpy, {.sizes = {{"N", 4}}})}, {"minimal-opencl"});
   const auto changed = [&](std::size_t at, char byte) { return std::string(whole).replace(at, 1, 1, byte); };
   EXPECT_THAT([&] { load_bytes(kAxpy); }, Fails(ErrorKind::Data, "b.lcb is not a Lanecast bundle"));
   EXPECT_THAT([&] { load_bytes(changed(8, 2)); }, Fails(ErrorKind::Data, "version 2"));

@@ -38,8 +38,8 @@ class Tuned : public testing::Test {
 TEST_F(Tuned, WithinTheTimeWithProgressAndTheWinnerIsUsed) {
   std::vector<double> progress;
   const Stopwatch watch;
-  const Tuning result = tune(kernel, inputs, {4, [&](const Tuning& state) { progress.push_back(state.progress); }});
-  EXPECT_LT(watch.seconds(), 8) << "twice the limit, for busy machines";
+  const Tuning result = tune(kernel, inputs, {2, [&](const Tuning& state) { progress.push_back(state.progress); }});
+  EXPECT_LT(watch.seconds(), 20) << "ten times the limit, for busy machines and sanitizers";
   EXPECT_TRUE(result.stored);
   EXPECT_EQ(std::ssize(progress), result.trials + 1);
   EXPECT_TRUE(std::is_sorted(progress.begin(), progress.end()));

@@ -38,14 +38,10 @@ class Package(unittest.TestCase):
         cls.libraries = next(cls.prefix.rglob("liblanecast.so")).parent
 
     def test_the_libraries_export_their_api_alone_and_need_no_driver(self):
-        headers = " ".join(
-            path.read_text() for path in (self.prefix / "include/lanecast").iterdir()
-        )
+        headers = " ".join(path.read_text() for path in (self.prefix / "include/lanecast").iterdir())
         for library in self.libraries.glob("*.so"):
             self.assertNotRegex(run("readelf", "--dynamic", library), "vulkan|OpenCL")
-            for line in run(
-                "nm", "--dynamic", "--defined-only", "--demangle", library
-            ).splitlines():
+            for line in run("nm", "--dynamic", "--defined-only", "--demangle", library).splitlines():
                 name = re.search(
                     r"^\w+ \w (?:[\w ]+ for )?lanecast::(?!detail|runtime|ir::)(\w+)",
                     line,
@@ -55,14 +51,9 @@ class Package(unittest.TestCase):
     def test_the_libraries_are_small(self):
         # The limits are for optimised code, and other builds get room for theirs.
         allowance = (
-            1
-            if os.environ["LANECAST_BUILD_TYPE"] == "Release"
-            and "sanitize" not in os.environ["CXXFLAGS"]
-            else 10
+            1 if os.environ["LANECAST_BUILD_TYPE"] == "Release" and "sanitize" not in os.environ["CXXFLAGS"] else 10
         )
-        self.assertLess(
-            (self.libraries / "liblanecast.so").stat().st_size, 5_000_000 * allowance
-        )
+        self.assertLess((self.libraries / "liblanecast.so").stat().st_size, 5_000_000 * allowance)
         self.assertLess(
             (self.libraries / "liblanecast-runtime.so").stat().st_size,
             1_000_000 * allowance,
@@ -84,9 +75,7 @@ class Package(unittest.TestCase):
         self.assertNotIn("liblanecast.so", run("ldd", build / "embed_bundle"))
 
     def test_the_examples_of_the_manual_build_with_pkg_config_and_run(self):
-        blocks = re.findall(
-            r"```cpp\n(.*?)```", (ROOT / "docs/cpp.md").read_text(), re.DOTALL
-        )
+        blocks = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/cpp.md").read_text(), re.DOTALL)
         lines = "\n".join(blocks).splitlines()
         includes = [line for line in lines if line.startswith("#include")]
         statements = [line for line in lines if line not in includes]
@@ -97,14 +86,10 @@ class Package(unittest.TestCase):
             "\n".join(statements),
         )
         self.assertGreater(count, 3)
-        (self.folder / "manual.cpp").write_text(
-            "\n".join([*includes, "int main() {", body, "}"])
-        )
+        (self.folder / "manual.cpp").write_text("\n".join([*includes, "int main() {", body, "}"]))
         environment = os.environ | {"PKG_CONFIG_PATH": f"{self.libraries}/pkgconfig"}
         flags = shlex.split(
-            os.environ["CXXFLAGS"]
-            + " "
-            + run("pkg-config", "--cflags", "--libs", "lanecast", env=environment)
+            os.environ["CXXFLAGS"] + " " + run("pkg-config", "--cflags", "--libs", "lanecast", env=environment)
         )
         run(
             os.environ["CXX"],
