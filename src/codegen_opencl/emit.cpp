@@ -186,7 +186,8 @@ void print_table_entries(Printer& printer, const ir::Buffer& table) {
 void declare_local(Printer& printer, const ir::Buffer* buffer) {
   const std::string array =
       fmt::format("{} {} {}[{}] __attribute__((aligned({})))", space_name(buffer->space), type_name({buffer->element}),
-                  printer.name(buffer), buffer->elements, kBufferAlignment);
+                  printer.name(buffer), buffer->elements,
+                  buffer->space == ir::Space::Shared ? shared_alignment(printer.kernel()) : kBufferAlignment);
   if (buffer->space != ir::Space::Constant) return printer.line(array + ";");
   printer.line(array + " = {");
   printer.indented([&] { print_table_entries(printer, *buffer); });

@@ -4,6 +4,7 @@
 
 #include "ir/build.h"
 #include "ir/matrix_hooks.h"
+#include "ir/matrix_layout.h"
 #include "support/fail.h"
 
 namespace lanecast::codegen_spirv {
@@ -82,16 +83,26 @@ Id Matrices::product(const ir::MatrixStmt& stmt) {
   return builder_.emit(kOpMatrixMulAdd, sum.type, operands);
 }
 
-Id Matrices::packed(const ir::MatrixStmt& stmt) {
+// Where the layout is known, the driver numbers a thread's cells row by row.
+Id Matrices::cell_pointer(const Declared& matrix, std::size_t place) {
+  const int rows = ir::rows_per_thread(*matrix.matrix);
+  const int pair = static_cast<int>(place) / ir::kCellPair;
+  const int pairs_in_row = matrix.matrix->columns / ir::kColumnBlock;
+  const int element =
+      (pair % rows * pairs_in_row + pair / rows) * ir::kCellPair + static_cast<int>(place) % ir::kCellPair;
+  const Id type = builder_.pointer_type(spv::StorageClassFunction, matrix.element);
+  return builder_.emit(spv::OpAccessChain, type, {matrix.variable, builder_.u32(word(element))});
+}
+
+void Matrices::pack(const ir::MatrixStmt& stmt) {
   const Declared& target = declared(stmt, 0);
-  Id whole = 0;
   for (std::size_t place = 0; place < stmt.operands.size(); ++place) {
     Id cell = values_.emit(stmt.operands[place]);
     if (target.matrix->use == ir::MatrixUse::Left) cell = builder_.emit(spv::OpFConvert, target.element, {cell});
-    whole = place == 0 ? filled(target, cell)
-                       : builder_.emit(spv::OpCompositeInsert, target.type, {cell, whole, word(place)});
+    // The whole is set first, so that nothing of its earlier value stays alive.
+    if (place == 0) builder_.emit_void(spv::OpStore, {target.variable, filled(target, cell)});
+    builder_.emit_void(spv::OpStore, {cell_pointer(target, place), cell});
   }
-  return whole;
 }
 
 void Matrices::emit(const ir::MatrixStmt& stmt) {
@@ -113,12 +124,11 @@ void Matrices::emit(const ir::MatrixStmt& stmt) {
     }
     case Multiply:
     case MultiplyAdd: return set(product(stmt));
-    case Pack: return set(packed(stmt));
+    case Pack: return pack(stmt);
     case Unpack: {
       const Declared& source = declared(stmt, 0);
-      const Id whole = value_of(source);
       for (std::size_t place = 0; place < stmt.results.size(); ++place) {
-        values_.bind(stmt.results[place], builder_.emit(spv::OpCompositeExtract, source.element, {whole, word(place)}));
+        values_.bind(stmt.results[place], builder_.emit(spv::OpLoad, source.element, {cell_pointer(source, place)}));
       }
       return;
     }

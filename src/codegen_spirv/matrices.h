@@ -30,7 +30,8 @@ class Matrices {
   /// The pointer, the layout, the stride and the memory operands.
   Words place_in_memory(const ir::MatrixStmt& stmt);
   Id product(const ir::MatrixStmt& stmt);
-  Id packed(const ir::MatrixStmt& stmt);
+  Id cell_pointer(const Declared& matrix, std::size_t place);
+  void pack(const ir::MatrixStmt& stmt);
 
   Builder& builder_;
   Values& values_;

@@ -11,14 +11,14 @@ namespace lanecast::runtime {
 namespace {
 
 std::string describe_limits(const Target& target) {
-  return fmt::format("{} {} {} {} {} {} {}x{}x{} {}x{}x{} {} {} {} {} {} {} {} {} {} {} {}", target.spirv_version,
+  return fmt::format("{} {} {} {} {} {} {} {}x{}x{} {}x{}x{} {} {} {} {} {} {} {} {} {} {} {}", target.spirv_version,
                      target.quirks.known_matrix_layout, target.cpu, target.compute_units, target.max_lanes,
-                     target.max_workgroup_threads, target.max_workgroup[0], target.max_workgroup[1],
-                     target.max_workgroup[2], target.max_groups[0], target.max_groups[1], target.max_groups[2],
-                     target.shared_bytes, target.max_buffer_bytes, target.max_buffers, target.argument_bytes,
-                     target.exact_f16_conversion, target.preserves_special_floats, target.bool_vectors,
-                     target.quirks.loop_iteration_limit, target.quirks.ptx_retarget, target.quirks.static_shared_bytes,
-                     target.quirks.accurate_native_maths);
+                     target.vector_bytes, target.max_workgroup_threads, target.max_workgroup[0],
+                     target.max_workgroup[1], target.max_workgroup[2], target.max_groups[0], target.max_groups[1],
+                     target.max_groups[2], target.shared_bytes, target.max_buffer_bytes, target.max_buffers,
+                     target.argument_bytes, target.exact_f16_conversion, target.preserves_special_floats,
+                     target.bool_vectors, target.quirks.loop_iteration_limit, target.quirks.ptx_retarget,
+                     target.quirks.static_shared_bytes, target.quirks.accurate_native_maths);
 }
 
 }  // namespace

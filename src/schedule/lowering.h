@@ -69,6 +69,8 @@ class Lowering {
   void store(std::span<const Store> stores, ir::Expr active = {});
   /// The elements that a store names, one index for each lane.
   ir::Access access(const Store& store);
+  /// The element that a `Load` names.
+  ir::Access source(Term load);
 
  private:
   /// Elements that one aligned load can fetch: the stage, the offset less its constant, and the block's number.

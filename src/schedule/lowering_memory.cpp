@@ -137,6 +137,12 @@ ir::Access Lowering::access(const Store& store) {
   return {launch_.destination(store.stage), index, predicate};
 }
 
+ir::Access Lowering::source(Term load) {
+  const ir::Expr predicate = values(load->operands).back();
+  const ir::Expr index = offset_in(load->ref, load->operands[0]);
+  return {launch_.source(load->ref), index, predicate};
+}
+
 void Lowering::store(std::span<const Store> stores, ir::Expr active) {
   std::vector<Term> roots;
   for (const Store& store : stores) roots.push_back(store.value);

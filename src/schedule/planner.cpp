@@ -67,6 +67,12 @@ void Planner::limit(Term count) {
   if (count->low < -kNarrowLimit && count->kind != Kind::Product) require(-kNarrowLimit, to_size_expr(count));
 }
 
+void Planner::require_at_most(Term count, std::int64_t most) {
+  if (count->high <= most) return;
+  const SizeExpr holds = SizeExpr::make(SizeOp::LessEqual, {to_size_expr(count), most});
+  variant_.condition = SizeExpr::make(SizeOp::And, {variant_.condition, holds});
+}
+
 ScalarType Planner::index_type(Term count) {
   if (count->high <= kNarrowLimit) return ScalarType::I32;
   const Term most = terms().upper_bound(count);

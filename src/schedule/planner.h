@@ -37,6 +37,8 @@ class Planner {
   BufferRef home_of(StageId stage);
   /// Makes `count`, a term of sizes, one of those that the variant assumes to be within `index_limit`.
   void limit(Term count);
+  /// Leaves to later variants the sizes for which `count` is above `most`.
+  void require_at_most(Term count, std::int64_t most);
   /// A new axis for the vectors of `lanes` lanes in a loop of `count` of them.
   Term chunk_axis(std::string name, Term count, int lanes);
   /// The integer type for positions up to `count`.

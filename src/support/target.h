@@ -68,6 +68,7 @@ struct Target {
   int preserves_special_floats = 0;
 
   int max_lanes = 4;
+  int vector_bytes = 32;  ///< The width of a CPU's vector registers.
   /// Vectors of `bool` exist. Without them, vector conditions are integer masks.
   bool bool_vectors = true;
   /// Threads that can exchange values without memory. 0 is none, or no fixed size.

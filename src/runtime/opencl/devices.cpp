@@ -130,6 +130,7 @@ class DeviceReader {
     target.fused_multiply_add = (info<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_FMA) != 0;
     target.int64_atomics = target.int64 && has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");
     target.max_lanes = 16;
+    target.vector_bytes = std::max(16, 4 * count(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT));
     target.bool_vectors = false;
   }
 
