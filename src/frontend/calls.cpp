@@ -50,8 +50,10 @@ void KernelElaborator::elaborate_call(const syntax::Statement& statement) {
     const std::optional<DeclaredTensor> declared = begin_definition(name, false);
     TensorId result = -1;
     if (const Value* scalar = callee.scope_.find<Value>(kernel.outputs[i].name.id)) {
-      result =
-          builder_.add_tensor({.type = builder_.type_of(scalar->id), .value = scalar->id, .location = name.location});
+      result = builder_.add_tensor({.name = text_of(name.id),
+                                    .type = builder_.type_of(scalar->id),
+                                    .value = scalar->id,
+                                    .location = name.location});
     } else {
       result = callee.find_tensor(kernel.outputs[i].name);
     }

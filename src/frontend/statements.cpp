@@ -169,7 +169,8 @@ void KernelElaborator::elaborate_scatter(const Statement& statement) {
                                 name_of(declared->type), is_float(declared->type) ? "f32" : "i32"));
   }
   check_subscript_count(name, declared->shape.size(), statement.subscripts.size());
-  Tensor tensor{.kind = TensorKind::Scatter,
+  Tensor tensor{.name = text,
+                .kind = TensorKind::Scatter,
                 .type = declared->type,
                 .shape = declared->shape,
                 .accumulates = statement.accumulates,

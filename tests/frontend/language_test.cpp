@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <fstream>
+
 #include "frontend/harness.h"
 #include "lanecast/error.h"
 
@@ -294,6 +296,19 @@ TEST(Language, FilesWorkAsEditorsSaveThem) {
                                   std::string("kernel k() -> (y: i32) { caf\u00E9 = 2; y = cafe\u0301 }")}) {
     EXPECT_EQ(Call(compile(text)).run().text(), "2");
   }
+}
+
+TEST(Language, TheManualsExamplesAreAccepted) {
+  std::ifstream manual(LANECAST_SOURCE_DIR "/docs/language.md");
+  int examples = 0;
+  for (std::string line; std::getline(manual, line);) {
+    if (line != "```lc") continue;
+    std::string example;
+    while (std::getline(manual, line) && line != "```") example += line + "\n";
+    EXPECT_EQ(refusal(example), "accepted");
+    ++examples;
+  }
+  EXPECT_GE(examples, 5);
 }
 
 }  // namespace

@@ -39,6 +39,7 @@ struct Tally {
   std::atomic<std::int64_t> taken;
   std::atomic<std::int64_t> finished;
   std::atomic<std::int64_t> failed;
+  std::atomic<std::int64_t> refused;
   std::atomic<std::int64_t> compared;
   std::atomic<std::int64_t> undecided;
   std::atomic<std::int64_t> seed_of_job[kMostJobs];
@@ -76,7 +77,8 @@ void work(const Settings& settings, Tally& tally, int job) {
       const Verdict verdict = try_sample(sample, device);
       tally.compared += verdict.compared;
       tally.undecided += verdict.undecided;
-      if (verdict.kind == Verdict::Kind::Agrees) continue;
+      if (verdict.kind == Verdict::Kind::TooLong) ++tally.refused;
+      if (verdict.kind <= Verdict::Kind::TooLong) continue;
       ++tally.failed;
       report(seed, sample, device, verdict, settings);
       break;
@@ -112,8 +114,10 @@ int supervise(const Settings& settings) {
     fmt::print("seed {} crashed or hung it:\n{}\n", seed, generate_sample(seed).source());
     launch(jobs[child]);
   }
-  fmt::print("{} programs, {} failed; {} elements compared, of which {} could have had any value\n",
-             tally.finished.load(), tally.failed.load(), tally.compared.load(), tally.undecided.load());
+  fmt::print(
+      "{} programs, {} failed, {} refused as too long for a driver; {} elements compared, of which {} could have had "
+      "any value\n",
+      tally.finished.load(), tally.failed.load(), tally.refused.load(), tally.compared.load(), tally.undecided.load());
   return tally.failed == 0 && tally.compared > tally.undecided ? 0 : 1;
 }
 

@@ -79,8 +79,10 @@ Verdict try_sample(const Sample& sample, const Device& device) {
       verdict.message = fmt::format("{}; {} of {} differ", output.first_wrong, output.wrong, output.compared);
     }
   } catch (const Error& error) {
-    verdict.kind = Verdict::Kind::Throws;
     verdict.message = error.what();
+    // llvmpipe cuts long loops short, so Lanecast refuses to run them there.
+    const bool too_long = verdict.message.find("loop iterations that the driver") != std::string::npos;
+    verdict.kind = too_long ? Verdict::Kind::TooLong : Verdict::Kind::Throws;
   }
   return verdict;
 }
