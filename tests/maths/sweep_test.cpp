@@ -70,6 +70,7 @@ std::vector<Function> functions() {
   for (const double y : {0.0, 0.5, -0.5, 3.0, -2.0, 1.5}) {
     all.push_back({Op::Pow, [](Real x, Real power) { return std::pow(x, power); }, Language, 4, y});
   }
+  all.push_back({Op::Div, [](Real x, Real y) { return x / y; }, Exact, 4, 0.0});
   return all;
 }
 

@@ -79,9 +79,10 @@ bool covers(Expr mask, Expr operand) {
   return high(operand) <= (ones & ~(ones + 1));
 }
 
-/// Of a power of two, if it is a normal number too.
+/// Of a power of two, if it is a normal number too; and of 0, by which lavapipe cannot divide as a constant.
 Expr exact_reciprocal(Expr dividend, Expr divisor) {
   const double number = float_value(divisor->type.scalar, divisor->bits);
+  if (number == 0) return dividend * std::copysign(HUGE_VAL, number);
   const int limit = divisor->type.scalar == ScalarType::F16 ? 14 : 126;
   int exponent = 0;
   if (std::abs(std::frexp(number, &exponent)) != 0.5 || std::abs(exponent - 1) > limit) return {};
