@@ -15,6 +15,7 @@ MAY_USE: dict[str, set[str]] = {
     "codegen_opencl": {"support", "ir"},
     "codegen_spirv": {"support", "ir"},
     "runtime": {"support"},
+    "glsl": set(),
     "driver": {"support", "ir", "frontend", "schedule", "codegen_opencl", "codegen_spirv", "runtime"},
 }
 

@@ -12,7 +12,6 @@ namespace {
 using ir::testing::error_of;
 using testing::HasSubstr;
 
-/// The example of docs/kernel-ir.md.
 Module scale() {
   const Module module("lcir 1 kernel scale(x: f32[N], a: f32) -> (y: f32[N]) workgroup(64) groups((N + 63) // 64) {}");
   const Builder k = module.kernel("scale");

@@ -12,8 +12,8 @@ void check_workgroup(const Kernel& kernel, const Target& target) {
   std::int64_t threads = 1;
   for (int axis = 0; axis < 3; ++axis) {
     if (kernel.workgroup[axis] > target.max_workgroup[axis]) {
-      fail(ErrorKind::Program, "kernel '{}' has {} threads along axis {} of its workgroup, but {} allows {}", kernel.name,
-           kernel.workgroup[axis], "xyz"[axis], target.name, target.max_workgroup[axis]);
+      fail(ErrorKind::Program, "kernel '{}' has {} threads along axis {} of its workgroup, but {} allows {}",
+           kernel.name, kernel.workgroup[axis], "xyz"[axis], target.name, target.max_workgroup[axis]);
     }
     threads *= kernel.workgroup[axis];
   }
@@ -34,7 +34,8 @@ bool uses_f64(const Kernel& kernel) {
 void check_target_limits(Module& module, const Target& target) {
   for (const Kernel& kernel : module.kernels) {
     if (!target.float64 && uses_f64(kernel)) {
-      fail(ErrorKind::Program, "kernel '{}' uses f64, which {} does not have; use f32, or another device", kernel.name, target.name);
+      fail(ErrorKind::Program, "kernel '{}' uses f64, which {} does not have; use f32, or another device", kernel.name,
+           target.name);
     }
     check_workgroup(kernel, target);
     if (shared_bytes_used(kernel) > shared_bytes_allowed(target)) {

@@ -14,7 +14,6 @@ namespace {
 
 using word_pair::Pair;
 
-
 bool is_int64(Type type) { return is_integer(type.scalar) && bit_width(type.scalar) == 64; }
 
 /// Makes a loop over a 64-bit variable count in 32 bits, or else makes it a `While`.
@@ -22,7 +21,8 @@ void lower_loop(For loop, Writer& writer) {
   constexpr ScalarType kCounter = ScalarType::I32;
   Pool& pool = writer.pool();
   const Variable* variable = loop.variable;
-  const bool fits = loop.begin->facts.fits(kCounter) && loop.end->facts.fits(kCounter) && loop.step->facts.fits(kCounter) &&
+  const bool fits = loop.begin->facts.fits(kCounter) && loop.end->facts.fits(kCounter) &&
+                    loop.step->facts.fits(kCounter) &&
                     loop.end->facts.high + loop.step->facts.high <= highest_value(kCounter);
   if (fits) {
     for (Expr* bound : {&loop.begin, &loop.end, &loop.step}) *bound = cast(kCounter, *bound);
@@ -60,7 +60,8 @@ class Int64 : public Lowering {
       return {result.low, result.high};
     }
     // An index needs only its low word, which is its first part.
-    if (node->op == Op::Load || node->operands.empty() || !is_int64(node->operands[0]->type)) return Lowering::lower(node);
+    if (node->op == Op::Load || node->operands.empty() || !is_int64(node->operands[0]->type))
+      return Lowering::lower(node);
     return {lower_from_wide(node)};
   }
 
@@ -83,7 +84,8 @@ class Int64 : public Lowering {
     const int count = value.low->type.lanes;
     std::vector<Expr> pieces;
     for (int place = 0; place < count; ++place) {
-      pieces.push_back(bitcast(type.with_lanes(type.lanes / count), concat({lane(value.low, place), lane(value.high, place)})));
+      pieces.push_back(
+          bitcast(type.with_lanes(type.lanes / count), concat({lane(value.low, place), lane(value.high, place)})));
     }
     return concat(pieces);
   }
@@ -127,7 +129,8 @@ class Int64 : public Lowering {
   Pair lower_wide(Expr node) {
     const Type words = node->type.with_scalar(kWord);
     switch (node->op) {
-      case Op::Constant: return {constant_bits(pool(), words, node->bits & 0xffffffff), constant_bits(pool(), words, node->bits >> 32)};
+      case Op::Constant:
+        return {constant_bits(pool(), words, node->bits & 0xffffffff), constant_bits(pool(), words, node->bits >> 32)};
       case Op::Variable: {
         const Parts held = Lowering::lower(node);
         return {held[0], held[1]};

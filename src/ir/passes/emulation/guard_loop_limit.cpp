@@ -47,9 +47,10 @@ void guard_loop_limit(Module& module, const Target& target) {
     if (rounds_spent(kernel.body, limit) < limit) continue;
     // The last fault wins, so one that a cut loop causes does not hide this one.
     add_probe(kernel, *module.pool, static_cast<int>(module.plan.faults.size()));
-    module.plan.faults.push_back(fmt::format(
-        "a thread of kernel '{}' needs more than the {} loop iterations that the driver of {} allows; use another device",
-        kernel.name, limit, target.name));
+    module.plan.faults.push_back(
+        fmt::format("a thread of kernel '{}' needs more than the {} loop iterations that the driver of {} allows; use "
+                    "another device",
+                    kernel.name, limit, target.name));
   }
 }
 

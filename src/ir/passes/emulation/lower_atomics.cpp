@@ -17,7 +17,8 @@ class Atomics : public Lowering {
       if (update == nullptr || is_native(update->at.buffer->element)) return;
       refuse_unless_emulated(*update);
       const Buffer* buffer = update->at.buffer;
-      if (!is_replaced(buffer)) reinterpret_buffer(buffer, buffer->element == ScalarType::F64 ? ScalarType::U64 : ScalarType::U32);
+      if (!is_replaced(buffer))
+        reinterpret_buffer(buffer, buffer->element == ScalarType::F64 ? ScalarType::U64 : ScalarType::U32);
       is_needed = true;
     });
     if (is_needed) run();
@@ -33,7 +34,8 @@ class Atomics : public Lowering {
     const ScalarType type = update.at.buffer->element;
     const bool by_words = update.op == AtomicOp::Add || update.op == AtomicOp::And || update.op == AtomicOp::Or;
     if (is_float(type) ? is_native(unsigned_type(bit_width(type))) : by_words && update.previous == nullptr) return;
-    fail(ErrorKind::Program, "kernel '{}' updates the {} elements of '{}' in a way that needs 64-bit atomics, which {} does not have",
+    fail(ErrorKind::Program,
+         "kernel '{}' updates the {} elements of '{}' in a way that needs 64-bit atomics, which {} does not have",
          kernel().name, name_of(type), update.at.buffer->name, target_.name);
   }
 
@@ -55,10 +57,10 @@ class Atomics : public Lowering {
 
   void add_float(const Atomic& old) {
     const Expr term = writer().let("term", one(old.value));
-    const Expr previous = update_atomically(writer(), lowered(old.at), [&](Expr bits) {
-      return bitcast(bits->type, bitcast(term->type, bits) + term);
-    });
-    if (old.previous != nullptr) substitute(old.previous, {writer().let(old.previous->name, bitcast(term->type, previous))});
+    const Expr previous = update_atomically(
+        writer(), lowered(old.at), [&](Expr bits) { return bitcast(bits->type, bitcast(term->type, bits) + term); });
+    if (old.previous != nullptr)
+      substitute(old.previous, {writer().let(old.previous->name, bitcast(term->type, previous))});
   }
 
   /// Each overflow of the low word is seen by the one thread that causes it, so the final sum is exact.

@@ -40,11 +40,14 @@ std::unordered_map<const Buffer*, Usage> survey(const Kernel& kernel) {
 class Storage : public Lowering {
  public:
   Storage(Kernel& kernel, Pool& pool, const Target& target)
-      : Lowering(kernel, pool), target_(target), spare_shared_bytes_(shared_bytes_allowed(target) - shared_bytes_used(kernel)) {}
+      : Lowering(kernel, pool),
+        target_(target),
+        spare_shared_bytes_(shared_bytes_allowed(target) - shared_bytes_used(kernel)) {}
 
   void apply() {
     std::vector<const Buffer*> buffers = all_buffers();
-    std::erase_if(buffers, [&](const Buffer* buffer) { return !is_narrow(buffer->element) && is_addressable(buffer->element); });
+    std::erase_if(buffers,
+                  [&](const Buffer* buffer) { return !is_narrow(buffer->element) && is_addressable(buffer->element); });
     if (buffers.empty()) return;
     auto usages = survey(kernel());
     for (const Buffer* buffer : buffers) choose_element(buffer, usages[buffer]);
@@ -68,9 +71,10 @@ class Storage : public Lowering {
     }
     // Where there is room, a word for each element spares the atomics.
     const std::int64_t growth = buffer->elements * (4 - bit_width(buffer->element) / 8);
-    const bool spreads_in_shared =
-        buffer->space == Space::Shared && usage.has_partial_store && !usage.holds_matrices && growth <= spare_shared_bytes_;
-    if (!is_narrow(buffer->element) || !(is_thread_local || spreads_in_shared)) return reinterpret_buffer(buffer, ScalarType::U32);
+    const bool spreads_in_shared = buffer->space == Space::Shared && usage.has_partial_store && !usage.holds_matrices &&
+                                   growth <= spare_shared_bytes_;
+    if (!is_narrow(buffer->element) || !(is_thread_local || spreads_in_shared))
+      return reinterpret_buffer(buffer, ScalarType::U32);
     if (spreads_in_shared) spare_shared_bytes_ -= growth;
     Buffer spread = *buffer;
     spread.element = ScalarType::U32;

@@ -43,7 +43,8 @@ void Lowering::store(const Access& to, Expr value) {
 }
 
 void Lowering::atomic(const Atomic& old) {
-  writer().add({Atomic{old.op, lowered(old.at), one(old.value), old.expected ? one(old.expected) : Expr(), old.previous}});
+  writer().add(
+      {Atomic{old.op, lowered(old.at), one(old.value), old.expected ? one(old.expected) : Expr(), old.previous}});
 }
 
 std::optional<Facts> Lowering::facts_of_part(const Variable& old, std::size_t /*place*/) {
@@ -66,7 +67,9 @@ Access Lowering::lowered(const Access& old) {
   return {replacement(old.buffer), one(old.index), old.predicate ? one(old.predicate) : boolean(pool_, true)};
 }
 
-void Lowering::replace_buffer(const Buffer* old, Buffer description) { buffers_[old] = pool_.buffer(std::move(description)); }
+void Lowering::replace_buffer(const Buffer* old, Buffer description) {
+  buffers_[old] = pool_.buffer(std::move(description));
+}
 
 void Lowering::reinterpret_buffer(const Buffer* old, ScalarType element) {
   const int from = bit_width(old->element);
@@ -143,7 +146,8 @@ void Lowering::lower_stmt(const Load& old) {
   const bool is_promised = is_integer(variable.type.scalar) &&
                            (variable.facts.zero_bits > 0 || !whole.within(variable.facts.low, variable.facts.high));
   for (std::size_t place = 0; place < values.size(); ++place) {
-    if (is_promised || values[place]->is_volatile) values[place] = writer().let(variable.name, values[place], facts_of_part(variable, place));
+    if (is_promised || values[place]->is_volatile)
+      values[place] = writer().let(variable.name, values[place], facts_of_part(variable, place));
   }
   substitute(&variable, std::move(values));
 }

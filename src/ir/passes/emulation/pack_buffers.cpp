@@ -46,7 +46,8 @@ bool fits(const Kernel& kernel, const Packs& packs, const Target& target) {
 std::unordered_set<const Buffer*> unpackable_buffers(const Kernel& kernel) {
   std::unordered_set<const Buffer*> buffers;
   for_each_stmt(kernel.body, [&](const Stmt& stmt) {
-    if (const MatrixStmt* matrix = stmt.as<MatrixStmt>()) buffers.insert(matrix->buffers.begin(), matrix->buffers.end());
+    if (const MatrixStmt* matrix = stmt.as<MatrixStmt>())
+      buffers.insert(matrix->buffers.begin(), matrix->buffers.end());
     if (const Atomic* atomic = stmt.as<Atomic>()) {
       const ScalarType type = atomic->at.buffer->element;
       const bool orders = atomic->op == AtomicOp::Min || atomic->op == AtomicOp::Max;
@@ -96,7 +97,8 @@ class Packer : public Lowering {
     for (const std::vector<std::size_t>& members : packs) {
       if (members.empty()) continue;
       const bool writable = buffers[members[0]]->writable;
-      const Buffer* pack = pool().buffer({.name = writable ? "packed_outputs" : "packed_inputs", .element = kWord, .writable = writable});
+      const Buffer* pack = pool().buffer(
+          {.name = writable ? "packed_outputs" : "packed_inputs", .element = kWord, .writable = writable});
       kernel().buffers.push_back(pack);
       for (const std::size_t place : members) {
         const Variable* start = word_count(pool(), buffers[place]->name + "_start");
@@ -189,13 +191,15 @@ class LaunchPacker {
       const Scratch& scratch = variant_.scratch[buffer.index];
       bytes = scratch.elements * (bit_width(scratch.type) / 8);
     } else if (buffer.kind != BufferRef::Kind::Fault) {
-      const Parameter& tensor = (buffer.kind == BufferRef::Kind::Input ? signature_.inputs : signature_.outputs)[buffer.index];
+      const Parameter& tensor =
+          (buffer.kind == BufferRef::Kind::Input ? signature_.inputs : signature_.outputs)[buffer.index];
       bytes = product(tensor.shape) * (bit_width(tensor.type) / 8);
     }
     return ceil_div(bytes, kBufferAlignment) * kWordsAtOnce;
   }
 
-  Launch copy(BufferRef source, const SizeExpr& source_start, BufferRef target, const SizeExpr& target_start, const SizeExpr& count) const {
+  Launch copy(BufferRef source, const SizeExpr& source_start, BufferRef target, const SizeExpr& target_start,
+              const SizeExpr& count) const {
     const SizeExpr groups = SizeExpr::make(SizeOp::Min, {ceil_div(count, kCopyThreads * kWordsAtOnce), kCopyGroups});
     return {.kernel = copier_,
             .groups = {groups, 1, 1},

@@ -9,7 +9,6 @@
 namespace lanecast::ir {
 namespace {
 
-
 int bits_of(Type type) { return bit_width(type.scalar) * type.lanes; }
 Type words_for(Type type) { return {kWord, static_cast<int>(ceil_div(bits_of(type), 32))}; }
 
@@ -32,7 +31,8 @@ Expr pack(Expr value) {
 Expr unpack(Expr words, Type type) {
   const int width = bit_width(type.scalar);
   std::vector<Expr> lanes;
-  for (int place = 0; place < type.lanes; ++place) lanes.push_back(lane(words, place * width / 32) >> place * width % 32);
+  for (int place = 0; place < type.lanes; ++place)
+    lanes.push_back(lane(words, place * width / 32) >> place * width % 32);
   return cast(type.scalar, concat(lanes));
 }
 
@@ -48,7 +48,9 @@ class NarrowVectors : public Lowering {
 
  private:
   /// A CPU is better at moving lanes than at shifting them.
-  bool is_packed(Type type) const { return is_narrow(type.scalar) && (!target_.cpu || !has_integer(target_, type.scalar)); }
+  bool is_packed(Type type) const {
+    return is_narrow(type.scalar) && (!target_.cpu || !has_integer(target_, type.scalar));
+  }
   bool is_whole_words(Type type) const { return is_packed(type) && bits_of(type) % 32 == 0; }
 
   /// Whether the value is to hand as words, with no work on its lanes.
@@ -62,7 +64,9 @@ class NarrowVectors : public Lowering {
       case Op::Constant: result = true; break;
       case Op::Variable: result = in_words_.contains(old->variable); break;
       case Op::Bitcast: result = !is_packed(operands[0]->type) || moved(operands[0]); break;
-      case Op::Cast: result = size_of(operands[0]->type.scalar) == size_of(old->type.scalar) && moved(operands[0]); break;
+      case Op::Cast:
+        result = size_of(operands[0]->type.scalar) == size_of(old->type.scalar) && moved(operands[0]);
+        break;
       case Op::Concat: result = std::ranges::all_of(operands, moved); break;
       case Op::Slice: result = old->bits * bit_width(old->type.scalar) % 32 == 0 && moved(operands[0]); break;
       case Op::Select: result = operands[0]->type.lanes == 1 && moved(operands[1]) && moved(operands[2]); break;
@@ -101,7 +105,8 @@ class NarrowVectors : public Lowering {
     const std::vector<Expr>& operands = old->operands;
     switch (old->op) {
       case Op::Variable: return Lowering::lower(old).front();
-      case Op::Slice: return slice(words(operands[0]), static_cast<int>(old->bits) * bit_width(old->type.scalar) / 32, type.lanes);
+      case Op::Slice:
+        return slice(words(operands[0]), static_cast<int>(old->bits) * bit_width(old->type.scalar) / 32, type.lanes);
       case Op::Select: return call(Op::Select, {one(operands[0]), words(operands[1]), words(operands[2])});
       default: break;
     }
@@ -114,11 +119,15 @@ class NarrowVectors : public Lowering {
     if (in_words_.contains(node->variable)) return {unpack(words(node), node->type)};
     if (node->op != Op::Bitcast) return Lowering::lower(node);
     const Expr source = node->operands[0];
-    if (source->type.lanes == node->type.lanes || !(is_packed(source->type) || is_packed(node->type))) return Lowering::lower(node);
-    return {is_packed(node->type) || bits_of(node->type) < 32 ? unpack(words(source), node->type) : bitcast(node->type, words(source))};
+    if (source->type.lanes == node->type.lanes || !(is_packed(source->type) || is_packed(node->type)))
+      return Lowering::lower(node);
+    return {is_packed(node->type) || bits_of(node->type) < 32 ? unpack(words(source), node->type)
+                                                              : bitcast(node->type, words(source))};
   }
 
-  Parts held(const Variable* old, Expr value) override { return in_words_.contains(old) ? Parts{words(value)} : parts(value); }
+  Parts held(const Variable* old, Expr value) override {
+    return in_words_.contains(old) ? Parts{words(value)} : parts(value);
+  }
 
   std::optional<Facts> facts_of_part(const Variable& old, std::size_t place) override {
     return in_words_.contains(&old) ? std::nullopt : Lowering::facts_of_part(old, place);

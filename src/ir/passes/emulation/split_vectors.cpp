@@ -55,7 +55,8 @@ class Splitter : public Lowering {
       }
       case Op::Ramp: {
         const Parts ends = first_parts(node->operands);
-        return in_pieces(type.lanes, [&](int first, int count) { return ramp(ends[0] + ends[1] * first, ends[1], count); });
+        return in_pieces(type.lanes,
+                         [&](int first, int count) { return ramp(ends[0] + ends[1] * first, ends[1], count); });
       }
       case Op::Bitcast:
       case Op::PackF16:
@@ -64,7 +65,8 @@ class Splitter : public Lowering {
     }
     return in_pieces(type.lanes, [&](int first, int count) {
       Parts operands;
-      for (const Expr operand : node->operands) operands.push_back(parts(operand)[is_long(operand) ? first / count : 0]);
+      for (const Expr operand : node->operands)
+        operands.push_back(parts(operand)[is_long(operand) ? first / count : 0]);
       return with_type(node, type.with_lanes(count), std::move(operands));
     });
   }

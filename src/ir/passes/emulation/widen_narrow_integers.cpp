@@ -40,7 +40,8 @@ class NarrowIntegers : public Lowering {
 void widen_narrow_integers(Module& module, const Target& target) {
   if (target.int8 && target.int16) return;
   for (Kernel& kernel : module.kernels) {
-    if (uses_type(kernel, [&](Type type) { return is_lacking(type, target); })) NarrowIntegers(kernel, *module.pool, target).run();
+    if (uses_type(kernel, [&](Type type) { return is_lacking(type, target); }))
+      NarrowIntegers(kernel, *module.pool, target).run();
   }
 }
 

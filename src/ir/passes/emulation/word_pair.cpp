@@ -10,7 +10,9 @@ namespace {
 constexpr double kWordRange = 0x1p32;
 
 Expr sign_fill(Expr word) { return cast(kWord, cast(ScalarType::I32, word) >> 31); }
-Expr count_of(Expr condition, Expr model) { return call(Op::Select, {condition, typed_as(model, 1), typed_as(model, 0)}); }
+Expr count_of(Expr condition, Expr model) {
+  return call(Op::Select, {condition, typed_as(model, 1), typed_as(model, 0)});
+}
 
 /// The high word of the product of two words, from their halves.
 Expr product_high(Expr a, Expr b) {
@@ -47,7 +49,9 @@ Expr unsigned_to_f32(Pair a) {
   return cast(ScalarType::F32, kept | sticky) * scale;
 }
 
-Expr float_to_word(Expr value) { return fold(*value->pool, {Op::NativeFloatToInt, value->type.with_scalar(kWord), {value}}); }
+Expr float_to_word(Expr value) {
+  return fold(*value->pool, {Op::NativeFloatToInt, value->type.with_scalar(kWord), {value}});
+}
 
 }  // namespace
 

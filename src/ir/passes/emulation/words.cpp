@@ -7,11 +7,12 @@
 namespace lanecast::ir {
 namespace {
 
-
 int per_word(ScalarType type) { return 32 / bit_width(type); }
 
 /// How many 64-bit lanes from `first` on make a vector of words.
-int lanes_at_once(Type type, int first) { return static_cast<int>(std::bit_floor(std::min(8U, 0U + type.lanes - first))); }
+int lanes_at_once(Type type, int first) {
+  return static_cast<int>(std::bit_floor(std::min(8U, 0U + type.lanes - first)));
+}
 
 }  // namespace
 
@@ -61,10 +62,13 @@ Expr WordAccess::shift_of(int lane, ScalarType type) const {
   return cast(kWord, (access_.index + lane) % per_word(type)) * bit_width(type);
 }
 
-Access WordAccess::holder_of(int lane, ScalarType type) const { return at_word((access_.index + lane) / per_word(type)); }
+Access WordAccess::holder_of(int lane, ScalarType type) const {
+  return at_word((access_.index + lane) / per_word(type));
+}
 
 Expr WordAccess::load(Type type) const {
-  if (size_of(type.scalar) == size_of(access_.buffer->element)) return bitcast(type, writer_.load(word(type.scalar, 0), type.lanes));
+  if (size_of(type.scalar) == size_of(access_.buffer->element))
+    return bitcast(type, writer_.load(word(type.scalar, 0), type.lanes));
   std::vector<Expr> pieces;
   if (!is_narrow(type.scalar)) {
     for (int first = 0, lanes = 0; first < type.lanes; first += lanes) {
@@ -86,7 +90,8 @@ Expr WordAccess::load(Type type) const {
 void WordAccess::store(Expr value) const {
   const Type type = value->type;
   const ScalarType unit = access_.buffer->element;
-  if (size_of(type.scalar) == size_of(unit)) return writer_.store(word(type.scalar, 0), bitcast(type.with_scalar(unit), value));
+  if (size_of(type.scalar) == size_of(unit))
+    return writer_.store(word(type.scalar, 0), bitcast(type.with_scalar(unit), value));
   if (!is_narrow(type.scalar)) {
     for (int first = 0, lanes = 0; first < type.lanes; first += lanes) {
       lanes = lanes_at_once(type, first);
