@@ -206,8 +206,11 @@ class Fusion {
       const bool is_one_dynamic_row =
           use.read->axes.empty() && !constant_of(bounds_of(graph_.stages[id].value).front());
       const bool is_plain_spread = planner_.plain() && spread > 1;
+      const bool is_lopsided =
+          spread > 4 * typical_product(bounds_of(graph_.stages[id].value)) && rows * spread > kShortRow * 32;
       const bool fills_device = rows / together >= planner_.target().compute_units;
-      if (is_one_dynamic_row || is_plain_spread || (!fills_device && length * together > kShortRow)) return false;
+      if (is_one_dynamic_row || is_plain_spread || is_lopsided || (!fills_device && length * together > kShortRow))
+        return false;
     }
     draft.rows = use.read->axes;
     draft.along_rows = profile.reduces_along_rows;

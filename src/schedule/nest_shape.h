@@ -48,13 +48,4 @@ NestShape shape_rows(Planner& planner, const Nest& nest, const Traffic& traffic,
 NestShape shape_scan(Planner& planner, const Nest& nest, const Traffic& traffic, const Rows& rows,
                      const LengthClass& lengths);
 
-/// Cutting rows into segments that separate workgroups take, where there are too few to fill the device.
-struct Segments {
-  Term wanted = nullptr;  ///< A `bool` of sizes.
-  Term count = nullptr;
-  Term length = nullptr;  ///< Of all but the last.
-};
-
-Segments plan_segments(Planner& planner, const Nest& nest, const NestShape& shape, Term length);
-
 }  // namespace lanecast::schedule

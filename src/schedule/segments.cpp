@@ -1,6 +1,41 @@
 #include "schedule/segments.h"
 
+#include <algorithm>
+
+#include "schedule/estimate.h"
+#include "schedule/shaper.h"
+
 namespace lanecast::schedule {
+
+Segments plan_segments(Planner& planner, const Nest& nest, const NestShape& shape, Term length) {
+  Terms& terms = planner.terms();
+  const Term one = terms.number(1);
+  if (!nest.may_split || !length->sizes_only) return {terms.truth(false)};
+  const std::int64_t stride = std::int64_t{shape.team} * shape.gait.lanes;
+  const std::int64_t granule = std::max<std::int64_t>(stride * shape.gait.unroll, 16);
+  const Term threads =
+      terms.max(terms.mul(terms.ceil_div(item_count(terms, shape.tiling), shape.tiling.repeat), shape.team), one);
+  const auto load = static_cast<std::int64_t>(full_load(planner));
+
+  // A second launch pays only for threads that would otherwise make dozens of steps.
+  const std::int64_t fewest_steps = planner.serial_threads() ? 256 : 8;
+  const std::string knob = nest.role.empty() ? "waves" : nest.role + ".waves";
+  const bool is_scarce = typical(threads) * 4 <= static_cast<double>(load);
+  const std::int64_t waves = is_scarce ? planner.choose(knob, 1, {1, 2, 4, 8}) : 1;
+  Term count =
+      terms.min(terms.floor_div(terms.number(load * waves), threads), terms.floor_div(length, stride * fewest_steps));
+  Term wanted = planner.plain() ? terms.truth(false)
+                                : terms.both(terms.less(terms.number(3), count),
+                                             terms.less(terms.mul(threads, 4), terms.number(load + 1)));
+  if (const std::int64_t limit = planner.target().quirks.loop_iteration_limit; limit > 0) {
+    const Term needed = terms.ceil_div(length, stride * (limit / 4));
+    count = terms.max(count, needed);
+    wanted = terms.either(wanted, terms.less(one, needed));
+  }
+  const Term segment =
+      terms.mul(terms.max(terms.ceil_div(length, terms.mul(terms.max(count, one), granule)), one), granule);
+  return {wanted, terms.where(wanted, terms.ceil_div(length, segment), terms.number(0)), segment};
+}
 
 Term reduce_segment(Planner& planner, Reduction reduction, Term body, std::span<const Term> axes, Term length,
                     const Segments& segments, Term segment) {

@@ -1,0 +1,145 @@
+#include "schedule/shaper.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "schedule/estimate.h"
+
+namespace lanecast::schedule {
+namespace {
+
+/// A CPU thread's share of the work, in points: enough to hide the cost of starting it.
+constexpr double kSerialShare = 16384;
+constexpr double kLargeBody = 600;
+
+}  // namespace
+
+int power_at_least(double value) {
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp(std::ceil(value), 1.0, 1e9))));
+}
+
+int power_at_most(double value) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(value, 1.0, 1e9))));
+}
+
+std::vector<std::int64_t> powers(int least, int most) {
+  std::vector<std::int64_t> values;
+  for (std::int64_t value = least; value <= most; value *= 2) values.push_back(value);
+  return values;
+}
+
+double full_load(const Planner& planner) {
+  return planner.target().compute_units * (planner.serial_threads() ? 8.0 : planner.target().cpu ? 256.0 : 2048.0);
+}
+
+Shaper::Shaper(Planner& planner, const Nest& nest, const Traffic& traffic, const std::string& role,
+               std::vector<Term> axes)
+    : planner_(planner),
+      terms_(planner.terms()),
+      nest_(nest),
+      traffic_(traffic),
+      on_cpu_(planner.target().cpu),
+      usual_threads_(std::min(on_cpu_ ? 64 : 256, planner.most_threads())),
+      role_(role.empty() ? "" : role + ".") {
+  tiling_.axes = std::move(axes);
+  for (Term reduce : find_all(terms_of(nest.stores), Kind::Reduce)) {
+    has_loops_ = true;
+    for (Term extent : bounds_of(reduce)) {
+      loop_axes_.insert(loop_axes_.end(), extent->axes.begin(), extent->axes.end());
+    }
+  }
+  is_large_ = cost_of(terms_of(nest.stores)) > kLargeBody;
+}
+
+double Shaper::items() { return typical(item_count(terms_, tiling_)); }
+
+int Shaper::choose(const std::string& knob, int preferred, std::vector<std::int64_t> values) {
+  return static_cast<int>(planner_.choose(role_ + knob, preferred, std::move(values)));
+}
+
+NestShape Shaper::plain() {
+  tiling_.slots = std::min(64, planner_.most_threads());
+  gait_.straight_steps = 0;
+  return shape_;
+}
+
+int Shaper::choose_lanes(int natural, std::int64_t alignment) {
+  const int most = static_cast<int>(std::min<std::int64_t>(alignment, 16));
+  return choose("lanes", std::min(natural, most), powers(1, std::min(4 * natural, most)));
+}
+
+void Shaper::choose_unrolled() {
+  std::int64_t copies = 1;
+  for (std::size_t n = tiling_.axes.size(); n-- > 0 && !is_large_;) {
+    const Term axis = tiling_.axes[n];
+    const std::int64_t extent = constant_of(axis->extent).value_or(INT32_MAX);
+    if (copies * extent > 16 || contains(loop_axes_, axis) || tiling_.axes.size() == 1) continue;
+    const auto [fraction, instructions] = traffic_.shared_work_along(axis);
+    const bool shares_work = fraction >= 0.3 && instructions >= 8;
+    const bool is_stub = n + 1 == tiling_.axes.size() && extent < 8 && extent % 4 != 0 &&
+                         traffic_.gathers_if_flattened(tiling_.axes, 4) > 0;
+    if (!shares_work && !is_stub) continue;
+    copies *= extent;
+    tiling_.unrolled.insert(tiling_.unrolled.begin(), axis);
+    tiling_.axes.erase(tiling_.axes.begin() + static_cast<std::ptrdiff_t>(n));
+  }
+  unrolled_ = static_cast<int>(copies);
+}
+
+void Shaper::choose_outer_lanes(int natural, bool may_cross_rows) {
+  if (tiling_.axes.empty() || contains(loop_axes_, tiling_.axes.back())) return;
+  if (!planner_.serial_threads())
+    natural = std::min(natural, std::max(power_at_most((is_large_ ? 4.0 : 32.0) / unrolled_), 1));
+  std::int64_t alignment = alignment_of(tiling_.axes.back()->extent);
+  if (may_cross_rows && alignment < natural && traffic_.gathers_if_flattened(tiling_.axes, natural) <= 2 &&
+      typical_points(tiling_.axes) >= 4 * natural) {
+    alignment = natural;
+  }
+  tiling_.lanes = choose_lanes(natural, alignment);
+}
+
+void Shaper::choose_copies(double work, int most) {
+  if (tiling_.axes.size() < 2 || is_large_ ||
+      !is_constant(terms_.mod(tiling_.axes.back()->extent, terms_.number(tiling_.lanes)), 0))
+    return;
+  double best = 0.24;
+  for (std::size_t n = tiling_.axes.size() - 1; n-- > 0 && n + 4 >= tiling_.axes.size();) {
+    if (contains(loop_axes_, tiling_.axes[n]) || typical(tiling_.axes[n]->extent) < 4) continue;
+    if (const double saving = traffic_.saving_along(tiling_.axes[n], 4); saving > best) {
+      best = saving;
+      tiling_.down = n;
+    }
+  }
+  if (!tiling_.down) return;
+  const int wanted = std::min({most, power_at_most(work / full_load(planner_)), power_at_most(8.0 / unrolled_)});
+  tiling_.copies = choose("copies", wanted, powers(1, 8));
+  if (tiling_.copies == 1) tiling_.down.reset();
+}
+
+void Shaper::choose_slots(double points) {
+  if (tiling_.width > 0) return;
+  if (planner_.serial_threads()) {
+    const double per_item = std::max(points / std::max(items(), 1.0), 1.0);
+    tiling_.rounds = choose("rounds", power_at_most(std::min(kSerialShare / per_item, items() / full_load(planner_))),
+                            powers(1, 4096));
+    return;
+  }
+  const int fitting = std::clamp(power_at_least(items() / planner_.target().compute_units),
+                                 std::min(32, usual_threads_), usual_threads_);
+  tiling_.slots = choose("threads", fitting, powers(32, std::min(planner_.most_threads(), 512)));
+}
+
+void Shaper::choose_team(int wanted, int most, double points) {
+  if (!planner_.serial_threads()) shape_.team = choose("team", std::clamp(wanted, 1, most), powers(1, most));
+  if (shape_.team == 1) {
+    choose_slots(points);
+    return;
+  }
+  const int useful =
+      std::clamp(power_at_least(items()) * shape_.team, shape_.team, std::max(usual_threads_, shape_.team));
+  const int threads = choose("threads", useful, powers(shape_.team, std::min(planner_.most_threads(), 512)));
+  tiling_.slots = threads / shape_.team;
+}
+
+}  // namespace lanecast::schedule
