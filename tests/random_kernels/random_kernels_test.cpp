@@ -1,9 +1,10 @@
-// Random kernels give the interpreter's results. FIRST_SEED and SEED_COUNT choose the cases, and SHRINK_SECONDS
-// bounds the work on a failure; campaign.sh runs many processes.
+// Random kernels give the interpreter's results. FIRST_SEED and SEED_COUNT choose the cases; STOP_SECONDS bounds the
+// whole run, and SHRINK_SECONDS the work on a failure. campaign.sh runs many processes.
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <cstdlib>
 
 #include "ir/passes/passes.h"
@@ -64,9 +65,10 @@ std::string shrunk_report(const Case& data, const Runner& runner, std::string fa
 void compare(const std::vector<Runner>& runners, int default_count) {
   const int first = setting("FIRST_SEED", 0);
   const int count = setting("SEED_COUNT", default_count);
+  const auto stop = std::chrono::steady_clock::now() + std::chrono::seconds(setting("STOP_SECONDS", 86400));
   int failures = 0;
   int seed = first;
-  for (; seed < first + count && failures < 5; ++seed) {
+  for (; seed < first + count && failures < 5 && std::chrono::steady_clock::now() < stop; ++seed) {
     const bool minimal = seed % 4 == 3;
     const Case data = random_case(seed, minimal);
     ASSERT_NO_THROW(ir::verify(data.module)) << "seed " << seed;
