@@ -25,7 +25,7 @@ Op op_of(SizeOp wanted) {
 bool is_window(Term reduce) {
   for (Term read : find_all({&reduce, 1}, Kind::Read)) {
     for (Term at : read->operands) {
-      if (at->kind == Kind::Linear && depends_on(at, reduce->bound) && depends_on(at, reduce->axes)) return true;
+      if (!at->reads_memory && depends_on(at, reduce->bound) && depends_on(at, reduce->axes)) return true;
     }
   }
   return false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "schedule/term.h"
 #include "schedule/term_range.h"
@@ -315,6 +316,15 @@ std::vector<Term> Terms::unflatten(Term offset, std::span<const Term> shape) {
   return subscripts;
 }
 
+// (unit * q + r) ^ mask = unit * q + (r ^ mask) for a power of two above r and the mask, as in `x[i ^ 1]`.
+Term Terms::change_low_bits(Op op, Term a, std::int64_t mask) {
+  Sum high(a);
+  const std::int64_t low = std::exchange(high.constant, 0);
+  const Term base = sum(std::move(high));
+  if (!is_constant(base, 0) && mask >= alignment_of(base)) return nullptr;
+  return add(base, op == Op::BitXor ? low ^ mask : low | mask);
+}
+
 Term Terms::simplify_index(Op op, std::span<const Term> operands) {
   const Term a = operands.front();
   const Term b = operands.back();
@@ -337,6 +347,8 @@ Term Terms::simplify_index(Op op, std::span<const Term> operands) {
     case Op::Max: return max(a, b);
     case Op::Less: return less(a, b);
     case Op::LessEqual: return is_exact(b) ? less(a, add(b, 1)) : nullptr;
+    case Op::BitXor:
+    case Op::BitOr: return known >= 0 ? change_low_bits(op, a, known) : nullptr;
     case Op::BitAnd:
       return known > 0 && is_exact(b) && std::has_single_bit(static_cast<std::uint64_t>(known) + 1)
                  ? mod(a, number(known + 1))

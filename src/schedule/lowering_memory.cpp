@@ -17,17 +17,16 @@ int lanes_in(Term lane) { return lane ? static_cast<int>(lane->high) + 1 : 1; }
 Term lane_in(Term a, Term b) { return lane_of(a) ? lane_of(a) : lane_of(b); }
 std::int64_t block_of(std::int64_t shift, int width) { return static_cast<std::int64_t>(floor_quotient(shift, width)); }
 
-/// Its lanes' offsets or predicates come from data or from division, so it stays one vector of offsets.
+/// Its lanes' offsets or predicates come from data, so it stays one vector of offsets.
 bool is_gather(Term offset, Term predicate) {
   const Term lane = lane_in(offset, predicate);
-  if (!lane) return false;
-  bool lanes_read = false;
-  walk({&predicate, 1}, [&](Term term) {
-    lanes_read |=
-        (term->kind == Kind::Load || term->kind == Kind::Reduce || term->kind == Kind::Scan) && depends_on(term, lane);
-    return depends_on(term, lane);
+  bool from_data = false;
+  walk(std::array{offset, predicate}, [&](Term term) {
+    if (!lane || !depends_on(term, lane)) return false;
+    from_data |= term->kind == Kind::Load || term->kind == Kind::Reduce || term->kind == Kind::Scan;
+    return true;
   });
-  return lanes_read || !stride_of(offset, lane);
+  return from_data;
 }
 
 }  // namespace

@@ -79,7 +79,12 @@ void Shaper::choose_unrolled() {
     const bool shares_work = fraction >= 0.3 && instructions >= 8;
     const bool is_stub = n + 1 == tiling_.axes.size() && extent < 8 && extent % 4 != 0 &&
                          traffic_.gathers_if_flattened(tiling_.axes, 4) > 0;
-    if (!shares_work && !is_stub) continue;
+    const auto interleaves = [&](const Traffic::Stream& stream) {
+      return traffic_.is_heavy(stream) && stride_of(stream.offset, axis) == 1;
+    };
+    const bool is_interleaved = n + 1 < tiling_.axes.size() && extent <= 4 &&
+                                std::any_of(traffic_.streams().begin(), traffic_.streams().end(), interleaves);
+    if (!shares_work && !is_stub && !is_interleaved) continue;
     copies *= extent;
     tiling_.unrolled.insert(tiling_.unrolled.begin(), axis);
     tiling_.axes.erase(tiling_.axes.begin() + static_cast<std::ptrdiff_t>(n));

@@ -23,7 +23,7 @@ class Shaper {
   NestShape plain();
 
   int choose_lanes(int natural, std::int64_t alignment);
-  /// A short axis is unrolled if its points share work, or if it is the last and too short for a vector.
+  /// A short axis is unrolled if its points share work, or are neighbours in memory but too few for a vector.
   void choose_unrolled();
   void choose_outer_lanes(int natural, bool may_cross_rows);
   /// A thread takes neighbours along the axis where they share the most loads, if there is `work` to spare.

@@ -153,6 +153,7 @@ class Terms {
   Term monomial(Term a, Term b);
   Term divide(Op op, Term a, Term b, bool positive);
   Term divide_small_remainder(Op op, const Sum& sum, Term b, bool positive);
+  Term change_low_bits(Op op, Term a, std::int64_t mask);
   bool recombine(Sum& sum);
   Term extreme(Term term, bool upper);
   bool is_negative(Term term);

@@ -1,6 +1,7 @@
 #include "schedule/term_range.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace lanecast::schedule {
 namespace {
@@ -55,6 +56,11 @@ std::optional<Range> operation_range(const TermNode& node) {
     case Op::Max: return Range{std::max(a.low, b.low), std::max(a.high, b.high)};
     case Op::Where: return Range{std::min(node.operands[1]->low, b.low), std::max(node.operands[1]->high, b.high)};
     case Op::Mul: return node.type == ScalarType::I64 ? product_range(node) : std::nullopt;
+    case Op::BitXor:
+    case Op::BitOr: {
+      if (a.low < 0 || b.low < 0 || b.high > kExactLimit) return std::nullopt;
+      return Range{0, a.high | (static_cast<WideInt>(std::bit_ceil(static_cast<std::uint64_t>(b.high) + 1)) - 1)};
+    }
     case Op::FloorDiv:
       if (b.low < 0) return std::nullopt;
       if (b.low == 0) return Range{std::min<WideInt>(a.low, 0), std::max<WideInt>(a.high, 0)};

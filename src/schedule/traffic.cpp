@@ -91,6 +91,7 @@ std::pair<double, double> Traffic::shared_work_along(Term axis) const {
   double shared = 0;
   double all = 1;
   walk(roots_, [&](Term term) {
+    if (term->type == ScalarType::I64 && !term->reads_memory) return false;
     all += own_cost(term);
     if (!term->axes.empty() && !depends_on(term, axis)) shared += own_cost(term);
     return true;

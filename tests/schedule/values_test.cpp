@@ -33,6 +33,7 @@ const Case kCases[] = {
     {"transpose", "(x: f16[M, N], z: u8[N, M]) -> (y: f32[N, M]) { y[j, i] = x[i, j] + z[j, i] }", kMaps},
     {"stencil", "(x: f32[M, N]) -> (y: f32[M, N]) { y[i, j] = sum[r < 3, s < 3]((x[i + r - 1, j + s - 1] ?? 0.5) * (r + 2 * s)) }", kMaps},
     {"strided", "(x: i16[M, N]) -> (y: i32[M, N // 2]) { y[i, j] = x[i, 2 * j] - x[M - 1 - i, N - 1 - j] }", kMaps},
+    {"rearranged", "(x: f16[M, N]) -> (y: f32[M, N]) { y[i, j] = (x[i, j ^ 1] ?? 0) + 2 * x[i // 2, j // 2] + 4 * x[clamp(i - 1, 0, M - 1), clamp(j + 2, 0, N - 1)] + 8 * (x[i, (j + 5) | 2] ?? 1) }", kMaps},
     {"short_last_axis", "(x: u8[M, N, 3]) -> (y: f32[M, N, 3]) { y[i, j, c] = x[i, j, 2 - c] / (1.0 + sum[k](x[i, j, k])) }", kMaps},
     {"gather", "(t: f16[10, N], at: i32[M]) -> (y: f16[M, N], z: f32[N, M]) { y[i, j] = t[at[i], j]; z[j, i] = t[at[i] + 1, j] ?? -1 }", kMaps},
     {"guarded_twice", "(x: f32[M, N]) -> (y: f32[M, N]) { y[i, j] = where(j > 0, x[i, j - 1], 0) + where(j > 1 && i > 0, x[i, j - 1], 1) }", kMaps},
