@@ -20,7 +20,8 @@ import time
 from pathlib import Path
 
 SOURCE = Path(__file__).with_name("resnet50.lc")
-CACHES = ("LANECAST_CACHE_DIR", "XDG_CACHE_HOME", "CUDA_CACHE_PATH", "__GL_SHADER_DISK_CACHE_PATH")
+# Where Lanecast, PoCL, Mesa and NVIDIA's two drivers keep compiled kernels.
+CACHES = "LANECAST_CACHE_DIR POCL_CACHE_DIR MESA_SHADER_CACHE_DIR CUDA_CACHE_PATH __GL_SHADER_DISK_CACHE_PATH"
 
 
 def random_weights() -> list[str]:
@@ -39,7 +40,7 @@ def time_lanecast(command: str, selector: str, batch: int) -> tuple[float, str]:
 
         def run(*arguments: str) -> tuple[float, str]:
             start = time.perf_counter()
-            environment = os.environ | dict.fromkeys(CACHES, caches)
+            environment = os.environ | dict.fromkeys(CACHES.split(), caches)
             done = subprocess.run([command, *arguments], env=environment, stdout=subprocess.PIPE, text=True)
             if done.returncode:
                 sys.exit(done.returncode)

@@ -1,0 +1,27 @@
+# The project that pip builds. With -Dlanecast_ROOT=PREFIX it packs an installed Lanecast and compiles only the binding.
+cmake_minimum_required(VERSION 3.25)
+project(lanecast_python LANGUAGES NONE)
+
+include(prerequisites.cmake)
+
+if(lanecast_ROOT)
+  find_package(lanecast REQUIRED NO_DEFAULT_PATH PATHS ${lanecast_ROOT})
+else()
+  set(CMAKE_UNITY_BUILD ON)
+  add_link_options($<$<CONFIG:Release>:-s>)
+  add_subdirectory(.. lanecast EXCLUDE_FROM_ALL)
+  set(CMAKE_UNITY_BUILD OFF)
+endif()
+
+find_package(nanobind CONFIG REQUIRED)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cpp unlocked.cpp)
+target_compile_options(_native PRIVATE -Wall -Wextra)
+target_link_libraries(_native PRIVATE lanecast::lanecast)
+add_dependencies(_native lanecast::command)
+set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
+
+install(TARGETS _native DESTINATION lanecast)
+install(PROGRAMS $<TARGET_FILE:lanecast::command> DESTINATION lanecast)
+# A wheel holds no links, so the library goes by the one name that the loader asks for.
+install(FILES $<TARGET_FILE:lanecast::lanecast> DESTINATION lanecast
+  RENAME $<TARGET_SONAME_FILE_NAME:lanecast::lanecast>)

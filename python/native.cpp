@@ -1,0 +1,216 @@
+// The module lanecast._native: the C++ API as it is. What suits it to NumPy is written in Python.
+
+#include <lanecast/lanecast.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <span>
+#include <utility>
+
+#include "unlocked.h"
+
+namespace nb = nanobind;
+
+namespace lanecast::python {
+namespace {
+
+/// The memory of a C-contiguous array, which stays in place while this lives.
+class Buffer {
+ public:
+  Buffer(ScalarType type, nb::handle array, bool writable) : type_(type) {
+    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS | (writable ? PyBUF_WRITABLE : 0)) != 0) {
+      throw nb::python_error();
+    }
+  }
+  ~Buffer() { PyBuffer_Release(&view_); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  std::span<std::byte> bytes() const {
+    return {static_cast<std::byte*>(view_.buf), static_cast<std::size_t>(view_.len)};
+  }
+  HostArray array() const {
+    return view(type_, view_.buf, bytes().size() / size_of(type_), Shape(view_.shape, view_.shape + view_.ndim));
+  }
+
+ private:
+  ScalarType type_;
+  Py_buffer view_{};
+};
+
+Argument to_argument(nb::handle value) {
+  if (value.is_none()) return {};
+  if (nb::isinstance<Tensor>(value)) return nb::cast<Tensor>(value);
+  if (nb::isinstance<Buffer>(value)) return nb::cast<const Buffer&>(value).array();
+  if (std::int64_t number = 0; nb::try_cast(value, number, false)) return number;
+  if (std::uint64_t number = 0; nb::try_cast(value, number, false)) return number;
+  return static_cast<double>(nb::float_(value));
+}
+
+std::vector<Argument> to_arguments(const nb::list& values) {
+  std::vector<Argument> arguments;
+  for (const nb::handle value : values) arguments.push_back(to_argument(value));
+  return arguments;
+}
+
+const char* exception_name(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::Program: return "ProgramError";
+    case ErrorKind::Data: return "DataError";
+    case ErrorKind::Usage: return "UsageError";
+    case ErrorKind::Device: return "DeviceError";
+    default: return "Error";
+  }
+}
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("lanecast._errors").attr(exception_name(error.kind()));
+    PyErr_Format(type.ptr(), "%s", error.what());  // This replaces any bytes that are not UTF-8.
+  }
+}
+
+void bind_devices(nb::module_& module) {
+  nb::class_<DeviceInfo>(module, "DeviceInfo")
+      .def_ro("id", &DeviceInfo::id)
+      .def_ro("api", &DeviceInfo::api)
+      .def_ro("type", &DeviceInfo::type)
+      .def_ro("name", &DeviceInfo::name)
+      .def_ro("driver", &DeviceInfo::driver)
+      .def_ro("card", &DeviceInfo::card)
+      .def_ro("memory_bytes", &DeviceInfo::memory_bytes)
+      .def_ro("max_tensor_bytes", &DeviceInfo::max_tensor_bytes)
+      .def_ro("capabilities", &DeviceInfo::capabilities)
+      .def_ro("usable", &DeviceInfo::usable)
+      .def_ro("selected", &DeviceInfo::selected)
+      .def_ro("reason", &DeviceInfo::reason);
+  nb::class_<Device>(module, "Device")
+      .def_prop_ro("info", &Device::info)
+      .def("wait", &Device::wait, nb::call_guard<Unlocked>());
+  module.def("devices", [](std::string_view selector) { return unlocked([&] { return devices(selector).devices; }); });
+  module.def("open_device", [](std::string_view selector) { return unlocked([&] { return Device(selector); }); });
+}
+
+void bind_tensors(nb::module_& module) {
+  nb::enum_<ScalarType> types(module, "ScalarType");
+  for (int i = 0; i <= static_cast<int>(ScalarType::F64); ++i) {
+    const auto type = static_cast<ScalarType>(i);
+    types.value(std::string(name_of(type)).c_str(), type);
+  }
+  nb::class_<Buffer>(module, "Buffer").def(nb::init<ScalarType, nb::handle, bool>());
+  nb::class_<Tensor>(module, "Tensor")
+      .def_static(
+          "upload", [](const Device& device, const Buffer& from) { return Tensor(device, from.array()); },
+          nb::call_guard<Unlocked>())
+      .def_static("empty", &Tensor::empty, nb::call_guard<Unlocked>())
+      .def_prop_ro("device", [](const Tensor& tensor) { return tensor.device(); })
+      .def_prop_ro("type", &Tensor::type)
+      .def_prop_ro("shape", &Tensor::shape)
+      .def("reshape", &Tensor::reshape)
+      .def("to", &Tensor::to, nb::call_guard<Unlocked>())
+      .def(
+          "read", [](const Tensor& tensor, const Buffer& to) { tensor.read(to.bytes()); }, nb::call_guard<Unlocked>());
+}
+
+using Foreign = nb::ndarray<nb::ro, nb::device::cpu>;
+
+/// The memory of `array`, which `owner` holds, as 16-bit elements of another kind.
+template <typename Result>
+Result reinterpret(const Foreign& array, nb::handle owner, nb::dlpack::dtype_code code) {
+  const std::vector<std::size_t> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
+  return Result(const_cast<void*>(array.data()), shape.size(), shape.data(), owner, array.stride_ptr(),
+                {static_cast<std::uint8_t>(code), 16, 1});
+}
+
+/// NumPy's own DLPack knows no bf16, so these pass it as u16.
+void bind_dlpack(nb::module_& module) {
+  using Code = nb::dlpack::dtype_code;
+  using Imported = nb::ndarray<nb::numpy, nb::ro>;
+  module.def("import_dlpack", [](const Foreign& array) {
+    if (array.dtype().code != static_cast<std::uint8_t>(Code::Bfloat)) return std::pair(Imported(array), false);
+    const nb::capsule owner(new Foreign(array), [](void* held) noexcept { delete static_cast<Foreign*>(held); });
+    return std::pair(reinterpret<Imported>(array, owner, Code::UInt), true);
+  });
+  module.def("export_bf16", [](nb::handle bits) {
+    return reinterpret<nb::ndarray<nb::array_api>>(nb::cast<Foreign>(bits), bits, Code::Bfloat);
+  });
+}
+
+void bind_kernels(nb::module_& module) {
+  nb::enum_<Emit>(module, "Emit")
+      .value("ir", Emit::Ir)
+      .value("opencl", Emit::OpenCl)
+      .value("spirv-asm", Emit::SpirVAssembly)
+      .value("plan", Emit::Plan);
+  nb::class_<ParameterInfo>(module, "Parameter")
+      .def_ro("name", &ParameterInfo::name)
+      .def_ro("type", &ParameterInfo::type)
+      .def_prop_ro("is_tensor", [](const ParameterInfo& info) { return info.kind == ParameterInfo::Kind::Tensor; });
+  nb::class_<Kernel>(module, "Kernel")
+      .def_prop_ro("name", [](const Kernel& kernel) { return kernel.info().name; })
+      .def_prop_ro("inputs", [](const Kernel& kernel) { return kernel.info().inputs; })
+      .def_prop_ro("outputs", [](const Kernel& kernel) { return kernel.info().outputs; })
+      .def("device", [](const Kernel& kernel) { return unlocked([&] { return kernel.device(); }); })
+      .def("call",
+           [](const Kernel& kernel, const nb::list& inputs) {
+             const std::vector<Argument> arguments = to_arguments(inputs);
+             return unlocked([&] { return kernel.call(arguments); });
+           })
+      .def("run",
+           [](const Kernel& kernel, const nb::list& inputs, const std::vector<Tensor>& outputs) {
+             const std::vector<Argument> arguments = to_arguments(inputs);
+             return unlocked([&] {
+               kernel.run(arguments, outputs);
+               return outputs;
+             });
+           })
+      .def("generate", [](const Kernel& kernel, Emit form, const nb::list& inputs, const std::string& target) {
+        const std::vector<Argument> arguments = to_arguments(inputs);
+        return unlocked([&] {
+          std::vector<std::string> texts;
+          for (GeneratedFile& file : generate(kernel, form, arguments, {.target = target})) {
+            texts.push_back(std::move(file.contents));
+          }
+          return texts;
+        });
+      });
+  nb::class_<Program>(module, "Program")
+      .def(
+          "kernel",
+          [](const Program& program, std::string_view name, std::optional<Device> device,
+             std::vector<std::string> dynamic, std::map<std::string, ScalarType> types) {
+            return program.kernel(
+                name, {.device = std::move(device), .dynamic = std::move(dynamic), .types = std::move(types)});
+          },
+          nb::arg("name"), nb::arg("device").none(), nb::arg("dynamic"), nb::arg("types"));
+  module.def("read_program", [](const nb::bytes& contents, std::string_view name, std::string_view ending) {
+    const std::string_view text(contents.c_str(), contents.size());
+    return unlocked([&] {
+      if (ending == ".lcb") return load_bundle(std::as_bytes(std::span(text)), name);
+      return ending == ".lcir" ? parse_ir(text, name) : parse(text, name);
+    });
+  });
+}
+
+}  // namespace
+}  // namespace lanecast::python
+
+NB_MODULE(_native, module) {
+  using namespace lanecast::python;
+  nb::set_leak_warnings(false);  // Daemon threads and caches may hold handles to the end.
+  nb::register_exception_translator(translate);
+  watch_process();
+  module.def("version", &lanecast::version);
+  bind_devices(module);
+  bind_tensors(module);
+  bind_dlpack(module);
+  bind_kernels(module);
+}
