@@ -3,7 +3,7 @@
     python3 tools/bench/bench.py --lanecast build/lanecast vulkan opencl eager compiled
 
 Inputs are random and stay on the device. A batch of back-to-back calls ends with one wait, and the figure is the
-median of five batches, for one call. PyTorch runs on CUDA where there is one, with TF32 off; tinygrad on OpenCL.
+median of five batches, for one call. PyTorch runs on CUDA where there is one, with TF32 off; the others on OpenCL.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import clblast
 from workloads import MAIN, OTHERS, Workload
 
 PYTORCH = ("eager", "compiled")
@@ -68,20 +69,24 @@ def time_pytorch(work: Workload, sizes: dict[str, int], compiled: bool) -> Row:
     return result
 
 
+def random_arrays(work: Workload, sizes: dict[str, int]) -> list[Any]:
+    import numpy as np
+
+    random = np.random.default_rng(0)
+    return [
+        (random.standard_normal(shape, "float32") if dtype[0] == "f" else random.integers(0, 100, shape)).astype(dtype)
+        for dtype, shape in tensor_inputs(work, sizes)
+    ]
+
+
 def time_tinygrad(work: Workload, sizes: dict[str, int]) -> Row:
     os.environ.setdefault("DEV", "CL")
-    import numpy as np
     from tinygrad import Device, Tensor, TinyJit
 
     formula = work.formula
     if formula is None:
         raise NotImplementedError("it has no tinygrad form")
-    random = np.random.default_rng(0)
-    arrays = [
-        (random.standard_normal(shape, "float32") if dtype[0] == "f" else random.integers(0, 100, shape)).astype(dtype)
-        for dtype, shape in tensor_inputs(work, sizes)
-    ]
-    inputs = [Tensor(array).realize() for array in arrays]
+    inputs = [Tensor(array).realize() for array in random_arrays(work, sizes)]
     function = TinyJit(lambda *tensors: formula(Tensor, *tensors).contiguous().realize())
     return measure(lambda: function(*inputs), Device[Device.DEFAULT].synchronize)
 
@@ -106,6 +111,8 @@ def time_runner(work: Workload, sizes: dict[str, int], runner: str, args: argpar
         return time_pytorch(work, sizes, runner == "compiled")
     if runner == "tinygrad":
         return time_tinygrad(work, sizes)
+    if runner == "clblast":
+        return measure(*clblast.prepare(work.kernel, random_arrays(work, sizes)))
     return time_lanecast(work, sizes, runner, args)
 
 
@@ -129,7 +136,7 @@ def print_families(rows: list[Row], runners: list[str]) -> None:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
-        "runners", nargs="+", help="eager, compiled, tinygrad, or a device selector, alone or with +dynamic or +tune"
+        "runners", nargs="+", help="eager, compiled, tinygrad, clblast, or a selector, alone or with +dynamic or +tune"
     )
     parser.add_argument("--lanecast", default="lanecast", help="the command to time")
     parser.add_argument("--others", action="store_true", help="the second set: other layouts and awkward sizes")
@@ -152,6 +159,8 @@ def main() -> None:
         for runner in args.runners:
             try:
                 results[runner] = time_runner(work, sizes, runner, args)
+            except NotImplementedError:
+                continue
             except Exception as error:  # One runner's failure is a result, and the others still count.
                 failures.append(f"  {runner} failed: {type(error).__name__} {str(error)[:300]}")
         cells = [f"{results[r]['seconds'] * 1e3:16.4f}" if r in results else f"{'-':>16}" for r in args.runners]

@@ -23,7 +23,12 @@ class Workload:
 
 
 def work(
-    kernel: str, family: str, sizes: str, formula: Formula | None, torch: Formula | None = None, source: str = "workloads"
+    kernel: str,
+    family: str,
+    sizes: str,
+    formula: Formula | None,
+    torch: Formula | None = None,
+    source: str = "workloads",
 ) -> Workload:
     """`sizes` is "M=8192/2048 N=64": each size on a GPU and, where it differs, on a CPU."""
     pairs = [(name, values.split("/")) for name, values in (size.split("=") for size in sizes.split())]
