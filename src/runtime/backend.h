@@ -61,8 +61,8 @@ struct Dispatch {
 
 enum class Direction : std::uint8_t { ToDevice, ToHost };
 
-constexpr int kStagingSlots = 4;
-constexpr std::int64_t kStagingBytes = std::int64_t{4} << 20;
+constexpr int kStagingSlots = 8;
+constexpr std::int64_t kStagingBytes = std::int64_t{2} << 20;
 constexpr int kFaultWords = 256;
 
 /// An open device. Commands run in order, and each sees the writes of those before it. One thread calls at a time,

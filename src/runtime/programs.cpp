@@ -1,11 +1,11 @@
 #include "runtime/programs.h"
 
 #include <algorithm>
-#include <future>
 #include <optional>
 #include <thread>
 
 #include "runtime/log.h"
+#include "runtime/parallel.h"
 #include "support/fail.h"
 
 namespace lanecast::runtime {
@@ -50,27 +50,8 @@ Programs::Programs(Queue& queue, const DeviceRecord& device)
 std::vector<std::shared_ptr<Program>> Programs::build(std::span<const KernelCode* const> kernels,
                                                       const Executable& owner) {
   std::vector<std::shared_ptr<Program>> programs(kernels.size());
-  std::vector<std::exception_ptr> errors(kernels.size());
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t i = next++; i < kernels.size(); i = next++) {
-      try {
-        programs[i] = build_one(*kernels[i], owner);
-      } catch (...) {
-        errors[i] = std::current_exception();
-        next = kernels.size();
-      }
-    }
-  };
-
-  const std::size_t threads = std::min<std::size_t>(kernels.size(), std::thread::hardware_concurrency());
-  std::vector<std::future<void>> helpers;
-  for (std::size_t i = 1; i < threads; ++i) helpers.push_back(std::async(work));
-  work();
-  for (std::future<void>& helper : helpers) helper.get();
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
+  for_each_in_parallel(kernels.size(), std::thread::hardware_concurrency(),
+                       [&](std::size_t i, int /*worker*/) { programs[i] = build_one(*kernels[i], owner); });
   return programs;
 }
 

@@ -2,16 +2,26 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
+#include <thread>
 
+#include "runtime/parallel.h"
 #include "support/scalar.h"
 
 namespace lanecast::runtime {
 namespace {
 
-template <typename Byte>
-std::span<Byte> piece_of(std::span<Byte> data, std::int64_t piece) {
-  const std::span<Byte> rest = data.subspan(piece * kStagingBytes);
-  return rest.first(std::min<std::size_t>(rest.size(), kStagingBytes));
+/// Calls `action(bytes, their offset in data, staging slot, lock)` for each piece. The lock guards the queue.
+template <typename Byte, typename Action>
+void for_each_piece(std::span<Byte> data, int first_slot, Action action) {
+  static const int threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 2, kStagingSlots);
+  std::mutex mutex;
+  for_each_in_parallel(ceil_div(std::ssize(data), kStagingBytes), threads, [&](std::size_t piece, int worker) {
+    const auto start = static_cast<std::int64_t>(piece) * kStagingBytes;
+    std::unique_lock lock(mutex);
+    action(data.subspan(start, std::min(std::ssize(data) - start, kStagingBytes)), start,
+           (first_slot + worker) % kStagingSlots, lock);
+  });
 }
 
 }  // namespace
@@ -23,14 +33,16 @@ void Transfers::upload(std::span<const std::byte> data, Memory& memory, std::int
     queue_.unmap(memory);
     return;
   }
-  const std::int64_t pieces = ceil_div(std::ssize(data), kStagingBytes);
-  for (std::int64_t piece = 0; piece < pieces; ++piece) {
-    const std::span<const std::byte> bytes = piece_of(data, piece);
-    std::memcpy(queue_.staging(next_slot_), bytes.data(), bytes.size());
-    queue_.copy(Direction::ToDevice, next_slot_, memory, offset + piece * kStagingBytes, std::ssize(bytes));
-    next_slot_ = (next_slot_ + 1) % kStagingSlots;
-    if (pieces > 1) queue_.submit();
-  }
+  // Small uploads take the slots in turn, so that one does not wait for the last.
+  next_slot_ = (next_slot_ + 1) % kStagingSlots;
+  for_each_piece(data, next_slot_, [&](std::span<const std::byte> piece, std::int64_t start, int slot, auto& lock) {
+    std::byte* staging = queue_.staging(slot);
+    lock.unlock();
+    std::memcpy(staging, piece.data(), piece.size());
+    lock.lock();
+    queue_.copy(Direction::ToDevice, slot, memory, offset + start, std::ssize(piece));
+    if (piece.size() < data.size()) queue_.submit();
+  });
 }
 
 void Transfers::download(std::span<std::byte> data, Memory& memory, std::int64_t offset) {
@@ -40,18 +52,12 @@ void Transfers::download(std::span<std::byte> data, Memory& memory, std::int64_t
     queue_.unmap(memory);
     return;
   }
-  const std::int64_t pieces = ceil_div(std::ssize(data), kStagingBytes);
-  const auto slot_of = [](std::int64_t piece) { return static_cast<int>(piece % kStagingSlots); };
-  std::int64_t started = 0;
-  for (std::int64_t piece = 0; piece < pieces; ++piece) {
-    for (; started < std::min(pieces, piece + kStagingSlots); ++started) {
-      queue_.copy(Direction::ToHost, slot_of(started), memory, offset + started * kStagingBytes,
-                  std::ssize(piece_of(data, started)));
-      queue_.submit();
-    }
-    const std::span<std::byte> bytes = piece_of(data, piece);
-    std::memcpy(bytes.data(), queue_.staging(slot_of(piece)), bytes.size());
-  }
+  for_each_piece(data, next_slot_, [&](std::span<std::byte> piece, std::int64_t start, int slot, auto& lock) {
+    queue_.copy(Direction::ToHost, slot, memory, offset + start, std::ssize(piece));
+    const std::byte* staging = queue_.staging(slot);
+    lock.unlock();
+    std::memcpy(piece.data(), staging, piece.size());
+  });
 }
 
 }  // namespace lanecast::runtime

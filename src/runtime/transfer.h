@@ -9,7 +9,7 @@
 namespace lanecast::runtime {
 
 /// Copies between the caller's memory and a device's: directly on a CPU device, and otherwise in pieces through the
-/// staging slots, so that the host fills or empties one while the device copies another.
+/// staging slots, each filled or emptied by a thread of its own, since one core copies far more slowly than the bus.
 class Transfers {
  public:
   explicit Transfers(Queue& queue) : queue_(queue) {}

@@ -2,6 +2,7 @@ add_subdirectory(kernels)
 add_subdirectory(fakes)
 add_subdirectory(plugin)
 add_subdirectory(overhead)
+add_subdirectory(large)
 
 lanecast_test_suite(runtime runtime_kernels)
 add_dependencies(runtime_test runtime_plugin)

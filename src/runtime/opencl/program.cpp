@@ -37,6 +37,14 @@ std::string ClProgram::binary() const {
   return context_.is_pocl ? std::string() : read_binary();
 }
 
+void ClProgram::set_argument(cl_uint position, std::size_t bytes, const void* value, std::uint64_t identity) {
+  if (position >= arguments_.size()) arguments_.resize(position + 1);
+  if (arguments_[position] == identity) return;
+  arguments_[position].reset();
+  check(cl().clSetKernelArg(kernel_.get(), position, bytes, value), "clSetKernelArg");
+  arguments_[position] = identity;
+}
+
 void ClProgram::load(std::string_view binary) {
   const std::size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());

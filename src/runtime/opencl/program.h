@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/backend.h"
 #include "runtime/opencl/api.h"
@@ -14,6 +17,8 @@ class ClProgram final : public Program {
 
   std::string binary() const override;
   cl_kernel kernel() const { return kernel_.get(); }
+  /// Does nothing if the argument already has the value that `identity` stands for.
+  void set_argument(cl_uint position, std::size_t bytes, const void* value, std::uint64_t identity);
 
  private:
   void load(std::string_view binary);
@@ -24,6 +29,7 @@ class ClProgram final : public Program {
   const Context& context_;
   Owned<cl_program> program_;
   Owned<cl_kernel> kernel_;
+  std::vector<std::optional<std::uint64_t>> arguments_;
 };
 
 }  // namespace lanecast::runtime::opencl

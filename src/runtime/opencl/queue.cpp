@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,8 @@
 namespace lanecast::runtime::opencl {
 namespace {
 
+/// A flush adds a fifth to the cost of a tiny call, so a busy device gets one only for this much work.
+constexpr double kMaxHeldSeconds = 20e-6;
 /// CPU drivers use host memory in place if it is aligned like their own.
 constexpr std::int64_t kHostAlignment = 256;
 
@@ -32,6 +35,8 @@ void* allocate_host_memory(std::int64_t bytes) {
 struct ClMemory final : Memory {
   std::unique_ptr<void, decltype(&std::free)> storage{nullptr, std::free};
   Owned<cl_mem> handle;
+  /// Unlike the handle, never used again for other memory.
+  std::uint64_t serial = 0;
 };
 
 struct StagingSlot {
@@ -123,7 +128,11 @@ class ClQueue final : public Queue {
     return std::make_unique<ClProgram>(context_, code, binary);
   }
 
-  void launch(const Dispatch& dispatch) override { enqueue(queue_.get(), dispatch, nullptr); }
+  void launch(const Dispatch& dispatch) override {
+    enqueue(queue_.get(), dispatch, nullptr);
+    // With no estimate, it may be long.
+    held_seconds_ += dispatch.seconds > 0 ? dispatch.seconds : kMaxHeldSeconds;
+  }
 
   /// On a queue of its own, because profiling makes every launch dearer.
   double time(const Dispatch& dispatch) override {
@@ -149,6 +158,7 @@ class ClQueue final : public Queue {
     }
     ClMemory& word = fault_words_.at(slot);
     if (!word.handle) {
+      word.serial = ++last_serial_;
       const cl_buffer_region region = {slot * fault_stride_, kBufferAlignment};
       word.handle = create("clCreateSubBuffer", cl().clCreateSubBuffer, fault_buffer_.get(), CL_MEM_READ_WRITE,
                            CL_BUFFER_CREATE_TYPE_REGION, &region);
@@ -156,11 +166,14 @@ class ClQueue final : public Queue {
     return word;
   }
 
-  /// The driver batches by itself.
-  void offer() override { submit(); }
+  void offer() override {
+    if (idle_ || held_seconds_ >= kMaxHeldSeconds) submit();
+  }
 
   void submit() override {
     ++submissions_;
+    idle_ = false;
+    held_seconds_ = 0;
     check_queue(cl().clFlush(queue_.get()), "clFlush");
   }
 
@@ -170,6 +183,7 @@ class ClQueue final : public Queue {
     if (!failure_.empty()) throw DriverError(failure_);
     if (!fault_words.empty()) collect(fault_words);
     check_queue(cl().clFinish(queue_.get()), "clFinish");
+    idle_ = true;
   }
 
  private:
@@ -189,6 +203,7 @@ class ClQueue final : public Queue {
     memory.handle.reset(handle);
     memory.host = static_cast<std::byte*>(host);
     memory.capacity = bytes;
+    memory.serial = ++last_serial_;
     if (is_out_of_memory(status)) return false;
     check(status, "clCreateBuffer");
     if (host) return true;
@@ -218,17 +233,17 @@ class ClQueue final : public Queue {
   }
 
   void enqueue(cl_command_queue queue, const Dispatch& dispatch, cl_event* event) {
-    cl_kernel kernel = static_cast<const ClProgram*>(dispatch.program)->kernel();
+    auto& program = static_cast<ClProgram&>(*dispatch.program);
     cl_uint position = 0;
     for (const Memory* memory : dispatch.buffers) {
       cl_mem handle = handle_of(*memory);
-      check(cl().clSetKernelArg(kernel, position++, sizeof(cl_mem), &handle), "clSetKernelArg");
+      program.set_argument(position++, sizeof(cl_mem), &handle, static_cast<const ClMemory*>(memory)->serial);
     }
     const ArgumentLayout& layout = dispatch.code->arguments;
     for (std::size_t i = 0; !layout.spilled && i < layout.constant_offsets.size(); ++i) {
-      check(cl().clSetKernelArg(kernel, position++, layout.constant_bytes[i],
-                                &dispatch.block[layout.constant_offsets[i]]),
-            "clSetKernelArg");
+      std::uint64_t bits = 0;
+      std::memcpy(&bits, &dispatch.block[layout.constant_offsets[i]], layout.constant_bytes[i]);
+      program.set_argument(position++, layout.constant_bytes[i], &bits, bits);
     }
 
     std::array<std::size_t, 3> local{};
@@ -239,8 +254,9 @@ class ClQueue final : public Queue {
       offset[axis] = dispatch.first_group[axis] * local[axis];
       global[axis] = dispatch.groups[axis] * local[axis];
     }
-    check(cl().clEnqueueNDRangeKernel(queue, kernel, 3, dispatch.first_group == Grid{} ? nullptr : offset.data(),
-                                      global.data(), local.data(), 0, nullptr, event),
+    check(cl().clEnqueueNDRangeKernel(queue, program.kernel(), 3,
+                                      dispatch.first_group == Grid{} ? nullptr : offset.data(), global.data(),
+                                      local.data(), 0, nullptr, event),
           "clEnqueueNDRangeKernel");
   }
 
@@ -265,6 +281,9 @@ class ClQueue final : public Queue {
   Owned<cl_command_queue> profiling_queue_;
   std::string failure_;
   std::int64_t submissions_ = 0;
+  std::uint64_t last_serial_ = 0;
+  bool idle_ = true;
+  double held_seconds_ = 0;
   std::array<StagingSlot, kStagingSlots> staging_;
 
   std::size_t fault_stride_;

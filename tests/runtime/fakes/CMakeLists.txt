@@ -1,6 +1,7 @@
 # One library is both a Vulkan and an OpenCL driver, which the real loaders find through these files.
 add_library(fake_driver SHARED driver/machine.cpp driver/opencl.cpp driver/vulkan.cpp)
 lanecast_compile_options(fake_driver)
+set_target_properties(fake_driver PROPERTIES UNITY_BUILD OFF)
 target_include_directories(fake_driver PRIVATE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_include_directories(fake_driver SYSTEM PRIVATE ${LANECAST_OPENCL_INCLUDE} ${LANECAST_VULKAN_INCLUDE})

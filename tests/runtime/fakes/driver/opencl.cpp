@@ -135,6 +135,7 @@ cl_int device_info(cl_device_id handle, cl_device_info what, size_t room, void* 
     case CL_DEVICE_ADDRESS_BITS: return answer.of<cl_uint>(64);
     case CL_DEVICE_MEM_BASE_ADDR_ALIGN: return answer.of<cl_uint>(1024);
     case CL_DEVICE_MAX_COMPUTE_UNITS:
+    case CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT:
     case CL_DEVICE_AVAILABLE:
     case CL_DEVICE_COMPILER_AVAILABLE:
     case CL_DEVICE_ENDIAN_LITTLE: return answer.of<cl_uint>(1);
