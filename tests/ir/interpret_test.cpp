@@ -93,6 +93,10 @@ TEST(Interpret, ReportsWhatADeviceWouldLeaveUndefined) {
   }
 }
 
+TEST(Interpret, RefusesAWorkgroupThatItCannotHold) {
+  EXPECT_THAT(error_of([] { run_body("workgroup(4096)", "private p: f64[1000000]"); }), HasSubstr("limit of 4 GiB"));
+}
+
 TEST(Interpret, TheGreatestFaultIsReported) {
   const auto fault = [](const std::string& grid, const std::string& body) {
     return error_of([&] { run_body(grid, body); }, ErrorKind::Data);

@@ -192,6 +192,12 @@ TEST(Text, EveryOperationRoundTripsOnRandomOperands) {
   EXPECT_EQ(print(again), text);
 }
 
+TEST(Text, ReadsTheDeepestNestingThatItAllows) {
+  std::string nested;
+  for (int i = 0; i < 990; ++i) nested += "s | s ^ s & s << s + s * (";
+  EXPECT_EQ(last_value(parse_text(in_kernel("let a = " + nested + "s" + std::string(990, ')'))))->op, Op::BitOr);
+}
+
 TEST(Text, MistakesAreLocated) {
   const Refusal refusals[] = {
       {"", "1:1", "the version line 'lcir 1'"},

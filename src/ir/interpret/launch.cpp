@@ -14,6 +14,7 @@ namespace lanecast::ir::interpreter {
 namespace {
 
 constexpr std::uint32_t kAllLanes = 0xFFFF;
+constexpr std::size_t kMaxWorkgroupBytes = std::size_t{4} << 30;
 
 /// A thread that runs a block, and which of its lanes do.
 struct Runner {
@@ -48,7 +49,7 @@ class Machine final : private MatrixThreads {
         kernel_(kernel),
         steps_(lay_out_steps(kernel)),
         threads_(kernel.workgroup[0] * kernel.workgroup[1] * kernel.workgroup[2]),
-        registers_(steps_.words * threads_) {
+        registers_(checked_words()) {
     for (std::size_t i = 0; i < kernel.buffers.size(); ++i) {
       memories_.try_emplace(kernel.buffers[i], *kernel.buffers[i], values.buffers[i]);
     }
@@ -78,6 +79,17 @@ class Machine final : private MatrixThreads {
   std::uint32_t fault() const { return fault_; }
 
  private:
+  std::size_t checked_words() const {
+    const std::size_t words = steps_.words * threads_;
+    std::size_t bytes = words * sizeof(std::uint64_t);
+    for (const Buffer* buffer : kernel_.locals) bytes += Memory::bytes_of(*buffer, threads_);
+    if (bytes > kMaxWorkgroupBytes) {
+      complain(module_, kernel_.location, kernel_.name,
+               fmt::format("a workgroup would take {} bytes in the interpreter, past its limit of 4 GiB", bytes));
+    }
+    return words;
+  }
+
   /// A register holds the threads' values side by side.
   std::uint64_t* at(Register first, Type type, int thread) {
     return &registers_[first * threads_ + thread * type.lanes];

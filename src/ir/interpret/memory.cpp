@@ -15,10 +15,14 @@ Memory::Memory(const Buffer& buffer, std::span<std::byte> bytes)
 Memory::Memory(const Buffer& buffer, int threads)
     : buffer_(buffer),
       elements_(buffer.elements),
-      owned_(elements_ * size_of(buffer.element) * (buffer.space == Space::Private ? threads : 1)),
+      owned_(bytes_of(buffer, threads)),
       bytes_(owned_.data()),
       history_(buffer.space == Space::Shared ? elements_ : 0) {
   for (std::size_t i = 0; i < buffer.table.size(); ++i) poke(0, i, buffer.table[i]);
+}
+
+std::size_t Memory::bytes_of(const Buffer& buffer, int threads) {
+  return buffer.elements * size_of(buffer.element) * (buffer.space == Space::Private ? threads : 1);
 }
 
 void Memory::start_workgroup() {

@@ -21,6 +21,7 @@ class Memory {
   Memory(const Buffer& buffer, std::span<std::byte> bytes);
   /// A shared, private or constant one.
   Memory(const Buffer& buffer, int threads);
+  static std::size_t bytes_of(const Buffer& buffer, int threads);
 
   void start_workgroup();
   void barrier() { ++interval_; }

@@ -8,6 +8,7 @@
 #include "ir/text/parse_kernel.h"
 #include "ir/text/parse_plan.h"
 #include "support/characters.h"
+#include "support/deep_stack.h"
 
 namespace lanecast::ir {
 namespace text {
@@ -168,7 +169,7 @@ Module parse(Source source) {
   decode(source);
   Module module;
   module.source = std::make_shared<const Source>(std::move(source));
-  text::ModuleParser(module).run();
+  run_on_deep_stack([&] { text::ModuleParser(module).run(); });
   return module;
 }
 
