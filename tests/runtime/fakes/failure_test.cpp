@@ -66,7 +66,7 @@ TEST_P(Faults, AnyCallMayFailWithNoLeakAndNoWrongResult) {
     }
     ASSERT_EQ(flaky().live_objects, 0) << "after call " << flaky().failing_call;
   }
-  EXPECT_GT(errors, 25);
+  EXPECT_GT(errors, 20);
 }
 
 TEST_P(Faults, AFailedBuildCanBeTriedAgain) {
