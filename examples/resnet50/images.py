@@ -8,8 +8,8 @@ from PIL import Image, ImageOps
 
 SIDE = 224
 RESIZED_SIDE = int(SIDE / 0.95)
-MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+MEAN = (0.485, 0.456, 0.406)
+DEVIATION = (0.229, 0.224, 0.225)
 
 
 def as_seen(path: Path) -> Image.Image:
@@ -27,4 +27,4 @@ def prepare(path: Path) -> NDArray[np.float32]:
     width, height = (side * RESIZED_SIDE // min(image.size) for side in image.size)
     left, top = round((width - SIDE) / 2), round((height - SIDE) / 2)
     middle = image.resize((width, height), Image.Resampling.BICUBIC).crop((left, top, left + SIDE, top + SIDE))
-    return (np.asarray(middle, np.float32)[None] / 255 - MEAN) / DEVIATION
+    return ((np.asarray(middle)[None] / 255 - MEAN) / DEVIATION).astype(np.float32)

@@ -16,7 +16,10 @@ APIS = ("vulkan", "opencl", "host")
 COPY = "kernel copy<T>(x: T[M, N]) -> (y: T[M, N]) { y[i, j] = x[i, j] }"
 AXPY = "kernel axpy(x: f32[N], y: f32[N], a: f32 = 2) -> (z: f32[N]) { z[i] = a * x[i] + y[i] }"
 PAIR = "kernel pair(x: f32[N]) -> (back: f32[N], total: f32) { back[i] = x[N - 1 - i]  total = sum[i](x[i]) }"
-DTYPES = [*map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]), np.dtype(ml_dtypes.bfloat16)]
+DTYPES = [
+    *map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]),
+    np.dtype(ml_dtypes.bfloat16),
+]
 X = np.arange(4, dtype=np.float32)
 
 

@@ -51,7 +51,9 @@ class Einsum(unittest.TestCase):
             self.check(subscripts, *(operand(shape, "f4") for shape in shapes), device=api)
 
     def test_result_types(self):
-        for first, second in itertools.combinations_with_replacement(["?", "i1", "u1", "i4", "u4", "u8", "f2", "f4", "f8"], 2):
+        for first, second in itertools.combinations_with_replacement(
+            ["?", "i1", "u1", "i4", "u4", "u8", "f2", "f4", "f8"], 2
+        ):
             self.check("ij,j", operand((2, 3), first), operand(3, second))
         self.check("i,i", np.full(3, 100, np.int8), np.full(3, 7, np.int8))
         ones = np.ones(1024, ml_dtypes.bfloat16)
