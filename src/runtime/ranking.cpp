@@ -23,9 +23,11 @@ bool same_address(const DeviceRecord& a, const DeviceRecord& b) {
   return !a.pci.empty() && a.pci == b.pci && !one_driver;
 }
 
-/// 0 for the API that does better in the benchmark on this type of device.
+/// 0 for the API that does better in the benchmark on this type of device. For the types that have not been
+/// measured, Vulkan, through which Lanecast can use subgroups and matrix units of any vendor.
 int api_order(const DeviceRecord& device) {
-  const Api better = device.type == DeviceType::Cpu ? Api::OpenCl : Api::Vulkan;
+  const bool measured = device.type == DeviceType::Discrete || device.type == DeviceType::Cpu;
+  const Api better = measured ? Api::OpenCl : Api::Vulkan;
   return device.api == better ? 0 : 1;
 }
 

@@ -45,20 +45,20 @@ TEST_F(Ranking, GivesEqualCardsTheSameIndexUnderBothApis) {
   // OpenCL lists them the other way round, and has only their UUIDs.
   machine_.vulkan = {{"right", Discrete, 1, 9}, {"left", Discrete, 2, 3}};
   machine_.opencl = {{"z left", Discrete, 2}, {"a right", Discrete, 1}};
-  EXPECT_THAT(ranking(), ElementsAre("vulkan:0 left", "opencl:0 z left", "vulkan:1 right", "opencl:1 a right", "host"));
+  EXPECT_THAT(ranking(), ElementsAre("opencl:0 z left", "vulkan:0 left", "opencl:1 a right", "vulkan:1 right", "host"));
   EXPECT_EQ(chosen("opencl:0"), "z left");
   const Survey survey = survey_devices();
   EXPECT_EQ(survey.devices[0].card, survey.devices[1].card);
   EXPECT_NE(survey.devices[1].card, survey.devices[2].card);
-  EXPECT_EQ(survey.devices[1].pci, "0000:03:00.0");
+  EXPECT_EQ(survey.devices[0].pci, "0000:03:00.0");
 }
 
 TEST_F(Ranking, PutsACardsSecondDriverAfterTheOtherCards) {
   machine_.vulkan = {{"A", Discrete, 1, 3, "y"}, {"A", Discrete, 2, 3, "x"}, {"B", Discrete, 3, 4}};
   machine_.opencl = {{"B", Discrete, 0, 4}, {"A", Discrete, 0, 3}};
-  EXPECT_THAT(ranking(), ElementsAre("vulkan:0 A", "opencl:0 A", "vulkan:1 B", "opencl:1 B", "vulkan:2 A", "host"));
+  EXPECT_THAT(ranking(), ElementsAre("opencl:0 A", "vulkan:0 A", "opencl:1 B", "vulkan:1 B", "vulkan:2 A", "host"));
   const Survey survey = survey_devices();
-  EXPECT_THAT(survey.devices[0].driver, testing::EndsWith("x"));
+  EXPECT_THAT(survey.devices[1].driver, testing::EndsWith("x"));
   EXPECT_EQ(survey.devices[0].card, survey.devices[4].card);
 }
 
@@ -104,7 +104,7 @@ TEST_F(Selectors, TakeEveryFormInAnyCase) {
   const std::pair<const char*, const char*> cases[] = {{"VULKAN", "Big Card"},
                                                        {"OpenCL", "Big Card CL"},
                                                        {"host", "reference interpreter"},
-                                                       {"gpu", "Big Card"},
+                                                       {"gpu", "Big Card CL"},
                                                        {"Integrated", "Small Chip"},
                                                        {"opencl:CPU", "Processor"},
                                                        {"opencl:gpu", "Big Card CL"},
@@ -143,7 +143,7 @@ TEST_F(Selectors, AScoringFunctionRanksWhatTheyMatch) {
   };
   EXPECT_EQ(chosen("", short_names), "Processor");
   EXPECT_EQ(chosen("gpu", short_names), "Small Chip");
-  EXPECT_EQ(chosen("", [](const DeviceRecord&) { return 1.0; }), "Big Card");
+  EXPECT_EQ(chosen("", [](const DeviceRecord&) { return 1.0; }), "Big Card CL");
   EXPECT_THAT(error_of(ErrorKind::Device, [&] { choose_device("vulkan:0", short_names); }), HasSubstr("scoring"));
 }
 
