@@ -2,6 +2,8 @@
 
 // How the verifier and the interpreter say what is wrong with a module.
 
+#include <fmt/format.h>
+
 #include <string_view>
 
 #include "ir/module.h"
