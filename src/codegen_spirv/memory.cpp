@@ -175,7 +175,10 @@ Pointer Memory::pointer(const Buffer* buffer, Position position, int first, int 
           builder_.emit(spv::OpIAdd, type, {address, builder_.constant(kAddress, static_cast<std::uint64_t>(bytes))});
     }
     const Words access = {sharing | word(spv::MemoryAccessAlignedMask), word(lanes * bytes_of(buffer->element))};
-    return {pointer_by_address(buffer, address, pointee), pointee, access};
+    // In large kernels NVIDIA 580 can give a loaded pair of 64-bit values its third word in place of the fourth.
+    const Type moved =
+        !buffer->writable && bit_width(buffer->element) == 64 && lanes == 2 ? kU32.with_lanes(4) : pointee;
+    return {pointer_by_address(buffer, address, moved), moved, access};
   }
 
   const std::int64_t offset = position.offset + first;
@@ -277,7 +280,10 @@ Id Memory::load(const ir::Access& from, Type type) {
     Words pieces;
     for (int first = 0; first < type.lanes; first += piece) {
       const Pointer source = pointer(from.buffer, start, first, piece);
-      pieces.push_back(builder_.emit(spv::OpLoad, builder_.type_of(source.pointee), with_access({source.id}, source)));
+      const Id loaded = builder_.emit(spv::OpLoad, builder_.type_of(source.pointee), with_access({source.id}, source));
+      const Type part = type.with_lanes(piece);
+      pieces.push_back(part == source.pointee ? loaded
+                                              : builder_.emit(spv::OpBitcast, builder_.type_of(part), {loaded}));
     }
     return values_.concat(type, pieces);
   });
