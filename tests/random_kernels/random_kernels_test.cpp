@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
 
 #include "ir/passes/passes.h"
@@ -76,6 +77,8 @@ void compare(const std::vector<Runner>& runners, int default_count) {
     for (const Runner& each : runners) {
       Runner runner = {minimal ? named_target("minimal", each.target.format) : each.target, each.device};
       if (seed % 4 == 2) runner.target.cpu = false;
+      // A driver's compiler may take the process down with it.
+      if (runner.device) fmt::print(stderr, "trying seed {} under {}\n", seed, api_name(runner.target.format));
       const std::string fault = difference(data, data.module, expected, runner);
       if (fault.empty()) continue;
       ADD_FAILURE() << "seed " << seed << " for " << runner.target.name << " under " << api_name(runner.target.format)
