@@ -35,9 +35,19 @@ bool is_widened(Term value) {
   return is_op(value, Op::Cast) && size_of(value->operands[0]->type) < size_of(value->type);
 }
 
+/// Whether it runs along the rows of a tensor, which threads read best side by side.
+bool is_along_rows(Term reduce) {
+  const std::vector<Term> reads = find_all({&reduce, 1}, Kind::Read);
+  return std::any_of(reads.begin(), reads.end(), [&](Term read) {
+    return read->operands.size() > 1 && contains(reduce->bound, read->operands.back()) &&
+           depends_on(read, reduce->axes);
+  });
+}
+
 bool is_tiny(Term reduce) {
   if (!suits_unrolling(reduce, 64)) return false;
-  return suits_unrolling(reduce, is_contraction(reduce) ? 8 : is_window(reduce) ? 64 : 16);
+  if (is_contraction(reduce)) return suits_unrolling(reduce, 8);
+  return is_window(reduce) || suits_unrolling(reduce, is_along_rows(reduce) ? 4 : 16);
 }
 
 class GraphBuilder {

@@ -16,6 +16,27 @@ bool is_outer(Term reduce, const Nest& nest) {
   return std::all_of(reduce->axes.begin(), reduce->axes.end(), [&](Term axis) { return contains(nest.axes, axis); });
 }
 
+/// Makes one axis of neighbours that every access walks as one, so that vectors and tiles may span both.
+void merge_axes(Planner& planner, Nest& nest) {
+  Terms& terms = planner.terms();
+  for (std::size_t n = nest.axes.size(); n-- > 1;) {
+    const std::span<const Term> pair = std::span(nest.axes).subspan(n - 1, 2);
+    const std::vector<Term> extents = extents_of(pair);
+    const Term merged = planner.chunk_axis(pair[1]->name, terms.product(extents), 1);
+    const TermMap positions = positions_at(terms, merged, pair, extents);
+    std::vector<Store> stores = substitute(terms, nest.stores, positions);
+    bool is_divided = false;
+    walk(terms_of(stores), [&](Term term) {
+      is_divided |= (is_op(term, Op::FloorDiv) || is_op(term, Op::Mod)) && depends_on(term, merged);
+      return !is_divided;
+    });
+    if (is_divided) continue;
+    nest.stores = std::move(stores);
+    nest.axes[n - 1] = merged;
+    nest.axes.erase(nest.axes.begin() + static_cast<std::ptrdiff_t>(n));
+  }
+}
+
 /// A reduction over several axes walks them in the order in which its largest load lies in memory.
 Term in_memory_order(Terms& terms, Term reduce) {
   const std::vector<Term> loads = find_all({&reduce->operands[0], 1}, Kind::Load);
@@ -32,12 +53,13 @@ Term in_memory_order(Terms& terms, Term reduce) {
   return terms.reduce(reduce->reduction, reduce->operands[0], bound, extents_of(bound));
 }
 
-/// Drops axes of one point, orders reductions' axes, and unrolls short loops within loops, so that what they load can
+/// Drops and merges axes, orders reductions' axes, and unrolls short loops within loops, so that what they load can
 /// be hoisted and merged.
 Nest simplified(Planner& planner, Nest nest) {
   Terms& terms = planner.terms();
   drop_single_axes(terms, nest);
   if (planner.plain()) return nest;
+  merge_axes(planner, nest);
   const auto tidy = [&](Term term) {
     if (term->kind != Kind::Reduce) return term;
     return !is_outer(term, nest) && suits_unrolling(term, 64) ? unroll(terms, term) : in_memory_order(terms, term);

@@ -116,7 +116,7 @@ class RowShaper : Shaper {
     choose_unroll(gait_.lanes);
     if (!rows_.revisited) choose_row_copies(points_ / gait_.lanes / 4, planner_.serial_threads() ? 4 : 1);
     const int steps = chunks() >= 1024 && gait_.lanes > 1 ? 2 : std::max(gait_.unroll, 4);
-    const int team = std::max(power_at_most(chunks() / steps), busy_team());
+    const int team = std::max({power_at_most(chunks() / steps), std::min(power_at_most(chunks()), 8), busy_team()});
     choose_team(std::min(team, rows_.revisited ? 1024 : 512), largest_team(), points_);
   }
 

@@ -108,7 +108,7 @@ void Shaper::choose_copies(double work, int most) {
   if (tiling_.axes.size() < 2 || is_large_ ||
       !is_constant(terms_.mod(tiling_.axes.back()->extent, terms_.number(tiling_.lanes)), 0))
     return;
-  double best = 0.24;
+  double best = 0.2;
   for (std::size_t n = tiling_.axes.size() - 1; n-- > 0 && n + 4 >= tiling_.axes.size();) {
     if (contains(loop_axes_, tiling_.axes[n]) || typical(tiling_.axes[n]->extent) < 4) continue;
     if (const double saving = traffic_.saving_along(tiling_.axes[n], 4); saving > best) {

@@ -169,8 +169,8 @@ void merge_passes(Planner& planner) {
     if (reads.empty() || !std::all_of(reads.begin(), reads.end(), is_in_memory)) continue;
     const bool along_rows =
         !reads.front()->operands.empty() && depends_on(reads.front()->operands.back(), sum->bound.back());
-    const bool has_many_rows = typical_points(sum->axes) >= planner.target().compute_units;
-    if (along_rows && length <= (has_many_rows ? 65536 : 32768)) continue;
+    // A longer row would fill a compute unit's registers, and leave no other to load meanwhile.
+    if (along_rows && length <= (length % 4 == 0 ? 32768 : 16384)) continue;
     Merger(graph, *passes, along_rows ? 4096 : 128, along_rows).merge();
   }
 }
