@@ -125,7 +125,7 @@ TEST_P(Conversions, AreOnlyThoseThatAreNeeded) {
   EXPECT_EQ(occurrences(opencl, "convert_") + occurrences(opencl, "as_"), GetParam().opencl) << opencl;
 
   const std::string spirv =
-      codegen_spirv::disassemble(harness::compile(module, named_target("cpu-vulkan")).kernels[0].code);
+      codegen_spirv::disassemble(harness::compile(module, named_target("portable-vulkan")).kernels[0].code);
   int conversions = 0;
   for (const char* op : {"OpSConvert", "OpUConvert", "OpFConvert", "OpConvertS", "OpConvertF", "OpBitcast"}) {
     conversions += occurrences(spirv, op);
