@@ -370,8 +370,9 @@ class Generator {
       return {fmt::format("bitcast_{}($)", name_of(type)), {read(bit_width(type) == 32 ? Type::F32 : Type::F64)}, type};
     if (kind < 40)
       return {dice_.pick<Text>({"($ << $)", "($ >> $)"}), {value(type, depth), partner(integer_type(), depth)}, type};
-    return {dice_.pick<Text>({"($ // $)", "($ % $)", "($ // $)", "($ % $)", "($ & $)", "($ | $)", "($ ^ $)"}),
-            {value(type, depth), partner(type, depth)},
+    if (kind < 75) return {dice_.pick<Text>({"($ // $)", "($ % $)"}), {value(type, depth), partner(type, depth)}, type};
+    return {dice_.pick<Text>({"($ & $)", "($ | $)", "($ ^ $)"}),
+            {value(type, depth), dice_.percent(30) ? literal(type) : value(type, depth)},
             type};
   }
 
