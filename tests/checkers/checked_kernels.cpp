@@ -9,6 +9,18 @@
 namespace lanecast::samples {
 namespace {
 
+/// Oclgrind corrupts the heap if it is called once exit has destroyed its thread-local state, so it is never closed.
+class KeepOclgrindOpen : public testing::Environment {
+  void SetUp() override {
+    static auto* const kept = new std::vector<std::shared_ptr<runtime::Device>>;
+    for (const auto& device : harness::devices()) {
+      if (device->target().format == CodeFormat::OpenClC) kept->push_back(device);
+    }
+  }
+};
+
+[[maybe_unused]] const auto* const kEnvironment = testing::AddGlobalTestEnvironment(new KeepOclgrindOpen);
+
 void run_golden_cases(CodeFormat format) {
   for (const Sample& sample : golden_cases()) {
     for (const Target& target : sample.runnable_targets()) {

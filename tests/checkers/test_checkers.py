@@ -28,6 +28,8 @@ def findings(command):
             "OCLGRIND_MAX_ERRORS": "10",
             "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
             "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+            # Newer layers honour that setting, but remark that it has another name now.
+            "VK_LAYER_MESSAGE_ID_FILTER": "0x7f1922d7",
             "XDG_RUNTIME_DIR": folder,  # Mesa complains without one.
         }
         run = subprocess.run(command, env=os.environ | checkers, capture_output=True, text=True)
