@@ -35,7 +35,7 @@ class Dice {
 };
 
 struct Tree {
-  std::string pattern;  ///< Each '$' stands for the next child.
+  std::string pattern = {};  ///< Each '$' stands for the next child.
   std::vector<Tree> children = {};
   std::optional<ScalarType> type = {};  ///< Set where any other expression of the type could stand.
 
