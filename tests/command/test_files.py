@@ -1,12 +1,14 @@
 """Reading and writing .npy and .npz files."""
 
 import io
+import os
 import resource
+import signal
 import struct
 import subprocess
 
 import numpy as np
-from command_case import AXPY, COPY, GRID, CommandCase
+from command_case import AXPY, COPY, GRID, LANECAST, CommandCase
 
 
 def saved(array, version=None):
@@ -171,6 +173,18 @@ class Writing(CommandCase):
             resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
         self.assert_refused("run k.lc N=9999 -d host -o out", 1, "b.npy", preexec_fn=limit)
+
+    def test_an_interrupt_leaves_the_old_outputs(self):
+        pipe = self.folder / "out/b.npy"
+        pipe.unlink()
+        os.mkfifo(pipe)
+        before = self.files()
+        command = [LANECAST, "run", "k.lc", "N=5000000", "-d", "host", "-o", "out"]
+        with subprocess.Popen(command, cwd=self.folder) as process, pipe.open("rb") as reader:
+            process.terminate()
+            reader.read()
+        self.assertEqual(process.returncode, -signal.SIGTERM)
+        self.assertEqual(self.files(), before)
 
     def test_no_output_is_written_unless_all_can_be(self):
         (self.folder / "new/b.npy").mkdir(parents=True)

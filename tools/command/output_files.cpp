@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <memory>
 #include <system_error>
@@ -21,11 +22,25 @@ struct Closer {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 
+/// A signal's handler can reach nothing but a global.
+std::atomic<int> deferred_signal = 0;
+
 }  // namespace
+
+OutputFiles::OutputFiles() {
+  struct sigaction defer = {};
+  defer.sa_handler = [](int signal) { deferred_signal = signal; };
+  for (std::size_t i = 0; i < kEndingSignals.size(); ++i) {
+    sigaction(kEndingSignals[i], nullptr, &earlier_actions_[i]);
+    if (earlier_actions_[i].sa_handler != SIG_IGN) sigaction(kEndingSignals[i], &defer, nullptr);
+  }
+}
 
 OutputFiles::~OutputFiles() {
   std::error_code ignored;
   for (const Pending& file : pending_) fs::remove(file.temporary, ignored);
+  for (std::size_t i = 0; i < kEndingSignals.size(); ++i) sigaction(kEndingSignals[i], &earlier_actions_[i], nullptr);
+  if (deferred_signal != 0) std::raise(deferred_signal);
 }
 
 void OutputFiles::add(const fs::path& path, const std::function<void(const Sink&)>& write) {
@@ -46,6 +61,7 @@ void OutputFiles::add(const fs::path& path, const std::function<void(const Sink&
                                                    : std::fopen(pending_.back().temporary.c_str(), "wbx"));
   if (!file) cannot_write(path);
   write([&](std::span<const std::byte> bytes) {
+    if (deferred_signal != 0) cannot_write(path, std::make_error_code(std::errc::interrupted));
     if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) < bytes.size()) cannot_write(path);
   });
   if (std::fclose(file.release()) != 0) cannot_write(path);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <csignal>
 #include <cstddef>
 #include <filesystem>
 #include <functional>
@@ -9,11 +11,12 @@
 namespace lanecast::command {
 
 /// Files that all appear whole, or not at all: each is written under a temporary name until `commit`.
+/// While this lives, a signal that asks the process to end first lets it clear those away.
 class OutputFiles {
  public:
   using Sink = std::function<void(std::span<const std::byte>)>;
 
-  OutputFiles() = default;
+  OutputFiles();
   OutputFiles(const OutputFiles&) = delete;
   OutputFiles& operator=(const OutputFiles&) = delete;
   ~OutputFiles();
@@ -27,7 +30,10 @@ class OutputFiles {
     std::filesystem::path temporary;
     std::filesystem::path destination;
   };
+  static constexpr std::array kEndingSignals = {SIGINT, SIGTERM, SIGHUP};
+
   std::vector<Pending> pending_;
+  std::array<struct sigaction, kEndingSignals.size()> earlier_actions_ = {};
 };
 
 }  // namespace lanecast::command
