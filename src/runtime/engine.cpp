@@ -347,7 +347,9 @@ Memory* Engine::memory_of(const BufferRef& buffer, const Bindings& bindings) con
   switch (buffer.kind) {
     case BufferRef::Kind::Input: return bindings.call.inputs[buffer.index].buffer->memory_.get();
     case BufferRef::Kind::Output: return bindings.call.outputs[buffer.index]->memory_.get();
-    case BufferRef::Kind::Scratch: return bindings.arenas[bindings.plan.arena_of_scratch[buffer.index]].get();
+    case BufferRef::Kind::Scratch:
+      if (const Buffer* table = bindings.plan.tables[buffer.index]) return table->memory_.get();
+      return bindings.arenas[bindings.plan.arena_of_scratch[buffer.index]].get();
     default: return bindings.fault_word;
   }
 }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <mutex>
+#include <unordered_map>
 #include <utility>
 
 #include "runtime/engine.h"
@@ -37,6 +38,9 @@ class LoadedExecutable::State {
       ResolvedPlan plan = resolve(sizes);
       build_missing(plan);
       for (ResolvedLaunch& launch : plan.launches) launch.program = programs_[launch.launch->kernel].get();
+      for (const Scratch& scratch : plan.variant->scratch) {
+        plan.tables.push_back(scratch.is_table() ? uploaded(scratch) : nullptr);
+      }
       last_ = std::make_shared<const ResolvedPlan>(std::move(plan));
     }
     return last_;
@@ -67,6 +71,16 @@ class LoadedExecutable::State {
     for (std::size_t i = 0; i < missing.size(); ++i) {
       programs_[missing[i] - executable_->kernels.data()] = std::move(built[i]);
     }
+  }
+
+  const Buffer* uploaded(const Scratch& table) {
+    std::shared_ptr<Buffer>& known = tables_[&table];
+    if (!known) {
+      std::shared_ptr<Buffer> buffer = device_->allocate(std::ssize(table.contents));
+      buffer->upload(std::as_bytes(std::span(table.contents)));
+      known = std::move(buffer);
+    }
+    return known.get();
   }
 
   void check(const Call& call, const ResolvedPlan& plan) const {
@@ -117,6 +131,7 @@ class LoadedExecutable::State {
   std::shared_ptr<const Executable> executable_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<Program>> programs_;  ///< For each kernel; null until it is needed.
+  std::unordered_map<const Scratch*, std::shared_ptr<Buffer>> tables_;
   std::shared_ptr<const ResolvedPlan> last_;
   std::atomic<double> driver_seconds_ = 0;
 };

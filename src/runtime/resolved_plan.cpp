@@ -70,6 +70,7 @@ class Resolver {
     for (const Parameter& output : signature_.outputs) plan_.output_bytes.push_back(bytes_of(output));
 
     const Variant& variant = choose_variant();
+    plan_.variant = &variant;
     for (const Scratch& scratch : variant.scratch) {
       scratch_bytes_.push_back(bytes_of("the temporary", scratch.name, scratch.type, scratch.elements));
     }
@@ -204,11 +205,12 @@ class Resolver {
     return arena;
   }
 
-  /// Each once.
+  /// Each once, and no table.
   std::vector<int> scratch_of(std::size_t launch) const {
     std::vector<int> used;
     for (const BufferRef& buffer : plan_.launches[launch].launch->buffers) {
-      if (buffer.kind == BufferRef::Kind::Scratch) used.push_back(buffer.index);
+      if (buffer.kind != BufferRef::Kind::Scratch || plan_.variant->scratch[buffer.index].is_table()) continue;
+      used.push_back(buffer.index);
     }
     std::sort(used.begin(), used.end());
     used.erase(std::unique(used.begin(), used.end()), used.end());

@@ -13,6 +13,8 @@
 
 namespace lanecast::runtime {
 
+class Buffer;
+
 struct ResolvedLaunch {
   const Launch* launch = nullptr;
   const KernelCode* code = nullptr;
@@ -33,6 +35,9 @@ struct ResolvedPlan {
   /// Temporaries whose lifetimes do not meet share an arena.
   std::vector<std::int64_t> arena_bytes;
   std::vector<int> arena_of_scratch;
+  const Variant* variant = nullptr;
+  /// For each scratch that is a table, its buffer. Left for the caller to set.
+  std::vector<const Buffer*> tables;
   std::vector<ResolvedLaunch> launches;  ///< Without the empty ones.
   std::int64_t spill_bytes = 0;          ///< The largest block of arguments that lies in a buffer.
   bool can_fault = false;

@@ -5,6 +5,13 @@
 #include "support/fail.h"
 
 namespace lanecast::schedule {
+namespace {
+
+// Drivers compile large tables slowly, and OpenCL promises only 64 KiB for them. The rest go in buffers.
+constexpr std::size_t kMaxTableBytesInCode = 1024;
+constexpr std::size_t kMaxBytesOfAllTablesInCode = 8192;
+
+}  // namespace
 
 LaunchWriter::LaunchWriter(Planner& planner, const std::string& role, Term groups, int threads)
     : planner_(planner), code_(*planner.module().pool, kernel_.body) {
@@ -42,7 +49,9 @@ const ir::Buffer* LaunchWriter::buffer(StageId id, bool writable) {
   if (known && known->writable != writable) bug("a launch both reads and writes {}", known->name);
   if (known) return known;
   const Stage& stage = planner_.graph().stages[id];
-  if (stage.table) {
+  const std::size_t table_bytes = stage.table ? stage.table->size() * size_of(stage.type) : 0;
+  if (stage.table && table_bytes <= kMaxTableBytesInCode && table_bytes_ + table_bytes <= kMaxBytesOfAllTablesInCode) {
+    table_bytes_ += table_bytes;
     known = pool().buffer({.name = stage.name,
                            .element = stage.type,
                            .space = ir::Space::Constant,

@@ -53,6 +53,9 @@ BufferRef Planner::home_of(StageId id) {
   if (!stage.home) {
     stage.home = BufferRef{BufferRef::Kind::Scratch, static_cast<int>(variant_.scratch.size())};
     variant_.scratch.push_back({stage.name, stage.type, to_size_expr(terms().product(stage.shape))});
+    if (stage.table) {
+      for (const std::uint64_t bits : *stage.table) variant_.scratch.back().add(bits);
+    }
   }
   return *stage.home;
 }

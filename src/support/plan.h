@@ -49,11 +49,24 @@ struct Launch {
   SizeExpr bytes = {};
 };
 
-/// A temporary buffer. Its first contents are arbitrary.
+/// A temporary buffer, whose first contents are arbitrary, or else a table.
 struct Scratch {
   std::string name;
   ScalarType type = ScalarType::F32;
   SizeExpr elements = {};
+  /// A table's bytes, all of them. No launch writes it, so a host fills it once for all calls.
+  std::string contents = {};
+
+  bool is_table() const { return !contents.empty(); }
+  /// Appends an element to a table's contents.
+  void add(std::uint64_t bits) {
+    for (std::size_t i = 0; i < size_of(type); ++i) contents += static_cast<char>(bits >> 8 * i);
+  }
+  /// Whether the contents, if there are any, are exactly its elements.
+  bool is_whole() const {
+    return !is_table() || (contents.size() % size_of(type) == 0 &&
+                           elements.constant() == static_cast<std::int64_t>(contents.size() / size_of(type)));
+  }
 };
 
 struct Variant {

@@ -13,12 +13,13 @@ Program load_bytes(const std::string& bytes) { return load_bundle(std::as_bytes(
 // Version 1 as it was first written. Never make this file again: it shows that old bundles still load.
 TEST(Bundles, OfVersionOneStillRun) {
   const Program program = load_bundle_file(LANECAST_SOURCE_DIR "/tests/driver/samples/version-1.lcb");
-  EXPECT_THAT(program.kernel_names(), ElementsAre("gather", "total"));
+  EXPECT_THAT(program.kernel_names(), ElementsAre("gather", "lookup", "total"));
   for (const char* api : {"opencl", "vulkan"}) {
     const Options options{.device = Device(api)};
     const Kernel gather = program.kernel("gather", options);
     EXPECT_THAT(gather(Floats{1, 2, 3}, std::vector{2, 0}).to_vector<float>(), ElementsAre(6, 2));
     EXPECT_THAT([&] { gather(Floats{1}, std::vector{1}).to_vector<float>(); }, Fails(ErrorKind::Data, "range"));
+    EXPECT_THAT(program.kernel("lookup", options)(std::vector{259, 1}).to_vector<int>(), ElementsAre(777, 3));
     EXPECT_THAT(program.kernel("total", options)(Floats(1000, 0.5)).to_vector<float>(), ElementsAre(500));
   }
 }

@@ -98,6 +98,7 @@ TEST(Verify, LaunchesFitTheirKernels) {
           {launching("launch k(N)", "n: f32"), "2:8", "a size is an integer"},
           {launching("launch k(6)", "n: i32 in [0, 8] align 4"), "2:8", "promised to be in [0, 8] align 4"},
           {launching("launch k() groups(5)", ""), "2:8", "0 to 4 workgroups along x, not 5"},
+          {launching("scratch t: u8[1] = [7] launch k(t)", "p: mut u8*"), "2:31", "'t' is a table"},
           {launching("launch k() initialises(y)", ""), "2:8", "starts from no input"},
       },
       verify);

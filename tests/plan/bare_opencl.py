@@ -87,13 +87,18 @@ class Host:
                 return inputs[spec["input"]].tobytes().ljust(spec["bytes"], b"\0")
             return (value(spec["value"]) % 256 ** spec["bytes"]).to_bytes(spec["bytes"], "little")
 
+        def temporary(spec):
+            if "contents" in spec:
+                return np.frombuffer(bytes.fromhex(spec["contents"]), TYPES[spec["type"]])
+            return np.empty(value(spec["elements"]), TYPES[spec["type"]])
+
         for requirement in plan["requirements"]:
             if not value(requirement["condition"]):
                 raise ValueError(requirement["message"])
         variant = next(variant for variant in plan["variants"] if value(variant["condition"]))
         outputs = [np.empty([value(n) for n in spec["shape"]], TYPES[spec["type"]]) for spec in plan["outputs"]]
         fault = np.zeros(1, np.uint32)
-        scratch = [np.empty(value(spec["elements"]), TYPES[spec["type"]]) for spec in variant["scratch"]]
+        scratch = [temporary(spec) for spec in variant["scratch"]]
         arrays = {"input": inputs, "output": outputs, "scratch": scratch, "fault": [fault]}
         buffers = {kind: [self.buffer(array) for array in group] for kind, group in arrays.items()}
         for launch in variant["launches"]:

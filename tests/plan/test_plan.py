@@ -34,6 +34,14 @@ class Plan(unittest.TestCase):
         [y] = run(CASES / "two_launches.lcir", {"N": 7}, x)
         np.testing.assert_array_equal(y, -x[::-1])
 
+    def test_a_large_table(self):
+        table, at = np.arange(-500, 500) * 4099, np.array([999, 0, 501], np.int32)
+        with tempfile.NamedTemporaryFile("w", suffix=".lc") as file:
+            file.write(f"kernel k(at: i32[N]) -> (y: i32[N]) {{ w = {table.tolist()}  y[i] = w[at[i]] }}")
+            file.flush()
+            [y] = run(file.name, {"N": 3}, at)
+        np.testing.assert_array_equal(y, table[at])
+
     def test_faults(self):
         table, at = np.arange(16, dtype=np.float32), np.arange(16, dtype=np.uint32)
         with self.assertRaisesRegex(ValueError, "a read of table is out of range"):

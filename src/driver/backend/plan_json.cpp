@@ -1,4 +1,7 @@
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "driver/backend/backend.h"
 #include "support/named_targets.h"
@@ -81,7 +84,10 @@ Json describe_launch(const Launch& launch, const Executable& executable) {
 }
 
 Json describe_scratch(const Scratch& scratch) {
-  return {{"name", scratch.name}, {"type", name_of(scratch.type)}, {"elements", formula(scratch.elements)}};
+  Json json = {{"name", scratch.name}, {"type", name_of(scratch.type)}, {"elements", formula(scratch.elements)}};
+  if (scratch.is_table())
+    json["contents"] = fmt::format("{:02x}", fmt::join(std::as_bytes(std::span(scratch.contents)), ""));
+  return json;
 }
 
 Json describe_requirement(const Requirement& requirement) {

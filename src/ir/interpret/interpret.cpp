@@ -33,7 +33,8 @@ class Call {
     for (const auto& input : arguments_.inputs) inputs_.push_back(padded(input.size(), input));
     for (const auto& output : arguments_.outputs) outputs_.push_back(padded(output.size(), output));
     for (const Scratch& scratch : variant.scratch) {
-      scratch_.push_back(padded(bytes_of(scratch.name, scratch.type, scratch.elements)));
+      scratch_.push_back(
+          padded(bytes_of(scratch.name, scratch.type, scratch.elements), std::as_bytes(std::span(scratch.contents))));
     }
     std::uint32_t fault = 0;
     for (const Launch& launch : variant.launches) fault = std::max(fault, run(launch));

@@ -113,8 +113,15 @@ void PlanParser::scratch(Variant& variant) {
   tokens_.expect(":");
   const ScalarType type = parse_element_type(tokens_);
   tokens_.expect("[");
-  variant.scratch.push_back({std::string(name.text), type, size()});
+  Scratch& scratch = variant.scratch.emplace_back(Scratch{std::string(name.text), type, size()});
   tokens_.expect("]");
+  if (!tokens_.accept("=")) return;
+  tokens_.expect("[");
+  tokens_.list("]", [&] { scratch.add(parse_bits(tokens_, type)); });
+  if (!scratch.is_table() || !scratch.is_whole()) {
+    tokens_.reject(name.location, "'{}' has {} elements, but {} values", name.text, scratch.elements.to_string(),
+                   scratch.contents.size() / size_of(type));
+  }
 }
 
 void PlanParser::end_variant() {

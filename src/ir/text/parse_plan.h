@@ -23,7 +23,7 @@ class PlanParser {
   /// Reads one of `groups(…)`, `operations(…)`, `bytes(…)` and `initialises(…)`, if it comes next.
   bool launch_attribute(Launch& launch);
 
-  /// `NAME: TYPE[ELEMENTS]`
+  /// `NAME: TYPE[ELEMENTS]`, and for a table `= [VALUES]`
   void scratch(Variant& variant);
   void end_variant();
   /// `(ARGUMENTS)`

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <unordered_set>
 
 #include "ir/single_kernel.h"
@@ -119,6 +120,17 @@ std::string print_single_kernel(const Module& module) {
                      signature.requirements.empty() ? " " : "\n" + print_requirements(signature), kernel.body);
 }
 
+std::string print_contents(const Scratch& scratch) {
+  const std::size_t bytes = size_of(scratch.type);
+  std::vector<std::string> values;
+  for (std::size_t at = 0; at + bytes <= scratch.contents.size(); at += bytes) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &scratch.contents[at], bytes);
+    values.push_back(print_bits(scratch.type, bits));
+  }
+  return values.empty() ? "" : fmt::format(" = [{}]", comma_list(values));
+}
+
 class ProgramPrinter {
  public:
   explicit ProgramPrinter(const Module& module) : module_(module), signature_(module.plan.signature) {
@@ -156,8 +168,8 @@ class ProgramPrinter {
     std::vector<std::string> scratch_names;
     for (const Scratch& scratch : variant.scratch) {
       scratch_names.push_back(names_.claim(scratch.name));
-      text += fmt::format("{}scratch {}: {}[{}]\n", indent, scratch_names.back(), name_of(scratch.type),
-                          scratch.elements.to_string());
+      text += fmt::format("{}scratch {}: {}[{}]{}\n", indent, scratch_names.back(), name_of(scratch.type),
+                          scratch.elements.to_string(), print_contents(scratch));
     }
     for (const Launch& launch : variant.launches) {
       text += fmt::format("{}launch {}({}){}\n", indent, kernel_names_.at(launch.kernel),

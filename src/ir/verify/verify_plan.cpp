@@ -109,6 +109,8 @@ class LaunchVerifier {
              name, name_of(type), buffer.name, name_of(buffer.element));
       demand(!buffer.writable || given.kind != BufferRef::Kind::Input,
              "'{}' is an input, but the kernel's '{}' is 'mut'", name, buffer.name);
+      const bool is_table = given.kind == BufferRef::Kind::Scratch && variant_.scratch[given.index].is_table();
+      demand(!buffer.writable || !is_table, "'{}' is a table, but the kernel's '{}' is 'mut'", name, buffer.name);
       if (given.kind == BufferRef::Kind::Output && launch_.initialises_output != given.index) {
         if (const auto input = signature_.outputs[given.index].in_place_of) given = {BufferRef::Kind::Input, *input};
       }
@@ -157,6 +159,7 @@ void verify_plan(const Module& module) {
     for (const Variant& variant : plan.variants) {
       for (const Scratch& scratch : variant.scratch) {
         demand(scratch.elements.constant().value_or(0) >= 0, "'{}' has a negative extent", scratch.name);
+        demand(scratch.is_whole(), "the table '{}' does not have one value for each element", scratch.name);
       }
     }
   });

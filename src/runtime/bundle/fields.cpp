@@ -85,7 +85,10 @@ void fields(Archive& archive, Launch& launch) {
           launch.bytes);
 }
 
-void fields(Archive& archive, Scratch& scratch) { archive(scratch.name, scratch.type, scratch.elements); }
+void fields(Archive& archive, Scratch& scratch) {
+  archive(scratch.name, scratch.type, scratch.elements, scratch.contents);
+  archive.expect(scratch.is_whole(), "a table of the wrong length");
+}
 
 void fields(Archive& archive, Variant& variant) { archive(variant.condition, variant.scratch, variant.launches); }
 
