@@ -20,12 +20,13 @@ harness::Bytes random_elements(ScalarType type, std::int64_t count, std::mt19937
 
 }  // namespace
 
-frontend::Program program_of(const std::string& text, const Sizes& sizes) {
+frontend::Program program_of(const std::string& text, const Sizes& sizes, const std::string& name, ScalarType type) {
   const frontend::ParsedFile file = frontend::parse({"test.lc", text});
-  const int kernel = frontend::find_kernel(file, "");
+  const int kernel = frontend::find_kernel(file, name);
   Bindings bindings;
-  for (const std::string& name : (*file.kernels)[kernel].sizes) {
-    bindings.sizes.push_back(sizes.contains(name) ? std::optional(sizes.at(name)) : std::nullopt);
+  bindings.types.assign((*file.kernels)[kernel].type_variables.size(), type);
+  for (const std::string& size : (*file.kernels)[kernel].sizes) {
+    bindings.sizes.push_back(sizes.contains(size) ? std::optional(sizes.at(size)) : std::nullopt);
   }
   return frontend::elaborate(file, kernel, bindings);
 }
@@ -37,17 +38,21 @@ schedule::Scheduled schedule_on_deep_stack(const frontend::Program& program, con
   return scheduled;
 }
 
-testing::AssertionResult matches_reference(const frontend::Program& program, const Executable& executable,
-                                           const std::shared_ptr<runtime::Device>& device, const Sizes& sizes) {
+harness::Inputs random_inputs(const frontend::Program& program, const Sizes& sizes) {
   std::mt19937 random(1);
   harness::Inputs inputs;
   for (const std::string& name : program.signature.sizes) inputs.sizes.push_back(sizes.at(name));
-  frontend::Arguments arguments = {inputs.sizes, {}};
   for (const Parameter& input : program.signature.inputs) {
     const std::int64_t count = input.kind == ParameterKind::Size ? 0 : product(input.shape).evaluate(inputs.sizes);
-    arguments.inputs.push_back(inputs.values.emplace_back(random_elements(input.type, count, random)).data());
+    inputs.values.push_back(random_elements(input.type, count, random));
   }
-  const std::vector<harness::Bytes> outputs = harness::run(device, executable, inputs);
+  return inputs;
+}
+
+testing::AssertionResult agrees_with_reference(const frontend::Program& program, const harness::Inputs& inputs,
+                                               const std::vector<harness::Bytes>& outputs) {
+  frontend::Arguments arguments = {inputs.sizes, {}};
+  for (const harness::Bytes& input : inputs.values) arguments.inputs.push_back(input.data());
   std::vector<const void*> results;
   for (const harness::Bytes& output : outputs) results.push_back(output.data());
   for (const frontend::Comparison& comparison : frontend::compare_with_reference(program, arguments, results)) {
@@ -55,6 +60,12 @@ testing::AssertionResult matches_reference(const frontend::Program& program, con
       return testing::AssertionFailure() << comparison.wrong << " wrong: " << comparison.first_wrong;
   }
   return testing::AssertionSuccess();
+}
+
+testing::AssertionResult matches_reference(const frontend::Program& program, const Executable& executable,
+                                           const std::shared_ptr<runtime::Device>& device, const Sizes& sizes) {
+  const harness::Inputs inputs = random_inputs(program, sizes);
+  return agrees_with_reference(program, inputs, harness::run(device, executable, inputs));
 }
 
 }  // namespace lanecast::schedule_tests

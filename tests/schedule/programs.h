@@ -14,13 +14,19 @@ namespace lanecast::schedule_tests {
 
 using Sizes = std::map<std::string, std::int64_t>;
 
-/// The last kernel of `text`. Sizes that are not given are dynamic.
-frontend::Program program_of(const std::string& text, const Sizes& sizes);
+/// By default, the last kernel of `text`. Sizes that are not given are dynamic, and type variables are `type`.
+frontend::Program program_of(const std::string& text, const Sizes& sizes, const std::string& name = {},
+                             ScalarType type = ScalarType::F32);
 
 schedule::Scheduled schedule_on_deep_stack(const frontend::Program& program, const Target& target,
                                            const schedule::Options& options = {});
 
-/// Runs on random inputs, whose integers are from 0 to 9. `sizes` gives the dynamic ones.
+/// Integers are from 0 to 9. `sizes` gives the dynamic ones.
+harness::Inputs random_inputs(const frontend::Program& program, const Sizes& sizes);
+testing::AssertionResult agrees_with_reference(const frontend::Program& program, const harness::Inputs& inputs,
+                                               const std::vector<harness::Bytes>& outputs);
+
+/// Runs on random inputs.
 testing::AssertionResult matches_reference(const frontend::Program& program, const Executable& executable,
                                            const std::shared_ptr<runtime::Device>& device, const Sizes& sizes);
 

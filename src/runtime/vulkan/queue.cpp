@@ -7,6 +7,7 @@
 #include "runtime/vulkan/allocator.h"
 #include "runtime/vulkan/commands.h"
 #include "runtime/vulkan/context.h"
+#include "runtime/vulkan/matrix_layout.h"
 #include "runtime/vulkan/pipeline.h"
 
 namespace lanecast::runtime::vulkan {
@@ -31,9 +32,11 @@ Position position_in(const Memory& memory, std::int64_t offset) {
 class VulkanQueue final : public Queue {
  public:
   VulkanQueue(VkPhysicalDevice handle, const DeviceRecord& record)
-      : context_(handle, record), vk_(context_.vk), allocator_(context_), commands_(context_) {}
+      : context_(handle, record), vk_(context_.vk), allocator_(context_), commands_(context_), target_(record.target) {
+    target_.quirks.known_matrix_layout = target_.quirks.known_matrix_layout && has_known_matrix_layout(*this, record);
+  }
 
-  Target checked_target() override { return context_.record.target; }
+  Target checked_target() override { return target_; }
   std::int64_t max_bound_bytes() const override {
     return context_.physical.properties.core.limits.maxStorageBufferRange;
   }
@@ -178,6 +181,7 @@ class VulkanQueue final : public Queue {
   std::vector<VulkanMemory> fault_words_;
   Owned<VkQueryPool> timestamps_;
   Commands commands_;
+  Target target_;
 };
 
 }  // namespace

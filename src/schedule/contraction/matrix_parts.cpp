@@ -26,6 +26,19 @@ ir::Expr interleaved_column(ir::Expr line) {
          line % ir::kCellPair;
 }
 
+int pairs_in_run(RunOrder order) {
+  return order == RunOrder::Interleaved ? kInterleavedPairs : order == RunOrder::Traded ? 2 : 1;
+}
+
+/// Of its pairs in two blocks of columns, an even thread keeps the first and an odd one the second.
+ir::Expr traded(LaunchWriter& launch, ir::Expr pairs) {
+  const ir::Expr is_odd = ir::equal(launch.thread() % 2, 1);
+  const ir::Expr first = ir::slice(pairs, 0, ir::kCellPair);
+  const ir::Expr second = ir::slice(pairs, ir::kCellPair, ir::kCellPair);
+  const ir::Expr got = launch.code().shuffle(ir::select(is_odd, first, second), 1 - launch.thread() % 2, 2);
+  return launch.code().let("run", ir::concat({ir::select(is_odd, got, first), ir::select(is_odd, second, got)}));
+}
+
 }  // namespace
 
 std::optional<Unit> find_unit(Planner& planner, const std::vector<Term>& operands) {
@@ -194,13 +207,15 @@ MatrixGrid::MatrixGrid(MatrixWriter& writer, const std::string& name, MatrixUse 
   while (matrices_.size() < across_ * (rows / height)) matrices_.push_back(writer.declare(name, use, height, width));
 }
 
-CellLayout MatrixGrid::layout(const Corner& corner, bool interleaved) const {
+CellLayout MatrixGrid::layout(const Corner& corner, RunOrder order) const {
   Lowering& lowering = writer_.lowering();
   const ir::Matrix& matrix = writer_.matrix(matrices_[0]);
   const ir::Cell<ir::Expr> first = ir::cell_of(matrix, lowering.launch().thread() % matrix.team, 0);
-  const int pairs = interleaved ? kInterleavedPairs : 1;
+  const int pairs = pairs_in_run(order);
   const ir::Expr row = lowering.code().let("row", corner.row + first.row);
-  const ir::Expr column = lowering.code().let("column", corner.column + first.column * pairs);
+  ir::Expr place = lowering.launch().thread() % ir::kRowTeam;
+  if (order == RunOrder::Traded) place = place % 2 * 2 + place / 2;
+  const ir::Expr column = lowering.code().let("column", corner.column + place * (pairs * ir::kCellPair));
   CellLayout layout = {.lanes = pairs * ir::kCellPair, .team_bits = ir::kRowTeam - 1};
   for (int n = 0; n < static_cast<int>(down()) * thread_rows(); ++n) {
     layout.rows.push_back(
@@ -227,7 +242,7 @@ std::size_t MatrixGrid::pair_of(std::size_t matrix, int cell) const {
   return (row * across_ + matrix % across_) * blocks + pair / rows;
 }
 
-std::vector<ir::Expr> MatrixGrid::unpack(bool interleaved) const {
+std::vector<ir::Expr> MatrixGrid::unpack(RunOrder order) const {
   ir::Pool& pool = writer_.lowering().code().pool();
   const ir::Matrix& matrix = writer_.matrix(matrices_[0]);
   const int count = ir::cells_per_thread(matrix);
@@ -240,10 +255,12 @@ std::vector<ir::Expr> MatrixGrid::unpack(bool interleaved) const {
     }
     writer_.add(std::move(stmt));
   }
-  const int lanes = (interleaved ? kInterleavedPairs : 1) * ir::kCellPair;
+  const int lanes = pairs_in_run(order) * ir::kCellPair;
   std::vector<ir::Expr> runs;
-  for (auto first = cells.begin(); first != cells.end(); first += lanes)
-    runs.push_back(ir::concat({first, first + lanes}));
+  for (auto first = cells.begin(); first != cells.end(); first += lanes) {
+    const ir::Expr run = ir::concat({first, first + lanes});
+    runs.push_back(order == RunOrder::Traded ? traded(writer_.lowering().launch(), run) : run);
+  }
   return runs;
 }
 

@@ -95,6 +95,13 @@ class OperandTile {
   std::vector<int> matrices_;
 };
 
+/// How a thread's cells make runs of neighbouring columns. Longer runs make wider stores.
+enum class RunOrder : std::uint8_t {
+  Pairs,        ///< As the unit holds them.
+  Traded,       ///< Fours, for which neighbouring threads trade pairs.
+  Interleaved,  ///< Eights, where the right operand's tile is interleaved.
+};
+
 /// One team's block of matrices with the same shape.
 class MatrixGrid {
  public:
@@ -108,10 +115,10 @@ class MatrixGrid {
   int at(std::size_t row, std::size_t column) const { return matrices_[row * across_ + column]; }
 
   /// For the block whose first cell is `corner`.
-  CellLayout layout(const Corner& corner, bool interleaved) const;
+  CellLayout layout(const Corner& corner, RunOrder order = RunOrder::Pairs) const;
   void clear() const;
-  std::vector<ir::Expr> unpack(bool interleaved) const;
-  /// From runs that are not interleaved.
+  std::vector<ir::Expr> unpack(RunOrder order = RunOrder::Pairs) const;
+  /// From pairs.
   void pack(const std::vector<ir::Expr>& runs) const;
 
  private:

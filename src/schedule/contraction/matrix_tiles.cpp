@@ -23,7 +23,7 @@ struct MatrixPlan {
   TileSize size;
   int teams_across = 1;
   PipelineShape pipeline = {};
-  bool interleaved = false;
+  RunOrder order = RunOrder::Pairs;
 };
 
 class MatrixTiles final : public Tiles {
@@ -39,8 +39,9 @@ class MatrixTiles final : public Tiles {
         left_(writer_, ir::MatrixUse::Left, plan.left, {plan.size.rows, plan.size.depth, plan.pipeline.slots},
               plan.unit.shape.m),
         right_(writer_, ir::MatrixUse::Right, plan.right,
-               {plan.size.columns, plan.size.depth, plan.pipeline.slots, plan.interleaved}, sums_.width()),
-        layout_(sums_.layout(corner_, plan.interleaved)) {}
+               {plan.size.columns, plan.size.depth, plan.pipeline.slots, plan.order == RunOrder::Interleaved},
+               sums_.width()),
+        layout_(sums_.layout(corner_, plan.order)) {}
 
   const CellLayout& layout() const override { return layout_; }
 
@@ -65,7 +66,7 @@ class MatrixTiles final : public Tiles {
     lowering.code().loop("step", first, end, 1, add_step, 1);
     writer_.await(sums_.all(), 0);
     pipeline.drain();
-    return cells_of(sums_.unpack(plan_.interleaved));
+    return cells_of(sums_.unpack(plan_.order));
   }
 
  private:
@@ -160,7 +161,7 @@ class MatrixPlanner {
     offer_knobs(plan);
     plan.left = plan_copies(planner_, "left", left, product_.batch, product_.rows, depth, element);
     plan.right = plan_copies(planner_, "right", right, product_.batch, product_.columns, depth, element);
-    plan.interleaved = plan.right.along_depth && plan.size.columns / plan.teams_across % kInterleavedColumns == 0;
+    plan.order = order_for(plan);
     const auto start = [plan](Lowering& lowering) { return std::make_unique<MatrixTiles>(lowering, plan); };
     return Tiling{plan.size, start, choice.slices, kLongestMatrixChain};
   }
@@ -174,6 +175,13 @@ class MatrixPlanner {
     };
     return (bytes(plan.size.rows) + bytes(plan.size.columns)) * plan.pipeline.slots <=
            tile_budget(target_, unit_, plan.size.threads);
+  }
+
+  RunOrder order_for(const MatrixPlan& plan) const {
+    const int columns = plan.size.columns / plan.teams_across;
+    if (plan.right.along_depth && columns % kInterleavedColumns == 0) return RunOrder::Interleaved;
+    const bool gains = purpose_ == Purpose::Product && alignment_of(product_.columns.size) >= 2 * ir::kCellPair;
+    return gains && columns % (2 * ir::kColumnBlock) == 0 ? RunOrder::Traded : RunOrder::Pairs;
   }
 
   int least_slots() const { return ir::has_background_copies(target_) ? 2 : 1; }

@@ -40,6 +40,11 @@ double run_length(Term load, const Span& span) {
   return std::min(typical((*last)->extent), kLongRun) / (step * step);
 }
 
+std::int64_t most_stored(const Planner& planner, ScalarType type) {
+  constexpr std::int64_t kMostBytes = std::int64_t{4} << 30;
+  return std::min(kMostBytes, planner.target().max_buffer_bytes) / static_cast<std::int64_t>(size_of(type));
+}
+
 }  // namespace
 
 Span span_of(Terms& terms, std::vector<Term> axes) {
@@ -190,7 +195,6 @@ std::optional<Product> find_product(Terms& terms, Term reduce, const std::vector
 
 bool suits_tiles(Planner& planner, const Product& product) {
   for (const Span* span : {&product.batch, &product.rows, &product.columns, &product.depth}) {
-    // A dynamic formula, such as H - 2, is ruled out only if it is constant: launches leave out what is empty.
     if (span->size->high < 1 || planner.index_type(span->size) != ScalarType::I32) return false;
   }
   return product.depth.size->low >= 1;
@@ -219,16 +223,14 @@ bool loads_whole_runs(Planner& planner, Term load, const Span& span, int lanes) 
 }
 
 bool can_store(const Planner& planner, const std::vector<Term>& axes, ScalarType type) {
-  constexpr double kMostBytes = 1 << 30;
-  const double limit = std::min(kMostBytes * 4, static_cast<double>(planner.target().max_buffer_bytes));
-  // Dynamic sizes might be anything, so they are left to the plan's conditions.
-  const std::vector<Term> extents = extents_of(axes);
-  double bytes = static_cast<double>(size_of(type));
-  for (Term extent : extents) bytes *= static_cast<double>(std::max<WideInt>(extent->low, 1));
-  return bytes <= limit;
+  double least = 1;
+  for (Term extent : extents_of(axes)) least *= static_cast<double>(std::max<WideInt>(extent->low, 1));
+  return least <= static_cast<double>(most_stored(planner, type));
 }
 
 Term store_scratch(Planner& planner, const std::string& role, const std::vector<Term>& axes, Term value) {
+  const Term elements = planner.terms().product(extents_of(axes));
+  if (!constant_of(elements)) planner.require_at_most(elements, most_stored(planner, value->type));
   const StageId scratch = planner.add_scratch(planner.group_name() + "_" + role, value->type, extents_of(axes));
   schedule_nest(planner, {role, axes, {address(planner.graph(), Write{scratch, axes, value})}});
   return planner.terms().read(scratch, value->type, axes);

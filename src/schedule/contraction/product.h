@@ -58,7 +58,7 @@ std::optional<Product> product_over(Terms& terms, Term reduce, std::vector<Term>
 /// Chooses the rows and columns that give most reuse. If it can be, the last of `axes` is a column axis.
 std::optional<Product> find_product(Terms& terms, Term reduce, const std::vector<Term>& axes);
 
-/// No span can be empty, and 32 bits number its positions.
+/// The depth is never empty, and 32 bits number the positions of each span.
 bool suits_tiles(Planner& planner, const Product& product);
 
 /// Whether neighbours in memory are rather neighbours along `depth` than along `side`.
@@ -66,7 +66,7 @@ bool lies_along_depth(Graph& graph, Term operand, const Span& side, const Span& 
 /// Whether each run of `lanes` positions of `span` is one aligned piece of memory for this `Load`.
 bool loads_whole_runs(Planner& planner, Term load, const Span& span, int lanes);
 
-/// Whether the target can hold a scratch over `axes`.
+/// Whether the target can hold a scratch over `axes`. Dynamic sizes that it cannot are left to a later variant.
 bool can_store(const Planner& planner, const std::vector<Term>& axes, ScalarType type);
 /// Launches a nest that stores `value` over `axes`, and gives the `Read` of it there.
 Term store_scratch(Planner& planner, const std::string& role, const std::vector<Term>& axes, Term value);

@@ -53,11 +53,27 @@ class Gatherer {
       if (!depends_on(read, key)) return read;
       const Term value = graph_.expand(read);
       if (graph_.stages[read->ref].is_map()) return open(value, key);
-      if (value->kind != Kind::Reduce || contraction_.value_or(read->ref) != read->ref || !is_contraction(value))
-        return nullptr;
+      if (value->kind != Kind::Reduce || contraction_.value_or(read->ref) != read->ref) return nullptr;
+      const Term whole = with_pairs_expanded(value, key);
+      if (!is_contraction(whole)) return nullptr;
       contraction_ = read->ref;
-      return value;
+      return whole;
     });
+  }
+
+  /// Expands the maps that are larger than all that they read, such as the differences of all pairs.
+  Term with_pairs_expanded(Term term, Term key) {
+    TermMap expansions;
+    for (Term read : find_all({&term, 1}, Kind::Read)) {
+      const Stage& stage = graph_.stages[read->ref];
+      if (!depends_on(read, key) || !stage.is_map() || budget_ <= 0) continue;
+      --budget_;
+      const Term value = with_pairs_expanded(graph_.expand(read), key);
+      const std::vector<Term> sources = find_all({&value, 1}, Kind::Read);
+      const auto is_smaller = [&](Term source) { return source->axes.size() < read->axes.size(); };
+      if (std::all_of(sources.begin(), sources.end(), is_smaller)) expansions[read] = value;
+    }
+    return expansions.empty() ? term : replace(graph_.terms, term, std::move(expansions));
   }
 
   /// Null if no read was expanded. The latest stages come first, as they are the likeliest to have no other use.

@@ -53,8 +53,8 @@ class MatrixStream final : public StreamTiles {
               {plan.size.columns, plan.padded(plan.size.depth), plan.pipeline.slots}, scores_.width()),
         values_(writer_, ir::MatrixUse::Right, plan.values,
                 {plan.value_columns, plan.size.columns, plan.pipeline.slots}, sums_.width()),
-        score_layout_(scores_.layout(corner_, false)),
-        value_layout_(sums_.layout(corner_, false)) {
+        score_layout_(scores_.layout(corner_)),
+        value_layout_(sums_.layout(corner_)) {
     for (int part = 0; part < (plan.has_remainders ? 2 : 1); ++part) {
       weights_.emplace_back(writer_, "weight", ir::MatrixUse::Left, plan.team_rows(), plan.size.columns,
                             plan.unit.shape.k);
@@ -80,9 +80,9 @@ class MatrixStream final : public StreamTiles {
       add_values(slot);
       if (plan_.unit.in_background) pipeline.prefetch(tile);
       writer_.await(scores_.all(), static_cast<int>(weights_.size()));
-      const Weights weights = weigh(tile, scores_.unpack(false));
+      const Weights weights = weigh(tile, scores_.unpack());
       writer_.await(in_second_product_, 0);
-      if (!weights.rescaling.empty()) sums_.pack(rescaled(sums_.unpack(false), weights.rescaling));
+      if (!weights.rescaling.empty()) sums_.pack(rescaled(sums_.unpack(), weights.rescaling));
       set_weights(weights.cells);
       pipeline.leave();
     };
@@ -93,7 +93,7 @@ class MatrixStream final : public StreamTiles {
     add_values(slot);
     writer_.await(in_second_product_, 0);
     pipeline.drain();
-    std::vector<ir::Expr> sums = sums_.unpack(false);
+    std::vector<ir::Expr> sums = sums_.unpack();
     for (ir::Expr& sum : sums) sum = plan_.has_remainders ? sum * (1 / kPowerScale) : sum;
     return sums;
   }
@@ -111,7 +111,7 @@ class MatrixStream final : public StreamTiles {
   }
 
   void load_queries(ir::Expr first_row) const {
-    const CellLayout layout = queries_.layout(corner_, false);
+    const CellLayout layout = queries_.layout(corner_);
     const Product& product = stream_.scores;
     const TileCells cells(lowering_, product.rows, product.depth, layout, {first_row, number(lowering_, 0)});
     const Term query = lowering_.launch().planner().graph().address(product.left[0].value);
@@ -190,16 +190,13 @@ bool stream_fits(const Target& target, const MatrixStreamPlan& plan) {
 void choose_stream_size(Planner& planner, const Stream& stream, MatrixStreamPlan& plan) {
   const Target& target = planner.target();
   const Unit& unit = plan.unit;
-  const bool is_wide = plan.size.depth + plan.value_columns > 128;
   const double rows = typical(stream.scores.rows.size);
   const bool has_many_rows = rows > 64 && rows * typical(stream.scores.batch.size) >= 96.0 * target.compute_units;
-  int teams = unit.in_background ? 1 : 4;
-  int blocks = 1;
-  if (has_many_rows && !target.cpu) (is_wide || plan.has_remainders ? teams : blocks) *= 2;
-  teams = static_cast<int>(planner.choose(
-      "teams", teams, unit.in_background ? std::vector<std::int64_t>{1, 2, 3, 4} : std::vector<std::int64_t>{2, 4, 8}));
-  blocks = static_cast<int>(planner.choose("team_rows", blocks * unit.shape.m, {unit.shape.m, 2 * unit.shape.m})) /
-           unit.shape.m;
+  const bool has_spare_registers = plan.size.depth + plan.value_columns <= 128 && !plan.has_remainders && !target.cpu;
+  const int preferred_teams = unit.in_background ? 1 : 4;
+  const auto teams = static_cast<int>(planner.choose("teams", preferred_teams, {preferred_teams, 2 * preferred_teams}));
+  const auto blocks =
+      static_cast<int>(planner.choose("row_blocks", has_many_rows && has_spare_registers ? 2 : 1, {1, 2}));
   plan.size.rows = teams * blocks * unit.shape.m;
   plan.size.threads = teams * unit.team;
 

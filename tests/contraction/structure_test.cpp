@@ -1,0 +1,99 @@
+// What the schedules choose for large programs, and the rules of matrix statements.
+
+#include <gmock/gmock.h>
+
+#include "contraction/cases.h"
+#include "ir/text.h"
+#include "lanecast/error.h"
+
+namespace lanecast::contraction_tests {
+namespace {
+
+ir::Module module_of(const Case& given, const char* target) {
+  return schedule_tests::schedule_on_deep_stack(program_of(given), named_target(target)).module;
+}
+
+std::int64_t scratch_elements(const ir::Module& module) {
+  std::int64_t total = 0;
+  for (const Scratch& scratch : module.plan.variants[0].scratch) total += scratch.elements.evaluate({});
+  return total;
+}
+
+TEST(ContractionPlan, AlignedProductsAndAttentionAreOneLaunchOnMatrixUnits) {
+  const std::vector<Case> cases = {
+      {"linear", ScalarType::F16, {{"M", 4096}, {"K", 4096}, {"N", 4096}}},
+      {"transposed", ScalarType::BF16, {{"M", 2048}, {"K", 1000}, {"N", 2048}}},
+      {"conv", ScalarType::F16, {{"N", 64}, {"H", 56}, {"W", 56}, {"C", 128}, {"K", 128}, {"R", 3}, {"stride", 2}}},
+      {"attention", ScalarType::F16, {{"B", 64}, {"S", 2048}, {"L", 2048}, {"D", 64}, {"E", 64}}},
+  };
+  for (const char* target : {"h100-opencl", "h100-vulkan"}) {
+    for (const Case& given : cases) {
+      ir::Module module = module_of(given, target);
+      ASSERT_EQ(module.kernels.size(), 1U) << given << " for " << target;
+      EXPECT_FALSE(module.kernels[0].matrices.empty()) << given << " for " << target;
+      const std::string text = ir::print(module);
+      EXPECT_EQ(ir::print(harness::parse(text)), text);
+      // Debian's SPIRV-Tools do not know cooperative matrices; the run on a newer lavapipe validates those.
+      const Executable executable = harness::compile(std::move(module), named_target(target));
+      if (executable.format == CodeFormat::OpenClC) harness::validate(executable, named_target(target));
+    }
+  }
+}
+
+TEST(ContractionPlan, StreamsNeverStoreTheSquare) {
+  constexpr std::int64_t kSide = 8192;
+  const std::vector<Case> cases = {
+      {"causal", ScalarType::F16, {{"B", 1}, {"S", kSide}, {"H", 4}, {"D", 64}, {"window", kSide}}},
+      {"masked", ScalarType::F32, {{"S", kSide}, {"L", kSide}, {"D", 64}, {"E", 64}}},
+      {"zeroed", ScalarType::F16, {{"S", kSide}, {"L", kSide}, {"D", 64}, {"E", 64}}},
+      {"log_sum_exp", ScalarType::BF16, {{"M", kSide}, {"N", kSide}, {"D", 256}}},
+      {"nearest", ScalarType::F32, {{"N", kSide}, {"K", kSide}, {"D", 256}}},
+  };
+  for (const char* target : {"h100-opencl", "h100-vulkan", "cpu-opencl", "minimal-vulkan"}) {
+    for (const Case& given : cases) {
+      const ir::Module module = module_of(given, target);
+      EXPECT_LT(scratch_elements(module), kSide * kSide / 8) << given << " for " << target;
+      EXPECT_THAT(ir::print(module), testing::HasSubstr("for tile")) << given << " for " << target;
+    }
+  }
+}
+
+TEST(ContractionPlan, SkinnyProductsAreSlicedToFillTheDevice) {
+  const ir::Module module = module_of({"matmul", ScalarType::F32, {{"M", 16}, {"K", 65536}, {"N", 64}}}, "h100-vulkan");
+  EXPECT_GE(module.plan.variants[0].launches[0].groups[0].evaluate({}), 100);
+}
+
+TEST(MatrixStatements, MistakesAreNamed) {
+  const std::vector<std::pair<std::string, std::string>> mistakes = {
+      {"matrix_fill(a, 0.0)", "matrix_fill takes an accumulator"},
+      {"matrix_fill(c, 0)", "takes cells as f32 or i32"},
+      {"matrix_load(a, y, 0, 16)", "needs a shared buffer"},
+      {"matrix_load(a, tile, 0)", "the count of values in matrix_load must be 2, not 1"},
+      {"matrix_multiply(c, b, a)", "takes an accumulator, a left and a right matrix"},
+      {"matrix_multiply(c, a, short)", "has shapes that disagree"},
+      {"matrix_view(a, tile, 0, 16)", "takes a view"},
+      {"matrix_await_copies(local_id.x)", "takes a constant from 0 to 7"},
+      {"matrix_load(a, tile, 4, 16)", "needs multiples of 16 bytes"},
+      {"matrix_load(a, tile, local_id.x * 8, 16)", "different offsets"},
+      {"matrix_multiply(c, a, b)", "matrix 'a' is read before it is set"},
+      {"matrix_fill(c, 0.0)", "has no matrix unit for 'c'"},
+  };
+  for (const auto& mistake : mistakes) {
+    const auto attempt = [&] {
+      const ir::Module module = harness::parse(R"(lcir 1
+        kernel k() -> (y: f32[1]) workgroup(32) groups(1) {
+          shared tile: f16[512]
+          matrix a: left f16[16, 16] team(32)
+          matrix b: right f16[16, 16] team(32)
+          matrix short: right f16[8, 16] team(32)
+          matrix c: accumulator f32[16, 16] team(32)
+          )" + mistake.first + "\n}");
+      harness::interpret(module, {});
+      harness::compile(module, named_target("portable-vulkan"));
+    };
+    EXPECT_THAT(attempt, testing::ThrowsMessage<Error>(testing::HasSubstr(mistake.second))) << mistake.first;
+  }
+}
+
+}  // namespace
+}  // namespace lanecast::contraction_tests

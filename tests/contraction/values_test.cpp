@@ -1,0 +1,169 @@
+// Tiled schedules give the reference's values.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "contraction/cases.h"
+
+namespace lanecast::contraction_tests {
+namespace {
+
+using schedule_tests::agrees_with_reference;
+using schedule_tests::random_inputs;
+
+constexpr ScalarType kF32 = ScalarType::F32;
+constexpr ScalarType kF16 = ScalarType::F16;
+constexpr ScalarType kBF16 = ScalarType::BF16;
+
+Sizes product_sizes(int m, int k, int n) { return {{"M", m}, {"K", k}, {"N", n}}; }
+Sizes conv_sizes(int side, int channels, int window, int stride) {
+  return {{"N", 2}, {"H", side}, {"W", side + 1}, {"C", channels}, {"K", 24}, {"R", window}, {"stride", stride}};
+}
+Sizes attention_sizes(int queries, int keys, int depth, int values) {
+  return {{"B", 1}, {"S", queries}, {"L", keys}, {"D", depth}, {"E", values}};
+}
+Sizes causal_sizes(int window) { return {{"B", 1}, {"S", 260}, {"H", 1}, {"D", 16}, {"window", window}}; }
+
+const std::vector<Case> kPlainCases = {
+    {"matmul", kF32, product_sizes(37, 45, 50)},
+    {"matmul", ScalarType::I32, product_sizes(20, 24, 36), {"M", "K", "N"}},
+    {"transposed", kF32, product_sizes(40, 1100, 20)},
+    {"shortest", kF32, product_sizes(33, 21, 32)},
+    {"best_step", kF32, product_sizes(20, 37, 24)},
+    {"reaches", kF32, product_sizes(20, 19, 17)},
+    {"triangular", kF32, product_sizes(24, 24, 24)},
+    {"conv_planes", kF32, {{"N", 2}, {"C", 3}, {"H", 5}, {"W", 6}, {"K", 12}}},
+    {"attention", kF32, attention_sizes(20, 70, 12, 20)},
+    {"causal", kF32, causal_sizes(70)},
+    {"nearest", kF32, {{"N", 50}, {"K", 90}, {"D", 33}}},
+};
+
+const std::vector<Case> kMatrixCases = {
+    {"linear", kF16, product_sizes(70, 72, 64)},
+    {"linear", kBF16, product_sizes(20, 43, 30), {"M", "K"}},
+    {"matmul", kF16, product_sizes(33, 75, 53)},
+    {"batched", kF16, {{"B", 2}, {"M", 24}, {"K", 20}, {"N", 16}}},
+    {"bytes", kF32, product_sizes(20, 140, 24)},
+    {"quantised", kF32, product_sizes(9, 64, 16)},
+    {"gathered", kF16, {{"V", 7}, {"M", 20}, {"K", 32}, {"N", 16}}},
+    {"conv", kF16, conv_sizes(5, 16, 3, 2)},
+    {"conv", kF16, conv_sizes(7, 3, 5, 2)},
+    {"conv_planes", kF16, {{"N", 2}, {"C", 8}, {"H", 5}, {"W", 6}, {"K", 12}}},
+    {"attention", kF16, attention_sizes(20, 150, 40, 24)},
+    {"attention", kBF16, attention_sizes(17, 70, 16, 136), {"S", "L"}},
+    {"causal", kF16, causal_sizes(1000)},
+    {"masked", kF16, {{"S", 20}, {"L", 72}, {"D", 16}, {"E", 16}}},
+    {"zeroed", kF16, {{"S", 20}, {"L", 20}, {"D", 16}, {"E", 16}}},
+    {"log_sum_exp", kF16, {{"M", 40}, {"N", 110}, {"D", 40}}},
+};
+
+void expect_right_on_devices(const std::vector<Case>& cases, bool needs_matrices) {
+  for (const Case& given : cases) {
+    const frontend::Program program = program_of(given);
+    const harness::Inputs inputs = random_inputs(program, given.sizes);
+    for (const auto& device : harness::devices()) {
+      // Without matrix units these take the same route as the plain cases, so a few are enough.
+      const bool is_sample = &given == &cases.front() || &given == &cases.back();
+      if (needs_matrices && device->target().matrix_shapes.empty() && !is_sample) continue;
+      EXPECT_TRUE(agrees_with_reference(program, inputs, run_on(device, program, inputs)))
+          << given << " on " << device->target().name;
+    }
+  }
+}
+
+TEST(Contraction, PlainTilesAreRightOnEveryDevice) { expect_right_on_devices(kPlainCases, false); }
+TEST(Contraction, NarrowOperandsAreRightOnEveryDevice) { expect_right_on_devices(kMatrixCases, true); }
+
+TEST(Contraction, PlainTilesAreRightOnSmallAndLargeTargets) {
+  for (const char* target : {"minimal-vulkan", "h100-opencl"}) {
+    for (const Case& given : kPlainCases) {
+      EXPECT_TRUE(is_right_when_interpreted(given, small(named_target(target)))) << given << " for " << target;
+    }
+  }
+}
+
+TEST(Contraction, MatrixTilesAreRightOnEveryKindOfUnit) {
+  for (const Target& target : {named_target("h100-opencl"), named_target("h100-vulkan"), unknown_layout_target()}) {
+    for (const Case& given : kMatrixCases) {
+      EXPECT_TRUE(is_right_when_interpreted(given, small(target))) << given << " for " << target.name;
+    }
+  }
+}
+
+TEST(Contraction, EveryKnobValueIsRight) {
+  const std::vector<Case> cases = {
+      {"matmul", kF32, product_sizes(21, 35, 20)},           {"linear", kF16, product_sizes(20, 136, 40)},
+      {"attention", kF32, attention_sizes(17, 70, 12, 8)},   {"attention", kF16, attention_sizes(17, 136, 16, 16)},
+      {"nearest", kF32, {{"N", 32}, {"K", 130}, {"D", 32}}},
+  };
+  for (const char* name : {"h100-opencl", "h100-vulkan", "cpu-opencl"}) {
+    const Target target = small(named_target(name));
+    for (const Case& given : cases) {
+      if (given.type == kF32 ? target.format == CodeFormat::SpirV : target.cpu) continue;
+      for (const schedule::Knob& knob : schedule_tests::schedule_on_deep_stack(program_of(given), target).knobs) {
+        for (const std::int64_t value : knob.values) {
+          // A knob with a longer name belongs to a nest that prepares or finishes the tiles.
+          if (value == knob.chosen || std::count(knob.name.begin(), knob.name.end(), '.') > 1) continue;
+          EXPECT_TRUE(is_right_when_interpreted(given, target, {{knob.name, value}}))
+              << given << " for " << name << " with " << knob.name << "=" << value;
+        }
+      }
+    }
+  }
+}
+
+// In one running sum, 0.1 × 1 would be off by more than 1e-4, and lavapipe would end the loop early.
+TEST(Contraction, LongSumsKeepTheirAccuracy) {
+  constexpr int kDepth = 70000;
+  constexpr int kSide = 8;
+  const frontend::Program program = program_of({"matmul", kF32, product_sizes(kSide, kDepth, kSide)});
+  const harness::Inputs inputs = {{harness::bytes_of(std::vector<float>(kSide * kDepth, 0.1F)),
+                                   harness::bytes_of(std::vector<float>(kSide * kDepth, 1))}};
+  for (const auto& device : harness::devices()) {
+    for (const float sum : harness::elements_of<float>(run_on(device, program, inputs, {{"c.slices", 1}})[0])) {
+      ASSERT_NEAR(sum, 0.1 * kDepth, 0.1 * kDepth * 1e-4) << device->target().name;
+    }
+  }
+}
+
+// The mask rules out the last value for all rows but the last, and yet 0 × inf is NaN in every one of them.
+TEST(Contraction, MaskedKeysStillSpreadSpecialValues) {
+  const frontend::Program program = program_of({"causal", kF32, causal_sizes(1000)});
+  harness::Inputs inputs = random_inputs(program, {});
+  std::vector<float> values = harness::elements_of<float>(inputs.values[2]);
+  values.back() = std::numeric_limits<float>::infinity();
+  inputs.values[2] = harness::bytes_of(values);
+  for (const auto& device : harness::devices()) {
+    const std::vector<float> output = harness::elements_of<float>(run_on(device, program, inputs)[0]);
+    EXPECT_TRUE(std::isfinite(output[14])) << device->target().name;
+    EXPECT_TRUE(std::isnan(output[15])) << device->target().name;
+    EXPECT_TRUE(std::isinf(output.back())) << device->target().name;
+  }
+}
+
+// Row 0 has a NaN score, row 1 an infinite one, row 2 only the last key, and row 3 none.
+TEST(Contraction, SpecialScoresGiveWhatTheFormulaGives) {
+  constexpr int kKeys = 200;
+  constexpr int kWidth = 16;
+  const frontend::Program program = program_of({"masked", kF16, {{"S", 16}, {"L", kKeys}, {"D", 16}, {"E", kWidth}}});
+  harness::Inputs inputs = random_inputs(program, {});
+  std::vector<float> bias(16 * kKeys, 1);
+  bias[5] = std::numeric_limits<float>::quiet_NaN();
+  bias[kKeys + 100] = std::numeric_limits<float>::infinity();
+  std::fill_n(bias.begin() + 2 * kKeys, kKeys - 1, -1);
+  inputs.values[3] = harness::bytes_of(bias);
+  const double last_value = float_value(kF16, harness::bits_at(kF16, inputs.values[2], (kKeys - 1) * kWidth));
+  for (const auto& device : harness::devices()) {
+    for (const int slices : {1, 2}) {
+      SCOPED_TRACE(device->target().name + " in " + std::to_string(slices));
+      const auto output = harness::elements_of<float>(run_on(device, program, inputs, {{"o.slices", slices}})[0]);
+      for (const int row : {0, 1, 3}) EXPECT_TRUE(std::isnan(output[row * kWidth])) << row;
+      EXPECT_NEAR(output[2 * kWidth], last_value, 1e-5);
+      EXPECT_TRUE(std::isfinite(output[4 * kWidth]));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lanecast::contraction_tests
