@@ -7,9 +7,14 @@
 namespace lanecast::schedule {
 namespace {
 
-// Drivers compile large tables slowly, and OpenCL promises only 64 KiB for them. The rest go in buffers.
-constexpr std::size_t kMaxTableBytesInCode = 1024;
-constexpr std::size_t kMaxBytesOfAllTablesInCode = 8192;
+/// Of all a kernel's tables; the rest go in buffers. lavapipe takes a second to compile 256, and hangs on thousands.
+constexpr std::size_t kMaxTableEntriesInCode = 64;
+
+std::size_t table_entries_in_code(const ir::Kernel& kernel) {
+  std::size_t entries = 0;
+  for (const ir::Buffer* local : kernel.locals) entries += local->table.size();
+  return entries;
+}
 
 }  // namespace
 
@@ -49,9 +54,7 @@ const ir::Buffer* LaunchWriter::buffer(StageId id, bool writable) {
   if (known && known->writable != writable) bug("a launch both reads and writes {}", known->name);
   if (known) return known;
   const Stage& stage = planner_.graph().stages[id];
-  const std::size_t table_bytes = stage.table ? stage.table->size() * size_of(stage.type) : 0;
-  if (stage.table && table_bytes <= kMaxTableBytesInCode && table_bytes_ + table_bytes <= kMaxBytesOfAllTablesInCode) {
-    table_bytes_ += table_bytes;
+  if (stage.table && table_entries_in_code(kernel_) + stage.table->size() <= kMaxTableEntriesInCode) {
     known = pool().buffer({.name = stage.name,
                            .element = stage.type,
                            .space = ir::Space::Constant,

@@ -49,7 +49,6 @@ class LaunchWriter {
   ir::Expr workgroup_;
   ir::Expr in_grid_;
   SizeExpr bytes_;
-  std::size_t table_bytes_ = 0;  ///< Of the tables in the code.
   std::map<StageId, const ir::Buffer*> buffers_;
   std::map<int, ir::Expr> scalars_;
   std::unordered_map<Term, ir::Expr> sizes_;

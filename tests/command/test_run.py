@@ -192,16 +192,16 @@ class Reports(CommandCase):
 
 class Tables(CommandCase):
     def test_large_ones_and_many_small_ones_stay_out_of_the_code(self):
-        large, small = np.arange(40_000, dtype="f4") / 2, np.arange(20 * 256).reshape(20, 256) * 7 % 1000
+        large, small = np.arange(40_000, dtype="f4") / 2, np.arange(6 * 50).reshape(6, 50) * 7 % 1000
         at = np.array([39_999, 0, 777, 20_001], "i4")
         self.write("at.npy", at)
         tables = "\n".join(f"t{n} = {table.tolist()}" for n, table in enumerate(small))
-        total = " + ".join(f"t{n}[at[i] % 256]" for n in range(len(small)))
+        total = " + ".join(f"t{n}[at[i] % 50]" for n in range(len(small)))
         body = f"w = {large.tolist()}\n{tables}\n y[i] = w[at[i]] + ({total})"
         self.write("k.lc", f"kernel k(at: i32[N]) -> (y: f32[N]) {{ {body} }}")
-        self.assertLess(len(self.lanecast("compile k.lc N=4 --emit opencl").stdout), 24_000)
+        self.assertLess(len(self.lanecast("compile k.lc N=4 --emit opencl").stdout), 8_000)
         self.lanecast("compile k.lc N=4 --emit ir -o k.lcir")
         self.lanecast("compile k.lc --target minimal --emit bundle")
-        want = (large[at] + small[:, at % 256].sum(axis=0)).astype("f4")
+        want = (large[at] + small[:, at % 50].sum(axis=0)).astype("f4")
         for line in "k.lc -d opencl", "k.lc -d vulkan --dynamic N", "k.lcir -d host", "k.lcb -d vulkan":
             self.assert_same(self.output(f"{line} at=at.npy"), want)
