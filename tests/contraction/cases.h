@@ -45,6 +45,7 @@ inline Target small(Target target) {
 /// Matrices of 8 × 8, whose cells go through shared memory.
 inline Target unknown_layout_target() {
   Target target = named_target("cpu-vulkan");
+  target.cpu = false;
   target.matrix_shapes = {{8, 8, 8, ScalarType::F16, ScalarType::F32}};
   return target;
 }

@@ -192,7 +192,7 @@ void choose_stream_size(Planner& planner, const Stream& stream, MatrixStreamPlan
   const Unit& unit = plan.unit;
   const double rows = typical(stream.scores.rows.size);
   const bool has_many_rows = rows > 64 && rows * typical(stream.scores.batch.size) >= 96.0 * target.compute_units;
-  const bool has_spare_registers = plan.size.depth + plan.value_columns <= 128 && !plan.has_remainders && !target.cpu;
+  const bool has_spare_registers = plan.size.depth + plan.value_columns <= 128 && !plan.has_remainders;
   const int preferred_teams = unit.in_background ? 1 : 4;
   const auto teams = static_cast<int>(planner.choose("teams", preferred_teams, {preferred_teams, 2 * preferred_teams}));
   const auto blocks =
@@ -213,6 +213,8 @@ void choose_stream_size(Planner& planner, const Stream& stream, MatrixStreamPlan
 }  // namespace
 
 std::optional<StreamTiling> plan_matrix_stream(Planner& planner, const Stream& stream) {
+  // A CPU's driver is very slow to compile the barriers by which cells would pass through shared memory.
+  if (planner.target().cpu) return std::nullopt;
   const Product& scores = stream.scores;
   const std::optional<std::int64_t> depth = constant_of(scores.depth.size);
   if (!stream.weighted || !scores.is_dot() || !depth || *depth > kMostQueryDepth) return std::nullopt;
