@@ -83,6 +83,18 @@ TEST_F(Costs, FactsRemoveFixUps) {
   EXPECT_THAT(cost(max(x, y), "h100-opencl"), ElementsAre(Op::Max));
 }
 
+TEST_F(Costs, GpusDivideLaneByLane) {
+  const Expr lanes = use(pool, pool.variable("lanes", {ScalarType::I64, 4}));
+  for (const char* target : {"h100-opencl", "cpu-opencl"}) {
+    cost(lanes / 95 + lanes % 3 + lanes / (lanes + 1), target);
+    std::vector<int> widths;
+    for_each_node(module.kernels[0].body, [&](Expr node) {
+      if (node->op == Op::NativeDiv || node->op == Op::NativeRem) widths.push_back(node->type.lanes);
+    });
+    EXPECT_EQ(widths, named_target(target).cpu ? std::vector<int>(3, 4) : std::vector<int>(12, 1));
+  }
+}
+
 TEST_F(Costs, GpusUseTheirOwnFunctions) {
   EXPECT_THAT(cost(call(Op::Exp, {x})), ElementsAre(Op::Mul, Op::NativeExp2));
   EXPECT_THAT(cost(call(Op::Rsqrt, {x})), ElementsAre(Op::NativeRsqrt));

@@ -31,25 +31,34 @@ Expr is_finite(Expr real) {
   return call(Op::Abs, {real}) <= largest;
 }
 
-Expr divide_any_signs(bool remainder, Expr a, Expr b) {
+/// A GPU divides one lane at a time anyway, and NVIDIA's compilers get some vector divisions wrong.
+Expr native_division(Op op, Expr a, Expr b, const Target& target) {
+  if (target.cpu) return call(op, {a, b});
+  std::vector<Expr> lanes(a->type.lanes);
+  for (int place = 0; place < a->type.lanes; ++place) lanes[place] = call(op, {lane(a, place), lane(b, place)});
+  return concat(std::move(lanes));
+}
+
+Expr divide_any_signs(bool remainder, Expr a, Expr b, const Target& target) {
   const Expr dividend = as_unsigned(call(Op::Abs, {a}));
   const Expr divisor = max(as_unsigned(call(Op::Abs, {b})), 1);
-  const Expr down = call(Op::NativeDiv, {dividend, divisor});
+  const Expr down = native_division(Op::NativeDiv, dividend, divisor, target);
   const Expr up = select(equal(down * divisor, dividend), down, down + 1);
   const Expr quotient = cast(a->type.scalar, select((a ^ b) < 0, -up, down));
   return select(equal(b, 0), like(a, 0), remainder ? a - quotient * b : quotient);
 }
 
-Expr divide_integers(bool remainder, const Known& a, const Known& b) {
+Expr divide_integers(bool remainder, const Known& a, const Known& b, const Target& target) {
   if (const std::optional<int> shift = exact_log2(b.facts.low); shift && b.facts.low == b.facts.high) {
     return remainder ? a.value & integer(*a.value->pool, a.value->type, b.facts.low - 1) : shift_right(a.value, *shift);
   }
-  if (b.facts.low < 0) return divide_any_signs(remainder, a.value, b.value);
+  if (b.facts.low < 0) return divide_any_signs(remainder, a.value, b.value, target);
 
   // The floor of a negative quotient is ~(~a / b).
   const Expr flip = a.facts.low < 0 ? shift_right(a.value, width_of(a.value) - 1) : like(a.value, 0);
   const Expr divisor = b.facts.low > 0 ? b.value : max(b.value, 1);
-  const Expr result = call(remainder ? Op::NativeRem : Op::NativeDiv, {a.value ^ flip, divisor}) ^ flip;
+  const Expr result =
+      native_division(remainder ? Op::NativeRem : Op::NativeDiv, a.value ^ flip, divisor, target) ^ flip;
   if (remainder) return result + (divisor & flip);
   return b.facts.low > 0 ? result : select(equal(b.value, 0), like(result, 0), result);
 }
@@ -156,8 +165,10 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
   switch (op) {
     case Op::FloorDiv:
     case Op::Mod:
-      if (is_integer(type)) return divide_integers(op == Op::Mod, a, b);
+      if (is_integer(type)) return divide_integers(op == Op::Mod, a, b, target);
       return cast(type, divide_floats(op == Op::Mod, widened(a.value), widened(b.value), target));
+    case Op::NativeDiv:
+    case Op::NativeRem: return native_division(op, a.value, b.value, target);
     case Op::ShiftLeft:
     case Op::ShiftRight: return shift(op == Op::ShiftLeft, a, b);
     case Op::Popcount:
