@@ -115,7 +115,10 @@ class RowShaper : Shaper {
   void walk_along() {
     choose_unroll(gait_.lanes);
     if (!rows_.revisited) choose_row_copies(points_ / gait_.lanes / 4, planner_.serial_threads() ? 4 : 1);
-    const int steps = chunks() >= 1024 && gait_.lanes > 1 ? 2 : std::max(gait_.unroll, 4);
+    // A row of dynamic length may be well short of its guess, and should still fill a round of the loop.
+    const bool is_guessed = rows_.length->sizes_only && !constant_of(rows_.length) && !rows_.axes.empty();
+    const int long_row_steps = is_guessed ? 8 : 2;
+    const int steps = chunks() >= 1024 && gait_.lanes > 1 ? long_row_steps : std::max(gait_.unroll, 4);
     const int team = std::max({power_at_most(chunks() / steps), std::min(power_at_most(chunks()), 8), busy_team()});
     choose_team(std::min(team, rows_.revisited ? 1024 : 512), largest_team(), points_);
   }

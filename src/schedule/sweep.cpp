@@ -63,9 +63,16 @@ void sweep(Lowering& lowering, const Gait& gait, Term length, const std::string&
     visit(steps_from(rest, ceil_div(*known % span, size), true), {});
     return;
   }
-  loop(name, rest, chunks, size, gait.lanes, [&](Term chunk, ir::Expr position) {
-    visit(steps_from(chunk, 1, false), gait.unroll > 1 ? ir::Expr() : position / size);
-  });
+  if (gait.unroll > 1) {
+    // One more round, masked, keeps its loads in flight together where single steps would wait for each.
+    lowering.code().when(lowering.value(terms.less(rest, chunks)), [&] {
+      const Lowering::Scope scope(lowering);
+      visit(steps_from(rest, gait.unroll, true), {});
+    });
+    return;
+  }
+  loop(name, rest, chunks, size, gait.lanes,
+       [&](Term chunk, ir::Expr position) { visit(steps_from(chunk, 1, false), position / size); });
 }
 
 void sweep_with_tail(Terms& terms, const Gait& gait, Term length,

@@ -35,6 +35,12 @@ def arithmetic():
     x = f32([-1, 0.99, 2**63, 2**64, nan, -inf, 1e19])
     want = u64([0, 0, 2**63, 2**64 - 1, 0, 0, int(x[6])])
     yield fixed("hard/float-to-u64", "y[i] = u64(x[i])", want, x=x)
+    signed = np.resize(np.array([-1, -128, 0, 127, -3], "i1"), 4096)
+    want = signed.astype("u4").astype("f4") + signed.astype("u8").astype("f4") / 2**32
+    yield fixed("hard/wrapped-to-float", "y[i] = f32(u32(x[i])) + f32(u64(x[i])) / 4294967296.0", want, x=signed)
+    grid = np.arange(95 * 95, dtype="f4").reshape(95, 95)
+    want = grid[np.arange(95) // 2 + np.arange(95) % 3]
+    yield fixed("hard/divided-subscripts", "y[i < 95, j] = x[i // 2 + i % 3, j]", want, x=grid)
     bits = u16(np.arange(0x7C01))
     body = "y[i] = bitcast_u16(f16(-bitcast_f16(b[i])))"
     yield fixed("hard/every-f16", body, (bits | u16(0x8000))[1:], b=bits[1:])

@@ -128,7 +128,9 @@ class Parser {
   void add_run() {
     CLI::App& run = add("run", "Run a kernel", kRunExamples, run_kernel);
     add_running(run);
-    run.add_option("-o,--output", request_.output, "Write each output to DIR/NAME.npy")->type_name("DIR");
+    run.add_option("-o,--output", request_.output, "Write each output to DIR/NAME.npy")
+        ->type_name("DIR")
+        ->check([](const std::string& path) { return path.empty() ? "the folder's name is empty" : ""; });
   }
 
   void add_bench() {

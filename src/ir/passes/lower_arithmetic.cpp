@@ -156,6 +156,20 @@ Expr saturate_to_integer(ScalarType type, Expr real) {
 }
 
 /// Null for an operation that is legal as it is.
+/// `f32(u32(x))` of a narrower signed `x`, which NVIDIA's Vulkan gets wrong, without the unsigned step. Otherwise null.
+Expr from_wrapped_integer(ScalarType type, Expr value) {
+  if (value->op != Op::Cast || !is_unsigned(value->type.scalar) || bit_width(type) < 32) return {};
+  Expr source = value->operands[0];
+  const auto is_widened = [](Expr wide) {
+    return wide->op == Op::Cast && is_signed(wide->operands[0]->type.scalar) &&
+           width_of(wide->operands[0]) < width_of(wide);
+  };
+  if (is_signed(source->type.scalar) && is_widened(source)) source = source->operands[0];
+  if (!is_signed(source->type.scalar) || width_of(source) >= width_of(value) || source->facts.low >= 0) return {};
+  const Expr real = cast(type, source);
+  return select(source < 0, real + std::ldexp(1, width_of(value)), real);
+}
+
 Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
   if (operands.empty()) return {};
   const Op op = node->op;
@@ -184,6 +198,7 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
       if (!is_float(type) || (type == ScalarType::F32 && has_nan_keeping_min_max(target))) return {};
       return extreme(op == Op::Max, a.value, b.value, target);
     case Op::Cast:
+      if (is_float(type) && !target.cpu) return from_wrapped_integer(type, a.value);
       return is_integer(type) && is_float(a.value->type.scalar) ? saturate_to_integer(type, widened(a.value)) : Expr();
     default: return {};
   }
