@@ -185,6 +185,26 @@ class Fusion {
            typical_points(rows) <= 1.25 * typical_product(graph_.stages[use.read->ref].shape);
   }
 
+  /// A reduction that the rest of its row waits for cannot be split across workgroups, so few long rows stay apart.
+  bool can_wait_for(StageId id, const Use& use) const {
+    const double rows = typical_points(use.read->axes);
+    const double spread = typical_points(drafts_[use.draft].group.axes) / std::max(rows, 1.0);
+    if (spread <= 1 && use.evaluations <= rows) return true;
+
+    const std::span<const Term> extents = bounds_of(graph_.stages[id].value);
+    const bool is_fixed = std::all_of(extents.begin(), extents.end(), [](Term extent) { return constant_of(extent); });
+    const bool along_rows = profiles_[id].reduces_along_rows;
+    const double reduced = typical_product(extents);
+    const double length = std::max(spread, reduced);
+    const bool is_lopsided = spread > 4 * reduced && rows * spread > kShortRow * 32;
+    if (planner_.plain() || is_lopsided || (use.read->axes.empty() && !is_fixed)) return false;
+    if (const auto limit = static_cast<double>(planner_.target().quirks.loop_iteration_limit); limit > 0) {
+      if (along_rows ? length > 4 * limit : !is_fixed || length > limit / 16) return false;
+    }
+    const double together = along_rows ? 1 : std::min(rows, 32.0);
+    return rows / together >= planner_.target().compute_units || length * together <= kShortRow;
+  }
+
   bool fuse_reduction(StageId id) {
     const Profile& profile = profiles_[id];
     const Use& use = uses_[id].front();
@@ -197,21 +217,7 @@ class Fusion {
     if (uses_[id].size() > 1 || !suits_rows(use) || (draft.rows && draft.along_rows != profile.reduces_along_rows))
       return false;
 
-    // A reduction that the rest of its row waits for cannot be split across workgroups, so few long rows stay apart.
-    const double rows = typical_points(use.read->axes);
-    const double spread = typical_points(draft.group.axes) / std::max(rows, 1.0);
-    if (spread > 1 || use.evaluations > rows) {
-      const double together = profile.reduces_along_rows ? 1 : std::min(rows, 32.0);
-      const double length = std::max(spread, typical_product(bounds_of(graph_.stages[id].value)));
-      const bool is_one_dynamic_row =
-          use.read->axes.empty() && !constant_of(bounds_of(graph_.stages[id].value).front());
-      const bool is_plain_spread = planner_.plain() && spread > 1;
-      const bool is_lopsided =
-          spread > 4 * typical_product(bounds_of(graph_.stages[id].value)) && rows * spread > kShortRow * 32;
-      const bool fills_device = rows / together >= planner_.target().compute_units;
-      if (is_one_dynamic_row || is_plain_spread || is_lopsided || (!fills_device && length * together > kShortRow))
-        return false;
-    }
+    if (!can_wait_for(id, use)) return false;
     draft.rows = use.read->axes;
     draft.along_rows = profile.reduces_along_rows;
     ++draft.reductions;
