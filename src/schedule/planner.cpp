@@ -62,6 +62,13 @@ BufferRef Planner::home_of(StageId id) {
 
 void Planner::limit(Term count) {
   if (!assumptions_.narrow || count->kind == Kind::Constant || !limited_.insert(count).second) return;
+  // A grid is often a count under a long condition, and bounding the count alone is as good.
+  const Term atom =
+      count->kind == Kind::Linear && count->operands.size() == 1 && count->bits == 0 ? count->operands[0] : count;
+  if (is_op(atom, Op::Where) && is_constant(atom->operands[2], 0)) {
+    limit(terms().mul(atom->operands[1], atom == count ? 1 : count->factors[0]));
+    return;
+  }
   const auto require = [&](SizeExpr less, SizeExpr more) {
     const SizeExpr holds = SizeExpr::make(SizeOp::LessEqual, {std::move(less), std::move(more)});
     variant_.condition = SizeExpr::make(SizeOp::And, {variant_.condition, holds});

@@ -92,13 +92,18 @@ void Shaper::choose_unrolled() {
   unrolled_ = static_cast<int>(copies);
 }
 
+// A 64-bit division for each lane costs more than vectors save, and NVIDIA's Vulkan has got it wrong.
+bool Shaper::divides_in_64_bits() {
+  return tiling_.axes.size() > 1 && planner_.index_type(terms_.product(extents_of(tiling_.axes))) == ScalarType::I64;
+}
+
 void Shaper::choose_outer_lanes(int natural, bool may_cross_rows) {
   if (tiling_.axes.empty() || contains(loop_axes_, tiling_.axes.back())) return;
   if (!planner_.serial_threads())
     natural = std::min(natural, std::max(power_at_most((is_large_ ? 4.0 : 32.0) / unrolled_), 1));
   std::int64_t alignment = alignment_of(tiling_.axes.back()->extent);
   if (may_cross_rows && alignment < natural && traffic_.gathers_if_flattened(tiling_.axes, natural) <= 2 &&
-      typical_points(tiling_.axes) >= 4 * natural) {
+      typical_points(tiling_.axes) >= 4 * natural && !divides_in_64_bits()) {
     alignment = natural;
   }
   tiling_.lanes = choose_lanes(natural, alignment);

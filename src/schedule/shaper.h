@@ -47,6 +47,8 @@ class Shaper {
   Gait& gait_ = shape_.gait;
 
  private:
+  bool divides_in_64_bits();
+
   std::string role_;
 };
 

@@ -21,7 +21,7 @@ std::string refusal(const std::string& text, const Sizes& sizes = {});
 /// A program with its data. Each input repeats its numbers to its length; a scalar with none takes its default.
 class Call {
  public:
-  Call(Program program, const std::vector<Numbers>& inputs = {}, std::vector<std::int64_t> dynamic_sizes = {});
+  explicit Call(Program program, const std::vector<Numbers>& inputs = {}, std::vector<std::int64_t> dynamic_sizes = {});
 
   Call& run();
   /// An output's elements, with spaces between.

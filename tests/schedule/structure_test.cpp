@@ -113,6 +113,14 @@ TEST(Structure, AnUpdateIsInPlaceOnlyIfNothingElseReadsTheEarlierValues) {
   EXPECT_EQ(update("c[1 - i]"), std::nullopt);
 }
 
+TEST(Structure, FormulasOfDynamicSizesStayWithinTheirLimit) {
+  const char* text = R"(kernel k(a: u8[B, C, C], b: u8[D, C, C], v: f16[C, B]) -> (s: f32[C, C], o: f32[C, B]) {
+    t[i, j] = max[k, l](a[i, k, k] + b[j, k, l])
+    s[i < C, j < C] = mean[k < D](sum[l < C](f32(t[(2 * i + k) % B, k])) + j)
+    o[i, k] = sum[j](exp(s[i, j] - max[m](s[i, m])) * v[j, k]) / sum[j](exp(s[i, j] - max[m](s[i, m]))) })";
+  EXPECT_EQ(for_gpu(text, {}).plan.variants.size(), 3U);
+}
+
 TEST(Structure, CodeGrowsInProportionToTheProgram) {
   const auto nodes = [](int length, const char* step) {
     std::string text = "kernel k(t0: f32[N, D]) -> (y: f32[N, D]) {\n";

@@ -96,6 +96,8 @@ void Slices::finish(const std::vector<Term>& axes, const Write& write) const {
   if (!may_be_several()) return;
   Terms& terms = planner_.terms();
   Nest nest = {"finish", axes, {address(planner_.graph(), write)}};
+  // Cutting a dynamic count of slices into segments again would square the size of the plan's formulas.
+  nest.may_split = constant_of(count_).has_value();
   if (several_->low == 0) {
     nest.axes[0] = terms.axis(axes[0]->name, terms.mul(axes[0]->extent, several_));
     nest.stores = substitute(terms, nest.stores, {{axes[0], nest.axes[0]}});
