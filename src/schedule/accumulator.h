@@ -28,7 +28,6 @@ class Accumulator {
 
   /// Positions must grow from one call to the next. A vector given to a scalar accumulator goes in lane by lane.
   void add(const Partial& next);
-  bool is_tiered() const { return tiers_.size() > 1; }
   /// Call it after each round of the loop, with the round's number and how many steps a round adds.
   void end_round(ir::Expr round, int steps);
   Partial result() const;
