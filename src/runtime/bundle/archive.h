@@ -40,7 +40,6 @@ class Archive {
   void symbols(std::vector<std::string>& names);
 
   void expect(bool holds, std::string_view otherwise) const;
-  bool reading() const { return reading_; }
   bool at_end() const { return input_.empty(); }
   const std::string& written() const { return output_; }
 
