@@ -114,8 +114,7 @@ void Lowering::hoist(std::span<const Term> roots) {
 ir::Expr Lowering::lower(Term term) {
   if (const ir::Expr known = find(term)) return known;
   ir::Expr result = compute(term);
-  if (const Term lane = lane_of(term); lane && result->type.lanes == 1)
-    result = ir::broadcast(result, static_cast<int>(lane->high) + 1);
+  if (const Term lane = lane_of(term); lane && result->type.lanes == 1) result = ir::broadcast(result, lanes_in(lane));
   return frames_.back()[term] = result;
 }
 
@@ -128,7 +127,7 @@ ir::Expr Lowering::compute(Term term) {
     case Kind::Axis: {
       if (!term->is_lane) bug("the axis {} has no position", term->name);
       const auto index = [&](int value) { return ir::integer(pool, {ScalarType::I32}, value); };
-      return ir::cast(ScalarType::I64, ir::ramp(index(0), index(1), static_cast<int>(term->high) + 1));
+      return ir::cast(ScalarType::I64, ir::ramp(index(0), index(1), lanes_in(term)));
     }
     case Kind::Linear: return lower_sum(Sum(term));
     case Kind::Product: {
@@ -195,7 +194,7 @@ ir::Expr Lowering::lower_edge_select(Term where) {
   const Term condition = where->operands[0];
   const Term lane = lane_of(condition);
   if (!lane || condition->reads_memory || condition->has_reduction || launch_.planner().serial_threads()) return {};
-  const int lanes = static_cast<int>(lane->high) + 1;
+  const int lanes = lanes_in(lane);
   std::vector<Term> by_lane;
   for (int n = 0; n < lanes; ++n) by_lane.push_back(terms().substitute(condition, {{lane, terms().number(n)}}));
   if (std::adjacent_find(by_lane.begin(), by_lane.end()) == by_lane.end()) return {};

@@ -13,7 +13,6 @@
 namespace lanecast::schedule {
 namespace {
 
-int lanes_in(Term lane) { return lane ? static_cast<int>(lane->high) + 1 : 1; }
 Term lane_in(Term a, Term b) { return lane_of(a) ? lane_of(a) : lane_of(b); }
 std::int64_t block_of(std::int64_t shift, int width) { return static_cast<std::int64_t>(floor_quotient(shift, width)); }
 

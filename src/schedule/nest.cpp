@@ -7,7 +7,7 @@
 #include "schedule/nest_shape.h"
 #include "schedule/reduction_loop.h"
 #include "schedule/segments.h"
-#include "schedule/team.h"
+#include "schedule/team_launch.h"
 
 namespace lanecast::schedule {
 namespace {
@@ -113,18 +113,11 @@ void write_spread(Lowering& lowering, const Gait& gait, const std::vector<Term>&
 void write_launch(Planner& planner, const Nest& nest, const NestShape& shape, const Rows& rows,
                   const LengthClass& lengths) {
   Terms& terms = planner.terms();
-  const Term groups = terms.where(lengths.condition, workgroup_count(terms, shape.tiling), terms.number(0));
-  LaunchWriter launch(planner, lengths.role, groups, shape.threads());
-  Lowering lowering(launch);
-  Team team(lowering, shape.team, shape.adjacent);
-  Gait gait = shape.gait;
-  gait.team = &team;
-  for_each_tile(lowering, shape.tiling, team.slot(), shape.team > 1, [&](std::span<const Copy> copies) {
+  launch_teams(planner, nest, shape, lengths, [&](Lowering& lowering, const Gait& gait, std::span<const Copy> copies) {
     const std::vector<Store> stores = stores_at(terms, nest.stores, copies);
     run_reductions(lowering, terms_of(stores), gait);
     write_spread(lowering, gait, rows.spread, stores);
   });
-  launch.finish(operation_count(terms, nest.axes, terms_of(nest.stores)));
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ class SharedLoop {
     std::vector<Accumulator> accumulators;
     for (Term reduce : reductions_) {
       const Term outer_lane = lane_of(reduce);
-      const int lanes = outer_lane ? static_cast<int>(outer_lane->high) + 1 : own_lanes;
+      const int lanes = outer_lane ? lanes_in(outer_lane) : own_lanes;
       ir::Expr position;
       if (is_arg(reduce->reduction)) {
         const Term member = gait.team ? gait.team->member() : terms_.number(0);

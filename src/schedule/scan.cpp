@@ -5,9 +5,9 @@
 
 #include <array>
 
-#include "schedule/estimate.h"
 #include "schedule/segments.h"
 #include "schedule/team.h"
+#include "schedule/team_launch.h"
 
 namespace lanecast::schedule {
 namespace {
@@ -36,8 +36,7 @@ void write_row(Lowering& lowering, const Gait& gait, Term along, const std::vect
   const Term scan = scan_in(stores);
   const Reduction kind = scan->reduction;
   const auto join = [&](ir::Expr a, ir::Expr b) { return merge(kind, {a}, {b}).value; };
-  const int outer_lanes =
-      lane_of(stores.front().offset) ? static_cast<int>(lane_of(stores.front().offset)->high) + 1 : 1;
+  const int outer_lanes = lanes_in(lane_of(stores.front().offset));
   const bool may_overrun = span.length != span.row_length && !is_constant(terms.mod(span.row_length, span.length), 0);
   const Term last_chunk = terms.max(terms.add(terms.floor_div(span.row_length, gait.lanes), -1), terms.number(0));
 
@@ -86,20 +85,13 @@ void write_row(Lowering& lowering, const Gait& gait, Term along, const std::vect
 void write_launch(Planner& planner, const Nest& nest, const NestShape& shape, const LengthClass& lengths,
                   const Span& span) {
   Terms& terms = planner.terms();
-  const Term groups = terms.where(lengths.condition, workgroup_count(terms, shape.tiling), terms.number(0));
-  LaunchWriter launch(planner, lengths.role, groups, shape.threads());
-  Lowering lowering(launch);
-  Team team(lowering, shape.team, true);
-  Gait gait = shape.gait;
-  gait.team = &team;
   const Term along = scan_in(nest.stores)->operands[1];
-  for_each_tile(lowering, shape.tiling, team.slot(), shape.team > 1, [&](std::span<const Copy> copies) {
+  launch_teams(planner, nest, shape, lengths, [&](Lowering& lowering, const Gait& gait, std::span<const Copy> copies) {
     const TermMap& axes = copies.front().axes;
     const Span own = {terms.substitute(span.first, axes), span.length, terms.substitute(span.carried, axes),
                       span.row_length};
     write_row(lowering, gait, along, stores_at(terms, nest.stores, copies), own);
   });
-  launch.finish(operation_count(terms, nest.axes, terms_of(nest.stores)));
 }
 
 void scan_in_segments(Planner& planner, const Nest& nest, const Rows& rows, NestShape shape, LengthClass lengths,

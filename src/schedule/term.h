@@ -181,6 +181,8 @@ bool depends_on(Term term, std::span<const Term> axes);
 bool contains(std::span<const Term> terms, Term term);
 /// The lane axis that `term` depends on, or null.
 Term lane_of(Term term);
+/// The lanes along a lane axis; 1 for null.
+inline int lanes_in(Term lane) { return lane ? static_cast<int>(lane->high) + 1 : 1; }
 /// The largest known power of two, up to 2^30, that divides an `i64`.
 std::int64_t alignment_of(Term term);
 /// How far an `i64` moves when `axis` grows by 1, if that is a constant.
