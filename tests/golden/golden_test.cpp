@@ -60,7 +60,7 @@ TEST(Golden, MatchesTheKeptSources) {
 }
 
 TEST(Golden, IsTheSameInADecimalCommaLocale) {
-  const fs::path folder = fs::absolute("locales");
+  const fs::path folder = fs::path(testing::TempDir()) / "lanecast-locales";
   fs::create_directories(folder);
   const ProcessResult made = run_process({"localedef", "-i", "de_DE", "-f", "ISO-8859-1", folder / "comma"}, "");
   ASSERT_TRUE(made.succeeded) << made.output;
