@@ -1,5 +1,6 @@
 """From whatever a caller passes to dense arrays in host memory."""
 
+import math
 from typing import Any
 
 import ml_dtypes
@@ -46,6 +47,17 @@ def _from_dlpack(values: Any) -> NDArray[Any]:
     return array.view(BF16) if is_bf16 else array
 
 
+def _exactly(values: Any, wanted: _native.ScalarType) -> NDArray[Any]:
+    """Works on Python's own integers, as NumPy would round a list such as [2**63 + 1, 1] to floats."""
+    dtype = DTYPES[wanted]
+    lowest, highest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    numbers = np.asarray(values, object)
+    for number in numbers.flat:
+        if not (math.isfinite(number) and number == int(number) and lowest <= int(number) <= highest):
+            raise DataError(f"{wanted.name} cannot hold {number}")
+    return numbers.astype(dtype)
+
+
 def as_array(values: Any, wanted: _native.ScalarType | None = None) -> NDArray[Any]:
     """Python's own numbers and lists have no element type, so they take `wanted` if it holds them."""
     if isinstance(values, np.ndarray):
@@ -56,11 +68,7 @@ def as_array(values: Any, wanted: _native.ScalarType | None = None) -> NDArray[A
     if wanted is None or not isinstance(values, list | tuple | range | int | float):
         return array
     scalar_type(array.dtype)
-    with np.errstate(invalid="ignore"):
-        converted = array.astype(DTYPES[wanted])
-    if not is_float(converted.dtype) and not np.array_equal(converted, array):
-        raise DataError(f"{wanted.name} cannot hold {array[converted != array][0]}")
-    return converted
+    return array.astype(DTYPES[wanted]) if is_float(DTYPES[wanted]) else _exactly(values, wanted)
 
 
 def readable(array: NDArray[Any]) -> _native.Buffer:

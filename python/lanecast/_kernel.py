@@ -1,6 +1,8 @@
 import functools
 import itertools
 import os
+import re
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -9,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arrays import as_array, readable, scalar_type
+from ._arrays import DTYPES, as_array, readable, scalar_type
 from ._devices import Device, describe, open_device, selector_of
 from ._errors import DataError, UsageError
 from ._tensor import Tensor, read_into, wrap
@@ -160,6 +162,17 @@ def _check_output_arrays(arrays: list[Any]) -> None:
         raise UsageError("two arrays in out overlap")
 
 
+def _type_name(dtype: DTypeLike) -> str:
+    """`types` takes NumPy's types, whose codes count bytes where the language's names count bits."""
+    if isinstance(dtype, str) and dtype != "bool" and dtype in _native.ScalarType.__members__:
+        meant = DTYPES[_native.ScalarType[dtype]].name
+        advice = f"types takes NumPy's types, so write {meant!r} for the language's {dtype}"
+        if dtype not in ("i8", "u8"):
+            raise UsageError(advice)
+        warnings.warn(f"{dtype!r} is NumPy's {np.dtype(dtype)}; {advice}", RuntimeWarning, stacklevel=4)
+    return scalar_type(np.dtype(dtype)).name
+
+
 def _make(
     contents: bytes,
     file: str,
@@ -169,7 +182,8 @@ def _make(
     types: Mapping[str, DTypeLike] | None,
 ) -> Kernel:
     sizes = (dynamic,) if isinstance(dynamic, str) else tuple(dynamic or ())
-    bound = tuple((variable, scalar_type(np.dtype(dtype)).name) for variable, dtype in (types or {}).items())
+    types = types or {}
+    bound = tuple(zip(types, map(_type_name, types.values()), strict=True))
     made = Kernel(Recipe(contents, file, kernel or "", selector_of(device), sizes, bound))
     made._built = _Built(made._recipe)
     return made
@@ -190,6 +204,8 @@ def compile(
     """
     if not isinstance(source, str):
         raise UsageError(f"compile takes source text, not {type(source).__name__}; lanecast.load reads a file")
+    if re.fullmatch(r"[^{\n]*\.lc(ir|b)?", source):
+        raise UsageError(f"compile takes source text; lanecast.load({source!r}) reads a file")
     return _make(source.encode(), "<string>", kernel, device, dynamic, types)
 
 

@@ -89,6 +89,32 @@ class Calls(unittest.TestCase):
         self.check(fill(2, 2**64 - 1), np.full(2, 2**64 - 1, np.uint64))
         self.check(fill(np.int64(1), True), np.ones(1, np.uint64))
 
+    def test_lists_of_integers_keep_every_bit(self):
+        def copied(name, values):
+            copy = lanecast.compile(f"kernel k(x: {name}[N]) -> (y: {name}[N]) {{ y[i] = x[i] }}", device="host")
+            return np.asarray(copy(values)).tolist()
+
+        for name, values in [
+            ("u64", [2**63 + 1, 1]),
+            ("u64", [2**64 - 1, 0]),
+            ("i64", [2**53 + 1, 1.0]),
+            ("i8", [np.int64(-128), np.float32(2), np.True_]),
+            ("bool", [0, True]),
+            ("i32", []),
+        ]:
+            self.assertEqual(copied(name, values), values)
+        for name, number in ("i64", 2**63), ("u8", -1), ("i32", 0.5), ("i32", np.nan), ("bool", 2):
+            self.assertRaisesRegex(lanecast.DataError, f"{name} cannot hold {number}", copied, name, [0, number])
+
+    def test_the_names_of_the_language_are_not_silently_taken_for_numpys(self):
+        copy = "kernel k<T>() -> (y: T) { y = T(1) }"
+        with self.assertWarnsRegex(RuntimeWarning, "int64.*'int8'") as caught:
+            self.assertEqual(lanecast.compile(copy, device="host", types={"T": "i8"})().dtype, np.int64)
+        self.assertEqual(caught.filename, __file__)
+        self.assertRaisesRegex(lanecast.UsageError, "'float16'", lanecast.compile, copy, types={"T": "f16"})
+        for name in "bool", "int8", "bfloat16":
+            self.assertEqual(lanecast.compile(copy, device="host", types={"T": name})().dtype.name, name)
+
     def test_out(self):
         for api in APIS:
             pair = lanecast.compile(PAIR)
@@ -111,6 +137,7 @@ class Calls(unittest.TestCase):
             (usage, "no size 'Rows'", lambda: lanecast.compile(AXPY, dynamic="Rows")),
             (usage, "no kernel 'k'", lambda: lanecast.compile(AXPY, "k")),
             (usage, "lanecast.load", lambda: lanecast.compile(Path("a.lc"))),
+            (usage, "lanecast.load", lambda: lanecast.compile("kernels/a.lc")),
             (usage, "needs a value for 'y", lambda: axpy(X)),
             (usage, "takes 3 inputs", lambda: axpy(X, X, 1, 2)),
             (usage, "no input 'b'", lambda: axpy(X, X, b=1)),
