@@ -16,13 +16,7 @@ SOURCES = ("CMakeLists.txt", "cmake", "include", "src", "tools")
 
 def run(*command, **options):
     done = subprocess.run(
-        command,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=600,
-        check=False,
-        **options,
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600, check=False, **options
     )
     if done.returncode:
         raise AssertionError(f"{command} failed:\n{done.stdout}")
@@ -42,10 +36,7 @@ class Package(unittest.TestCase):
         for library in self.libraries.glob("*.so"):
             self.assertNotRegex(run("readelf", "--dynamic", library), "vulkan|OpenCL")
             for line in run("nm", "--dynamic", "--defined-only", "--demangle", library).splitlines():
-                name = re.search(
-                    r"^\w+ \w (?:[\w ]+ for )?lanecast::(?!detail|runtime|ir::)(\w+)",
-                    line,
-                )
+                name = re.search(r"^\w+ \w (?:[\w ]+ for )?lanecast::(?!detail|runtime|ir::)(\w+)", line)
                 self.assertTrue(name and name[1] in headers, line)
 
     def test_the_libraries_are_small(self):
@@ -54,21 +45,11 @@ class Package(unittest.TestCase):
             1 if os.environ["LANECAST_BUILD_TYPE"] == "Release" and "sanitize" not in os.environ["CXXFLAGS"] else 10
         )
         self.assertLess((self.libraries / "liblanecast.so").stat().st_size, 5_000_000 * allowance)
-        self.assertLess(
-            (self.libraries / "liblanecast-runtime.so").stat().st_size,
-            1_000_000 * allowance,
-        )
+        self.assertLess((self.libraries / "liblanecast-runtime.so").stat().st_size, 1_000_000 * allowance)
 
     def test_the_embedding_example_builds_and_runs(self):
         build = self.folder / "embed"
-        run(
-            CMAKE,
-            "-S",
-            ROOT / "examples/embed",
-            "-B",
-            build,
-            f"-DCMAKE_PREFIX_PATH={self.prefix}",
-        )
+        run(CMAKE, "-S", ROOT / "examples/embed", "-B", build, f"-DCMAKE_PREFIX_PATH={self.prefix}")
         run(CMAKE, "--build", build)
         self.assertIn("1 4 9 16 on", run(build / "embed"))
         self.assertIn("11 22 33 44 on", run(build / "embed_bundle"))
@@ -81,9 +62,7 @@ class Package(unittest.TestCase):
         statements = [line for line in lines if line not in includes]
         # A comment "// is VALUE" gives the elements of the vector that its line defines.
         body, count = re.subn(
-            r"(\w+) = .*; +// is (.*)",
-            r"\g<0>\nif (\1 != decltype(\1)\2) return __LINE__;",
-            "\n".join(statements),
+            r"(\w+) = .*; +// is (.*)", r"\g<0>\nif (\1 != decltype(\1)\2) return __LINE__;", "\n".join(statements)
         )
         self.assertGreater(count, 3)
         (self.folder / "manual.cpp").write_text("\n".join([*includes, "int main() {", body, "}"]))
@@ -91,14 +70,7 @@ class Package(unittest.TestCase):
         flags = shlex.split(
             os.environ["CXXFLAGS"] + " " + run("pkg-config", "--cflags", "--libs", "lanecast", env=environment)
         )
-        run(
-            os.environ["CXX"],
-            "-std=c++20",
-            "manual.cpp",
-            *flags,
-            f"-Wl,-rpath,{self.libraries}",
-            cwd=self.folder,
-        )
+        run(os.environ["CXX"], "-std=c++20", "manual.cpp", *flags, f"-Wl,-rpath,{self.libraries}", cwd=self.folder)
         run(self.folder / "a.out")
 
     def test_a_project_can_fetch_the_sources(self):
@@ -106,19 +78,8 @@ class Package(unittest.TestCase):
         repository, project = self.folder / "repository", self.folder / "fetching"
         repository.mkdir()
         run("cp", "-r", *(ROOT / name for name in SOURCES), repository)
-        identity = (
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.invalid",
-            "-c",
-            "commit.gpgsign=false",
-        )
-        for arguments in (
-            ("init", "-b", "main"),
-            ("add", "."),
-            (*identity, "commit", "-m", "Copy"),
-        ):
+        identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
+        for arguments in (("init", "-b", "main"), ("add", "."), (*identity, "commit", "-m", "Copy")):
             run("git", *arguments, cwd=repository)
         shutil.copytree(ROOT / "examples/embed", project / "embed")
         (project / "CMakeLists.txt").write_text(f"""
@@ -130,26 +91,12 @@ class Package(unittest.TestCase):
             add_subdirectory(embed)
         """)
         run(CMAKE, "-S", project, "-B", project / "build", "-G", "Ninja")
-        steps = run(
-            "ninja",
-            "-C",
-            project / "build",
-            "-t",
-            "commands",
-            "embed/embed",
-            "embed/embed_bundle",
-        )
+        steps = run("ninja", "-C", project / "build", "-t", "commands", "embed/embed", "embed/embed_bundle")
         self.assertRegex(steps, r"(?s)-o embed/embed .*liblanecast\.so")
         self.assertIn("lanecast compile axpy.lc", steps)
 
     def test_cpack_makes_a_debian_package(self):
-        run(
-            os.environ["CPACK"],
-            "--config",
-            f"{BUILD}/CPackConfig.cmake",
-            "-B",
-            self.folder / "deb",
-        )
+        run(os.environ["CPACK"], "--config", f"{BUILD}/CPackConfig.cmake", "-B", self.folder / "deb")
         (package,) = (self.folder / "deb").glob("*.deb")
         self.assertIn("libsqlite3", run("dpkg-deb", "--field", package, "Depends"))
         contents = run("dpkg-deb", "--contents", package)
