@@ -31,16 +31,8 @@ class CommandCase(unittest.TestCase):
 
     def lanecast(self, line, status=0, **options):
         command = [LANECAST, *shlex.split(line)]
-        options.setdefault("stdout", subprocess.PIPE)
-        done = subprocess.run(
-            command,
-            cwd=self.folder,
-            stderr=subprocess.PIPE,
-            text=True,
-            timeout=120,
-            check=False,
-            **options,
-        )
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        done = subprocess.run(command, cwd=self.folder, text=True, timeout=120, check=False, **options)
         self.assertEqual(done.returncode, status, f"lanecast {line}\n{done.stderr}")
         return done
 

@@ -7,10 +7,7 @@ import numpy as np
 from command_case import APIS, AXPY, COPY, GRID, CommandCase
 
 TWO_STEPS = "kernel k(x: f32[M, N]) -> (y: f32[M, N]) { y[i, j] = x[i, j] - sum[a, b](x[a, b]) }"
-NO_DRIVERS = os.environ | {
-    "VK_DRIVER_FILES": "/nonexistent",
-    "OCL_ICD_VENDORS": "/nonexistent",
-}
+NO_DRIVERS = os.environ | {"VK_DRIVER_FILES": "/nonexistent", "OCL_ICD_VENDORS": "/nonexistent"}
 
 
 class Compiling(CommandCase):
@@ -23,29 +20,32 @@ class Compiling(CommandCase):
         for line in self.lanecast("targets").stdout.splitlines():
             target = line.split()[0]
             form = "opencl" if target.endswith("opencl") else "spirv-asm"
-            done = self.lanecast(
-                f"compile k.lc M=9 N=99 --target {target} --emit {form} --validate",
-                env=NO_DRIVERS,
-            )
+            done = self.lanecast(f"compile k.lc M=9 N=99 --target {target} --emit {form} --validate", env=NO_DRIVERS)
             self.assertIn("kernel " if form == "opencl" else "OpEntryPoint", done.stdout)
 
     def test_the_plan_names_the_files_of_its_launches(self):
         for api, form in ("opencl", "opencl"), ("vulkan", "spirv"):
             plan = json.loads(self.lanecast(f"compile k.lc N=4 --target portable-{api} --emit plan").stdout)
-            self.assertEqual(
-                (plan["api"], plan["sizes"], plan["inputs"][0]["shape"]),
-                (api, ["M"], ["M", 4]),
-            )
+            self.assertEqual((plan["api"], plan["sizes"], plan["inputs"][0]["shape"]), (api, ["M"], ["M", 4]))
             self.lanecast(f"compile k.lc N=4 --emit {form} -o {api}/")
             named = {launch["file"] for variant in plan["variants"] for launch in variant["launches"]}
             self.assertEqual(named, {file.name for file in (self.folder / api).iterdir()})
 
     def test_text_goes_to_a_file_as_to_standard_output(self):
         self.lanecast("compile k.lc x=x.npy --emit opencl -o k.cl")
-        self.assertEqual(
-            (self.folder / "k.cl").read_text(),
-            self.lanecast("compile k.lc M=3 N=4 --emit opencl").stdout,
-        )
+        self.assertEqual((self.folder / "k.cl").read_text(), self.lanecast("compile k.lc M=3 N=4 --emit opencl").stdout)
+
+    def test_a_kernel_with_no_launch_gives_an_empty_folder(self):
+        self.write("k.lc", COPY)
+        for form, folder in ("spirv", "modules"), ("opencl", "programs/"):
+            self.lanecast(f"compile k.lc T=f32 M=0 N=4 --emit {form} -o {folder}")
+            self.assertEqual(list((self.folder / folder).iterdir()), [])
+
+    def test_the_source_is_not_replaced(self):
+        for form in "ir", "opencl", "bundle":
+            self.assert_refused(f"compile k.lc --emit {form} -o ./k.lc", 2, "replace the source")
+        self.lanecast("compile k.lc M=3 N=4 --emit ir -o k.lcir")
+        self.lanecast("compile k.lcir --emit ir -o k.lcir")
 
     def test_emitted_ir_runs(self):
         self.lanecast("compile k.lc N=4 --emit ir -o k.lcir")
@@ -59,10 +59,7 @@ class Compiling(CommandCase):
 
     def test_a_bundle_holds_the_kernels_of_a_file(self):
         self.write("k.lc", f"{COPY.replace('k<', 'copy<')}\n{AXPY}\n{TWO_STEPS}")
-        self.assertIn(
-            "'copy' is left out",
-            self.lanecast("compile k.lc --emit bundle -o k.lcb").stderr,
-        )
+        self.assertIn("'copy' is left out", self.lanecast("compile k.lc --emit bundle -o k.lcb").stderr)
         self.write("row.npy", GRID[1])
         for api in APIS:
             self.assert_same(self.output(f"k.lcb x=x.npy -d {api}"), GRID - 66)
@@ -79,6 +76,24 @@ class Compiling(CommandCase):
         self.assert_same(self.output("k.lcb x=x.npy"), np.tile(GRID, (2, 1)))
         self.assertEqual(self.output("k.lcb M=7 --random 0").shape, (7, 4))
         self.assert_refused("run k.lcb T=f32 M=3 N=5 --random 0", 1, "N=5", "N=4")
+
+    def test_a_bundle_refuses_files_that_disagree(self):
+        self.write("k.lc", "kernel k<T>(x: T[N], y: T[N]) -> (z: T[N]) { z[i] = x[i] + y[i] }")
+        self.write("row.npy", GRID[0])
+        self.write("whole.npy", np.int32(GRID[0]))
+        for bindings, words in [
+            ("x=row.npy N=9", "N is 9, but 4 from 'x'"),
+            ("x=row.npy y=whole.npy", "T is f32, but i32 from 'y'"),
+        ]:
+            self.assert_refused(f"compile k.lc {bindings} --emit bundle", 1, words)
+        self.assertIn("binds no size", self.lanecast("compile k.lc x=x.npy --emit bundle").stderr)
+        self.assert_same(self.output("k.lcb x=row.npy y=row.npy -d vulkan", "z"), 2 * GRID[0])
+
+    def test_a_bundle_goes_into_a_folder_and_says_that_it_drops_a_scalar(self):
+        self.write("k.lc", AXPY)
+        self.assertIn("give 'alpha'", self.lanecast("compile k.lc N=4 alpha=5 --emit bundle -o made/").stderr)
+        self.write("row.npy", GRID[1])
+        self.assert_same(self.output("made/k.lcb x=row.npy y=row.npy alpha=2 -d vulkan", "z"), 3 * GRID[1])
 
     def test_without_drivers_the_host_runs_it_and_warns(self):
         done = self.lanecast("run k.lc x=x.npy", env=NO_DRIVERS)

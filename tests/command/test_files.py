@@ -31,20 +31,7 @@ class Reading(CommandCase):
         self.write("k.lc", COPY)
 
     def test_every_type_comes_back_as_numpy_saves_it(self):
-        for code in [
-            "?",
-            "i1",
-            "i2",
-            "i4",
-            "i8",
-            "u1",
-            "u2",
-            "u4",
-            "u8",
-            "f2",
-            "f4",
-            "f8",
-        ]:
+        for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]:
             with self.subTest(code):
                 self.write("x.npy", np.asfortranarray(GRID.astype(f">{code}")))
                 self.output("k.lc x=x.npy -d host")
@@ -67,10 +54,7 @@ class Reading(CommandCase):
             self.assert_same(self.output("k.lc x=x.npy -d host"), GRID)
 
     def test_fortran_order_of_rank_three_and_of_nothing(self):
-        self.write(
-            "k.lc",
-            "kernel k(x: i32[A, B, C]) -> (y: i32[A, B, C]) { y[a, b, c] = x[a, b, c] }",
-        )
+        self.write("k.lc", "kernel k(x: i32[A, B, C]) -> (y: i32[A, B, C]) { y[a, b, c] = x[a, b, c] }")
         for shape in (2, 3, 5), (2, 0, 5):
             x = np.arange(np.prod(shape), dtype="i4").reshape(shape)
             self.write("x.npy", np.asfortranarray(x))
@@ -79,23 +63,12 @@ class Reading(CommandCase):
     def test_a_pipe_is_read(self):
         self.write("x.npy", GRID)
         with subprocess.Popen(["cat", self.folder / "x.npy"], stdout=subprocess.PIPE) as cat:
-            self.assertIn(
-                "[8",
-                self.lanecast("run k.lc x=/dev/stdin -d host", stdin=cat.stdout).stdout,
-            )
+            self.assertIn("[8", self.lanecast("run k.lc x=/dev/stdin -d host", stdin=cat.stdout).stdout)
 
     def test_conversions_come_with_a_note(self):
-        for stored, name, code in (
-            ("f8", "f16", "f2"),
-            ("f2", "f64", "f8"),
-            ("i8", "f32", "f4"),
-            ("i8", "u8", "u1"),
-        ):
+        for stored, name, code in (("f8", "f16", "f2"), ("f2", "f64", "f8"), ("i8", "f32", "f4"), ("i8", "u8", "u1")):
             self.write("x.npy", GRID.astype(stored))
-            self.assertIn(
-                "converted",
-                self.lanecast(f"run k.lc x=x.npy T={name} -d host -o out").stderr,
-            )
+            self.assertIn("converted", self.lanecast(f"run k.lc x=x.npy T={name} -d host -o out").stderr)
             self.assert_same(np.load(self.folder / "out/y.npy"), GRID.astype(code))
 
     def test_other_mismatches_name_both_types(self):
@@ -154,10 +127,7 @@ class Archives(CommandCase):
         np.savez(self.folder / "in.npz", x=self.x, y=self.x, alpha=2.0)
         whole = (self.folder / "in.npz").read_bytes()
         self.assert_refused("run k.lc x=in.npz y=in.npz alpha=1 -d host", 1, "--inputs")
-        for contents, word in (
-            (whole[:-30], "cut short"),
-            (whole[:999] + b"!" + whole[1000:], "CRC"),
-        ):
+        for contents, word in ((whole[:-30], "cut short"), (whole[:999] + b"!" + whole[1000:], "CRC")):
             self.write("in.npz", contents)
             self.assert_refused("run k.lc --inputs in.npz -d host -o out", 1, "in.npz", word)
 
@@ -185,6 +155,15 @@ class Writing(CommandCase):
             reader.read()
         self.assertEqual(process.returncode, -signal.SIGTERM)
         self.assertEqual(self.files(), before)
+
+    def test_a_private_output_stays_private(self):
+        (self.folder / "out/b.npy").chmod(0o600)
+        self.assert_same(self.output("k.lc N=3 -d host", "b"), np.arange(3))
+        self.assertEqual((self.folder / "out/b.npy").stat().st_mode & 0o777, 0o600)
+
+    def test_a_folder_that_is_named_like_a_file_gets_a_note(self):
+        self.assertIn("inside b.npy/", self.lanecast("run k.lc N=2 -d host -o b.npy").stderr)
+        self.assertEqual(self.lanecast("run k.lc N=2 -d host -o run.1").stderr, "")
 
     def test_no_output_is_written_unless_all_can_be(self):
         (self.folder / "new/b.npy").mkdir(parents=True)

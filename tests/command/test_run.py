@@ -15,13 +15,7 @@ class RandomInputs(CommandCase):
     def test_floats_are_normal(self):
         for name in "f16", "f32", "f64":
             x = self.fill(f"T={name} --random 1").astype("f8")
-            moments = [
-                x.mean(),
-                x.var(),
-                (x**4).mean() / 3,
-                (x[1:] * x[:-1]).mean(),
-                (abs(x) > 3).mean() / 0.027,
-            ]
+            moments = [x.mean(), x.var(), (x**4).mean() / 3, (x[1:] * x[:-1]).mean(), (abs(x) > 3).mean() / 0.027]
             np.testing.assert_allclose(moments, [0, 1, 1, 0, 0.1], atol=0.02)
 
     def test_they_depend_on_the_seed_and_the_place_alone(self):
@@ -47,9 +41,13 @@ class Statuses(CommandCase):
         self.write("copy.lc", COPY)
         for line, word in [
             ("", "Usage"),
-            ("launch k.lc", "launch"),
+            ("launch k.lc", "'launch' is not devices, targets"),
             ("run", "FILE"),
-            ("run k.lc --fast", "--fast"),
+            ("run k.lc --fast", "--fast; see 'lanecast run --help'"),
+            ("run k.lc --random N=4", "as in --random 0"),
+            ("run k.lc z=z.npy", "is an output"),
+            ("run k.lc x=[1,2.5]", "x=FILE.npy"),
+            ("run k.lc alpha=+-2", "2.5"),
             ("run k.lc N=4 alpha=1", "'x'"),
             ("run k.lc N=4 --random 0", "'alpha'"),
             ("run k.lc alpha=1 --random 0", "'N'"),
@@ -77,11 +75,7 @@ class Statuses(CommandCase):
 
     def test_a_fault_in_the_program_has_its_place_and_a_caret(self):
         self.write("k.lc", "kernel k(x: f32[N]) -> (y: f32[N]) {\n  y[i] = z[i]\n}\n")
-        for line in (
-            "check k.lc",
-            "run k.lc N=1 --random 0 -o out",
-            "compile k.lc --emit spirv -o out",
-        ):
+        for line in ("check k.lc", "run k.lc N=1 --random 0 -o out", "compile k.lc --emit spirv -o out"):
             self.assertRegex(self.lanecast(line, 1).stderr, r"^k\.lc:2:10: error: .*\n.*z\[i\]\n.*\^")
         self.assert_refused("check none.lc", 1, "none.lc")
 
@@ -89,22 +83,14 @@ class Statuses(CommandCase):
         self.write("k.lc", AXPY)
         self.write("x.npy", GRID[0])
         self.write("grid.npy", GRID)
-        self.write(
-            "gather.lc",
-            "kernel k(x: f32[N], at: i32[N]) -> (y: f32[N]) { y[i] = x[at[i]] }",
-        )
+        self.write("gather.lc", "kernel k(x: f32[N], at: i32[N]) -> (y: f32[N]) { y[i] = x[at[i]] }")
         self.assert_refused("run k.lc x=x.npy N=5 alpha=1 --random 0", 1, "N is 5", "4")
         self.assert_refused("run k.lc x=grid.npy alpha=1 --random 0", 1, "rank 2")
         self.assert_refused("run k.lc N=4 alpha=x.npy --random 0", 1, "one number")
         self.assert_refused("run k.lc N=-1 alpha=1 --random 0", 1, "negative")
         for device in *APIS, "host":
             self.assert_refused(f"run gather.lc x=x.npy at=random:4:5 -d {device} -o out", 1, "range")
-            self.assert_refused(
-                f"run k.lc N={2**45} alpha=1 --random 0 -d {device}",
-                1,
-                f"{2**47} bytes",
-                "limit",
-            )
+            self.assert_refused(f"run k.lc N={2**45} alpha=1 --random 0 -d {device}", 1, f"{2**47} bytes", "limit")
             self.assert_refused(f"run k.lc N={2**62} alpha=1 --random 0 -d {device}", 1, "too large")
 
     def test_a_failed_check(self):
@@ -126,42 +112,37 @@ class Statuses(CommandCase):
     def test_no_such_device(self):
         self.write("k.lc", AXPY)
         self.assert_refused("run k.lc N=1 alpha=1 --random 0 -d name=abacus", 3, "vulkan:0", "opencl:0")
-        self.assert_refused(
-            "run k.lc N=1 alpha=1 --random 0",
-            3,
-            env=os.environ | {"LANECAST_DEVICE": "opencl:9"},
-        )
+        self.assert_refused("run k.lc N=1 alpha=1 --random 0", 3, env=os.environ | {"LANECAST_DEVICE": "opencl:9"})
 
     def test_output_that_cannot_be_written(self):
         with open("/dev/full", "w") as full:
             self.assert_refused("targets", 1, "cannot write", stdout=full)
 
+    def test_notes_and_progress_that_cannot_be_shown_stop_nothing(self):
+        self.write("k.lc", AXPY)
+        self.write("x.npy", np.float64(GRID[0]))
+        with open("/dev/full", "w") as full:
+            self.lanecast("run k.lc x=x.npy y=x.npy alpha=1 -v -d vulkan -o out", stderr=full)
+            self.lanecast("bench k.lc N=9 alpha=1 -d vulkan --json --tune --tune-seconds 0.1", stderr=full)
+        self.assert_same(np.load(self.folder / "out/z.npy"), 2 * GRID[0])
+
 
 class Reports(CommandCase):
     def test_help_has_examples(self):
         for command in "", "devices", "targets", "check", "run", "bench", "compile":
-            self.assertRegex(
-                self.lanecast(f"{command} --help").stdout,
-                rf"Examples?:\n  lanecast {command}",
-            )
+            self.assertRegex(self.lanecast(f"{command} --help").stdout, rf"Examples?:\n  lanecast {command}")
 
     def test_devices_are_ranked_and_one_is_selected(self):
         listed = json.loads(self.lanecast("devices --json").stdout)
         self.assertLessEqual({"vulkan:0", "opencl:0", "host"}, {device["id"] for device in listed})
         self.assertLessEqual({"id", "api", "type", "name", "uuid", "selected"}, set(listed[0]))
         self.assertEqual([device for device in listed if device["selected"]], listed[:1])
-        self.assertRegex(
-            self.lanecast("devices -d HOST").stdout,
-            r"(?s)queues .*\(used\).*\n\* \d  host",
-        )
+        self.assertRegex(self.lanecast("devices -d HOST").stdout, r"(?s)queues .*\(used\).*\n\* \d  host")
 
     def test_run_shows_the_outputs(self):
         self.write("k.lc", COPY)
         self.write("x.npy", np.int32(GRID))
-        self.assertIn(
-            "y: i32[3, 4] =\n[[0, 1, 2, 3],\n [4, 5",
-            self.lanecast("run k.lc x=x.npy -d host").stdout,
-        )
+        self.assertIn("y: i32[3, 4] =\n[[0, 1, 2, 3],\n [4, 5", self.lanecast("run k.lc x=x.npy -d host").stdout)
 
     def test_a_second_start_compiles_nothing(self):
         self.write("k.lc", AXPY)
@@ -180,10 +161,7 @@ class Reports(CommandCase):
                 self.assertGreater(result[key], 0)
 
         name, value = next(iter(result["knobs"].items()))
-        done = self.lanecast(
-            f"{line} -d vulkan --sweep {name}={value},-7 --tune --tune-seconds 1",
-            env=cache,
-        )
+        done = self.lanecast(f"{line} -d vulkan --sweep {name}={value},-7 --tune --tune-seconds 1", env=cache)
         result = json.loads(done.stdout)
         self.assertIn("100%", done.stderr)
         self.assertTrue(result["tuning"]["stored"])

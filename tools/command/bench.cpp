@@ -28,8 +28,9 @@ std::vector<Knobs> cross_product(const std::vector<std::string>& sweeps) {
     }
     std::vector<Knobs> extended;
     for (const Knobs& knobs : all) {
-      for (const std::string& value : values)
+      for (const std::string& value : values) {
         extended.emplace_back(knobs)[sweep.name] = parse_whole_number(value, text);
+      }
     }
     all = std::move(extended);
   }
@@ -44,12 +45,12 @@ Tuning tune_with_progress(const Call& call, double seconds) {
   const auto show = [&](const Tuning& state) {
     const int tenths = static_cast<int>(state.progress * 10);
     if (!terminal && std::exchange(shown_tenths, tenths) == tenths) return;
-    fmt::print(stderr, "{}tuning [{:<{}}] {:3.0f}%, {} trials, best {:<12}{}", terminal ? "\r" : "",
-               std::string(static_cast<std::size_t>(state.progress * kBarWidth), '#'), kBarWidth, state.progress * 100,
-               state.trials, format_seconds(state.best.seconds), terminal ? "" : "\n");
+    tell(fmt::format("{}tuning [{:<{}}] {:3.0f}%, {} trials, best {:<12}{}", terminal ? "\r" : "",
+                     std::string(static_cast<std::size_t>(state.progress * kBarWidth), '#'), kBarWidth,
+                     state.progress * 100, state.trials, format_seconds(state.best.seconds), terminal ? "" : "\n"));
   };
   Tuning result = tune(call.kernel, call.inputs, {seconds, show});
-  if (terminal) fmt::print(stderr, "\n");
+  if (terminal) tell("\n");
   return result;
 }
 

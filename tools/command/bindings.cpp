@@ -1,6 +1,8 @@
 #include "command/bindings.h"
 
-#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <map>
 #include <set>
 
 #include "command/values.h"
@@ -9,10 +11,6 @@ namespace lanecast::command {
 namespace {
 
 using Kind = ParameterInfo::Kind;
-
-bool contains(const std::vector<std::string>& names, const std::string& name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
 
 std::vector<std::string> bindable_names(const KernelInfo& kernel) {
   std::vector<std::string> names;
@@ -26,6 +24,13 @@ std::vector<std::string> bindable_names(const KernelInfo& kernel) {
 
 Argument number_argument(Integer value) {
   return value < 0 ? Argument(static_cast<std::int64_t>(value)) : Argument(static_cast<std::uint64_t>(value));
+}
+
+/// Whether the text is meant as "3", "1,2" or "[1, 2]", and not as a file's name.
+bool spells_elements(const std::string& text) {
+  std::error_code unknown;
+  if (parse_float(text)) return true;
+  return text.find_first_not_of("0123456789.,+-e[]() ") == std::string::npos && !std::filesystem::exists(text, unknown);
 }
 
 [[noreturn]] void refuse_type(const npy::Reader& file, const std::string& input, std::string_view type,
@@ -52,8 +57,7 @@ class BindingReader {
     for (const ParameterInfo& input : kernel_.inputs) {
       InputBinding& binding = bound_.inputs.emplace_back();
       if (input.kind == Kind::Tensor) binding = bind_tensor(input);
-      if (input.kind == Kind::Scalar) binding.argument = bind_scalar(input);
-      if (input.kind == Kind::Size && !contains(kernel_.sizes, input.name)) binding.argument = bind_scalar(input);
+      if (input.kind != Kind::Tensor && !contains(kernel_.sizes, input.name)) binding.argument = bind_scalar(input);
     }
     return std::move(bound_);
   }
@@ -107,7 +111,7 @@ class BindingReader {
         refuse(ErrorKind::Usage, "'{0}={1}' is not of the form {0}=random:LOW:HIGH", input.name, *value);
       }
       binding.random = true;
-    } else if (value != nullptr && parse_float(*value)) {
+    } else if (value != nullptr && spells_elements(*value)) {
       refuse(ErrorKind::Usage, "'{0}' is a tensor, so it takes {0}=FILE.npy or {0}=random:LOW:HIGH", input.name);
     } else if ((binding.file = open(input.name))) {
       const std::optional<ScalarType> type = type_of(input);
@@ -123,7 +127,7 @@ class BindingReader {
       const std::optional<Integer> integer = parse_integer(*value);
       if (integer && *integer >= INT64_MIN && *integer <= UINT64_MAX) return number_argument(*integer);
       const std::optional<double> number = parse_float(*value);
-      const bool takes_floats = type_of(input).value_or(ScalarType::F64) >= ScalarType::F16;
+      const bool takes_floats = is_float(type_of(input).value_or(ScalarType::F64));
       if (number && takes_floats) return *number;
       refuse(ErrorKind::Usage, "'{}' is a scalar of {}, so it takes {}, not '{}'", input.name, type_name(input),
              takes_floats ? "a number such as 2.5" : "a whole number, true or false", *value);
@@ -133,7 +137,7 @@ class BindingReader {
     check_convertible(*file, input, type_of(input));
     const ScalarType stored = *file->header().type;
     if (stored == ScalarType::Bool) return read_scalar<std::uint8_t>(*file, input.name, stored) != 0;
-    if (stored >= ScalarType::F16) return read_scalar<double>(*file, input.name, ScalarType::F64);
+    if (is_float(stored)) return read_scalar<double>(*file, input.name, ScalarType::F64);
     if (stored == ScalarType::U64) return read_scalar<std::uint64_t>(*file, input.name, stored);
     return read_scalar<std::int64_t>(*file, input.name, ScalarType::I64);
   }
@@ -187,12 +191,17 @@ std::vector<Argument> KernelBindings::arguments() const {
 void check_names(const Request& request, const std::vector<KernelInfo>& kernels) {
   std::set<std::string> names;
   std::set<std::string> sizes;
+  std::set<std::string> outputs;
   for (const KernelInfo& kernel : kernels) {
     for (const std::string& name : bindable_names(kernel)) names.insert(name);
     sizes.insert(kernel.sizes.begin(), kernel.sizes.end());
+    for (const ParameterInfo& output : kernel.outputs) outputs.insert(output.name);
   }
   const auto check = [&](const std::string& name, const std::set<std::string>& known, std::string_view what) {
     if (known.contains(name)) return;
+    if (outputs.contains(name)) {
+      refuse(ErrorKind::Usage, "'{0}' is an output, so it takes no binding; 'run -o DIR' writes DIR/{0}.npy", name);
+    }
     const std::string owner = kernels.size() == 1 ? fmt::format("kernel '{}'", kernels[0].name) : request.file;
     refuse(ErrorKind::Usage, "{} has no {} '{}'; it has {}", owner, what, name,
            known.empty() ? "none" : join({known.begin(), known.end()}));

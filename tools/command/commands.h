@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "lanecast/lanecast.h"
@@ -51,6 +52,9 @@ template <typename... Args>
   throw Error(kind, fmt::vformat(format, fmt::make_format_args(args...)));
 }
 
-inline void note(std::string_view message) { fmt::print(stderr, "note: {}\n", message); }
+/// Never throws for a standard error that is closed or full: no result depends on it, and any thread may log.
+inline void tell(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+inline void note(std::string_view message) { tell(fmt::format("note: {}\n", message)); }
 
 }  // namespace lanecast::command

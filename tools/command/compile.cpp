@@ -1,8 +1,9 @@
-#include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "command/bindings.h"
 #include "command/output_files.h"
+#include "command/values.h"
 
 namespace lanecast::command {
 namespace {
@@ -18,18 +19,52 @@ void write_files(const fs::path& folder, const std::vector<GeneratedFile>& gener
   files.commit();
 }
 
-/// A bundle takes sizes and types by name, so files give theirs that way.
-void name_what_files_bind(const KernelInfo& kernel, KernelBindings& bound) {
-  for (std::size_t i = 0; i < kernel.inputs.size(); ++i) {
-    const ParameterInfo& input = kernel.inputs[i];
-    const auto* layout = std::get_if<HostArray>(&bound.inputs[i].argument.value);
-    if (layout == nullptr) continue;
-    if (!input.type) bound.options.types.emplace(input.type_variable, layout->type);
-    for (std::size_t axis = 0; axis < std::min(input.shape.size(), layout->shape.size()); ++axis) {
-      if (std::find(kernel.sizes.begin(), kernel.sizes.end(), input.shape[axis]) == kernel.sizes.end()) continue;
-      bound.options.sizes.emplace(input.shape[axis], layout->shape[axis]);
+bool names_folder(const std::string& path) { return path.ends_with('/') || fs::is_directory(path); }
+
+/// Kernel IR may be rewritten in place. Any other form would lose the source.
+void refuse_replacing_source(const Request& request) {
+  std::error_code absent;
+  if (!fs::is_regular_file(request.output, absent) || !fs::equivalent(request.file, request.output, absent)) return;
+  if (request.emit == "ir" && request.file.ends_with(".lcir")) return;
+  refuse(ErrorKind::Usage, "-o {} would replace the source", request.output);
+}
+
+/// A bundle takes sizes and types by name, so a tensor's file gives its own that way.
+void bind_by_name(const KernelInfo& kernel, const ParameterInfo& input, const HostArray& layout, Options& options) {
+  if (!input.type) {
+    const ScalarType known = options.types.emplace(input.type_variable, layout.type).first->second;
+    if (known != layout.type) {
+      refuse(ErrorKind::Data, "in kernel '{}', the type {} is {}, but {} from '{}'", kernel.name, input.type_variable,
+             name_of(known), name_of(layout.type), input.name);
     }
   }
+  if (layout.shape.size() != input.shape.size()) {
+    // The file may be meant for another kernel's input of this name.
+    return note(fmt::format("'{}' has rank {}, so it binds no size of kernel '{}', which declares rank {}", input.name,
+                            layout.shape.size(), kernel.name, input.shape.size()));
+  }
+  for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
+    if (!contains(kernel.sizes, input.shape[axis])) continue;
+    const std::int64_t known = options.sizes.emplace(input.shape[axis], layout.shape[axis]).first->second;
+    if (known != layout.shape[axis] && !contains(options.dynamic, input.shape[axis])) {
+      refuse(ErrorKind::Data, "in kernel '{}', the size {} is {}, but {} from '{}'", kernel.name, input.shape[axis],
+             known, layout.shape[axis], input.name);
+    }
+  }
+}
+
+Options options_for_bundle(const Request& request, const KernelInfo& kernel) {
+  KernelBindings bound = read_bindings(request, kernel);
+  for (std::size_t i = 0; i < kernel.inputs.size(); ++i) {
+    const ParameterInfo& input = kernel.inputs[i];
+    const Argument::Value& value = bound.inputs[i].argument.value;
+    if (const auto* layout = std::get_if<HostArray>(&value)) {
+      bind_by_name(kernel, input, *layout, bound.options);
+    } else if (!std::holds_alternative<std::monostate>(value)) {
+      note(fmt::format("a bundle keeps no scalar's value, so give '{}' to each call of '{}'", input.name, kernel.name));
+    }
+  }
+  return bound.options;
 }
 
 void write_bundle(const Request& request, const Program& program, const std::optional<Device>& device) {
@@ -41,18 +76,18 @@ void write_bundle(const Request& request, const Program& program, const std::opt
   check_names(request, infos);
   std::vector<Kernel> kernels;
   for (const KernelInfo& info : infos) {
-    KernelBindings bound = read_bindings(request, info);
-    name_what_files_bind(info, bound);
-    bound.options.device = device;
+    Options options = options_for_bundle(request, info);
+    options.device = device;
     const bool asked_for = !request.kernels.empty() || &info == &infos.back();
-    if (!asked_for && bound.options.types.size() < info.type_variables.size()) {
+    if (!asked_for && options.types.size() < info.type_variables.size()) {
       note(fmt::format("kernel '{}' is left out, as its types are not bound", info.name));
     } else {
-      kernels.push_back(program.kernel(info.name, bound.options));
+      kernels.push_back(program.kernel(info.name, options));
     }
   }
-  const std::string path = request.output.empty() ? fs::path(request.file).stem().string() + ".lcb" : request.output;
-  write_files({}, {{path, make_bundle(kernels, request.targets, request.validate)}});
+  fs::path path = request.output;
+  if (path.empty() || names_folder(request.output)) path /= fs::path(request.file).stem().concat(".lcb");
+  write_files({}, {{path.string(), make_bundle(kernels, request.targets, request.validate)}});
 }
 
 Emit parse_form(const std::string& name) {
@@ -71,6 +106,7 @@ void compile_kernel(const Request& request) {
   if (!bundle && request.targets.size() + (request.device.empty() ? 0 : 1) > 1) {
     refuse(ErrorKind::Usage, "--emit {} takes one --target or one -d; only a bundle holds several", request.emit);
   }
+  refuse_replacing_source(request);
   const Program program = load_file(request.file);
   std::optional<Device> device;
   if (!request.device.empty()) device = Device(request.device);
@@ -89,7 +125,8 @@ void compile_kernel(const Request& request) {
   const Emit form = parse_form(request.emit);
   const auto files = generate(program.kernel(info.name, bound.options), form, bound.arguments(), options);
 
-  if (form == Emit::SpirV || request.output.ends_with('/') || fs::is_directory(request.output)) {
+  if (form == Emit::SpirV || names_folder(request.output)) {
+    make_folder(request.output, ".spv");  // Also for a kernel with no launch.
     return write_files(request.output, files);
   }
   std::string text;

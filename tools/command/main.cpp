@@ -1,11 +1,13 @@
 // The flags of the `lanecast` command, and its exit statuses.
 
 #include <CLI/CLI.hpp>
+#include <cerrno>
 #include <csignal>
 #include <new>
 #include <system_error>
 
 #include "command/commands.h"
+#include "command/values.h"
 
 namespace lanecast::command {
 namespace {
@@ -62,21 +64,32 @@ class Parser {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? 0 : kWrongUsage;
+      if (error.get_exit_code() == 0) return app_.exit(error);  // --help or --version
+      refuse_usage(error);
     }
     if (action_ == nullptr) {
-      fmt::print(stderr, "{}", app_.help());
+      tell(app_.help());
       return kWrongUsage;
     }
     set_log_callback([verbose = verbose_](LogLevel level, std::string_view message) {
       const bool warning = level == LogLevel::Warning;
-      if (warning || verbose) fmt::print(stderr, "{}: {}\n", warning ? "warning" : "debug", message);
+      if (warning || verbose) tell(fmt::format("{}: {}\n", warning ? "warning" : "debug", message));
     });
     action_(request_);
     return 0;
   }
 
  private:
+  [[noreturn]] void refuse_usage(const CLI::ParseError& error) const {
+    if (const auto chosen = app_.get_subcommands(); !chosen.empty()) {
+      refuse(ErrorKind::Usage, "{}; see 'lanecast {} --help'", error.what(), chosen.front()->get_name());
+    }
+    const std::vector<std::string> words = app_.remaining();
+    if (words.empty()) refuse(ErrorKind::Usage, "{}; see 'lanecast --help'", error.what());
+    refuse(ErrorKind::Usage, "'{}' is not devices, targets, check, run, bench or compile; see 'lanecast --help'",
+           words.front());
+  }
+
   CLI::App& add(const char* name, const char* description, const char* examples, void (*action)(const Request&)) {
     CLI::App* command = app_.add_subcommand(name, description)->footer(examples);
     command->callback([this, action] { action_ = action; });
@@ -113,7 +126,11 @@ class Parser {
 
   void add_running(CLI::App& command) {
     add_common(command);
-    command.add_option("--random", request_.random, "Fill the unbound tensors from this seed")->type_name("SEED");
+    command.add_option("--random", request_.random, "Fill the unbound tensors from this seed")
+        ->type_name("SEED")
+        ->check([](const std::string& seed) {
+          return parse_integer(seed) ? "" : fmt::format("it takes a seed, as in --random 0, not '{}'", seed);
+        });
     command.add_flag("--check", request_.check, "Compare the outputs with the reference interpreter's");
   }
 
@@ -166,7 +183,7 @@ int report(ErrorKind kind, std::string_view message) {
   std::fflush(stdout);
   const bool located = message.substr(0, message.find('\n')).find(": error: ") != std::string_view::npos;
   const char* lead = kind == ErrorKind::Internal ? "lanecast: internal error: " : "lanecast: error: ";
-  std::fputs(fmt::format("{}{}\n", located ? "" : lead, message).c_str(), stderr);
+  tell(fmt::format("{}{}\n", located ? "" : lead, message));
   switch (kind) {
     case ErrorKind::Usage: return kWrongUsage;
     case ErrorKind::Device: return kDeviceFailure;

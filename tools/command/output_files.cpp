@@ -27,6 +27,16 @@ std::atomic<int> deferred_signal = 0;
 
 }  // namespace
 
+void make_folder(const fs::path& folder, std::string_view ending) {
+  if (folder.empty()) return;
+  std::error_code error;
+  const bool is_new = fs::create_directories(folder, error);
+  if (error) cannot_write(folder, error);
+  if (is_new && folder.has_extension() && folder.extension() == ending) {
+    note(fmt::format("-o names a folder, so the {} files go inside {}/", ending, folder.string()));
+  }
+}
+
 OutputFiles::OutputFiles() {
   struct sigaction defer = {};
   defer.sa_handler = [](int signal) { deferred_signal = signal; };
@@ -44,11 +54,10 @@ OutputFiles::~OutputFiles() {
 }
 
 void OutputFiles::add(const fs::path& path, const std::function<void(const Sink&)>& write) {
-  std::error_code error;
-  if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
-  if (error) cannot_write(path, error);
+  make_folder(path.parent_path());
 
   // A pipe or a device is written in place; a folder then fails to open.
+  std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (!fs::status_known(status)) cannot_write(path, error);
   const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
@@ -60,6 +69,8 @@ void OutputFiles::add(const fs::path& path, const std::function<void(const Sink&
   std::unique_ptr<std::FILE, Closer> file(in_place ? std::fopen(path.c_str(), "wb")
                                                    : std::fopen(pending_.back().temporary.c_str(), "wbx"));
   if (!file) cannot_write(path);
+  // Some file systems have no permissions, so a failure here is none of the write's.
+  if (fs::is_regular_file(status)) fs::permissions(pending_.back().temporary, status.permissions(), error);
   write([&](std::span<const std::byte> bytes) {
     if (deferred_signal != 0) cannot_write(path, std::make_error_code(std::errc::interrupted));
     if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) < bytes.size()) cannot_write(path);

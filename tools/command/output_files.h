@@ -6,9 +6,14 @@
 #include <filesystem>
 #include <functional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace lanecast::command {
+
+/// Makes the folder that -o names, for files that end in `ending`. A name with that ending was probably meant as one
+/// of the files, so it gets a note.
+void make_folder(const std::filesystem::path& folder, std::string_view ending = {});
 
 /// Files that all appear whole, or not at all: each is written under a temporary name until `commit`.
 /// While this lives, a signal that asks the process to end first lets it clear those away.
@@ -21,7 +26,7 @@ class OutputFiles {
   OutputFiles& operator=(const OutputFiles&) = delete;
   ~OutputFiles();
 
-  /// Makes the file's folder if need be, and has `write` give its bytes.
+  /// Makes the file's folder if need be, and has `write` give its bytes. A file that is replaced keeps its permissions.
   void add(const std::filesystem::path& path, const std::function<void(const Sink&)>& write);
   void commit();
 

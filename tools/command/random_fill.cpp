@@ -58,8 +58,6 @@ float float_from(double value) {
   return rounded < value ? std::nextafter(rounded, INFINITY) : rounded;
 }
 
-bool is_float(ScalarType type) { return type >= ScalarType::F16; }
-
 [[noreturn]] void refuse_range(const std::string& name, ScalarType type) {
   refuse(ErrorKind::Usage, "in {}=random:LOW:HIGH, LOW must be below HIGH, and the range one of {} values", name,
          name_of(type));
@@ -79,8 +77,9 @@ RandomFill::RandomFill(ScalarType type, const std::optional<RandomRange>& range,
     set_float_range(*range, name);
   } else {
     quantiles_.resize(kQuantileSteps);
-    for (std::size_t i = 1; i < kQuantileSteps; ++i)
+    for (std::size_t i = 1; i < kQuantileSteps; ++i) {
       quantiles_[i] = normal_quantile(static_cast<double>(i) / kQuantileSteps);
+    }
   }
   if (size_of(type) == 2) tabulate_halves(name);
 }

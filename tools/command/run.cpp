@@ -21,6 +21,7 @@ void write_npy(const Tensor& tensor, const OutputFiles::Sink& sink) {
 }
 
 void write_outputs(const Call& call, const std::filesystem::path& folder) {
+  make_folder(folder, ".npy");
   OutputFiles files;
   for (std::size_t i = 0; i < call.outputs.size(); ++i) {
     const std::string& name = call.kernel.info().outputs[i].name;

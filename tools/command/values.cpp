@@ -24,7 +24,7 @@ std::optional<Integer> parse_integer(std::string_view text) {
 }
 
 std::optional<double> parse_float(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
@@ -44,6 +44,10 @@ Assignment parse_assignment(const std::string& text) {
     refuse(ErrorKind::Usage, "'{}' is not of the form NAME=VALUE, with no spaces", text);
   }
   return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+bool contains(const std::vector<std::string>& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {

@@ -8,10 +8,14 @@
 #include <string_view>
 #include <vector>
 
+#include "lanecast/scalar_type.h"
+
 namespace lanecast::command {
 
 /// Holds every value of every integer type.
 __extension__ using Integer = __int128;
+
+inline bool is_float(ScalarType type) { return type >= ScalarType::F16; }
 
 /// Decimal or `0x` hexadecimal, from -2^64 to 2^64.
 std::optional<Integer> parse_integer(std::string_view text);
@@ -27,6 +31,7 @@ struct Assignment {
 /// Throws an `ErrorKind::Usage` unless the text is NAME=VALUE.
 Assignment parse_assignment(const std::string& text);
 
+bool contains(const std::vector<std::string>& names, const std::string& name);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 

@@ -2,7 +2,7 @@
 //
 //   build/handwritten [ELEMENTS]
 //
-// The exit status is 1 if the two kernels' results differ.
+// The exit status is 1 if the kernels' results differ.
 
 #include <fmt/core.h>
 #include <lanecast/glsl.h>
@@ -86,7 +86,9 @@ bool compare_on(const lanecast::Device& device, const std::vector<lanecast::Host
 
   const std::vector<lanecast::Tensor> outputs = kernels.front().call(inputs);
   const std::vector<float> expected = outputs.front().to_vector<float>();
-  const bool agree = kernels.back().call(inputs).front().to_vector<float>() == expected;
+  const bool agree = std::all_of(kernels.begin() + 1, kernels.end(), [&](const lanecast::Kernel& kernel) {
+    return kernel.call(inputs).front().to_vector<float>() == expected;
+  });
 
   // The kernels take turns, so that a change of clock or temperature falls on all alike.
   constexpr int kRounds = 3;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <zip.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "lanecast/error.h"

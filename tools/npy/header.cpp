@@ -141,17 +141,9 @@ std::string format_header(ScalarType type, const Shape& shape) {
   std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  size_of(type) == 1 ? '|' : '<', code_of(type), extents, shape.size() == 1 ? "," : "");
   text.append(kAlignment - 1 - (kPrefixBytes + text.size()) % kAlignment, ' ').push_back('\n');
-  return std::string{'\x93',
-                     'N',
-                     'U',
-                     'M',
-                     'P',
-                     'Y',
-                     1,
-                     0,
-                     static_cast<char>(text.size()),
-                     static_cast<char>(text.size() >> 8)} +
-         text;
+  const std::string version = {1, 0};
+  const std::string length = {static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)};
+  return std::string(kMagic) + version + length + text;
 }
 
 }  // namespace lanecast::npy

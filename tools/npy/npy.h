@@ -15,6 +15,8 @@
 
 namespace lanecast::npy {
 
+inline constexpr std::string_view kMagic = "\x93NUMPY";
+
 struct Header {
   std::optional<ScalarType> type;  ///< Unless Lanecast has no such type.
   std::string type_name;           ///< "f32", "complex64"

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <system_error>
 #include <vector>
 
 #include "lanecast/error.h"
@@ -15,7 +16,6 @@
 namespace lanecast::npy {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::uint32_t kMaxHeaderBytes = 1 << 20;
 
 [[noreturn]] void refuse(const std::string& name, std::string_view why) {
