@@ -40,12 +40,19 @@ std::string ascii_name(std::string_view name) {
   return ascii;
 }
 
+std::vector<std::string> entry_names(const Module& module) {
+  std::unordered_map<std::string, int> taken;
+  std::vector<std::string> entries;
+  for (const Kernel& kernel : module.kernels) entries.push_back(fresh_entry(kernel.name, taken));
+  return entries;
+}
+
 Executable outline_executable(const Module& module, const Target& target) {
   Executable executable{target.format, module.plan, {}};
-  std::unordered_map<std::string, int> entries;
+  const std::vector<std::string> entries = entry_names(module);
   for (const Kernel& kernel : module.kernels) {
     KernelCode code;
-    code.entry = fresh_entry(kernel.name, entries);
+    code.entry = entries[executable.kernels.size()];
     code.workgroup = kernel.workgroup;
     for (const Buffer* buffer : kernel.buffers) code.writes.push_back(buffer->writable);
     std::vector<ScalarType> constants;

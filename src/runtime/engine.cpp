@@ -375,7 +375,10 @@ void Engine::launch(const ResolvedLaunch& launch, const Bindings& bindings, std:
   }
 
   const double seconds = dispatch_in_slices(launch, times != nullptr);
-  if (times) times->push_back({launch.code->entry, seconds, launch.operations, launch.bytes});
+  if (times) {
+    const std::string& name = launch.launch->name;
+    times->push_back({name.empty() ? launch.code->entry : name, seconds, launch.operations, launch.bytes});
+  }
   ++counters_.launches;
   ++unfinished_launches_;
 }

@@ -27,7 +27,7 @@ struct Call {
 };
 
 struct LaunchTime {
-  std::string entry;
+  std::string name;
   double seconds = 0;  ///< Between the device's own timestamps.
   std::int64_t operations = 0;
   std::int64_t bytes = 0;

@@ -54,6 +54,8 @@ class Binder {
   /// `shape` must stay alive until `finish`.
   void bind_input_shape(int input, std::span<const std::int64_t> shape);
 
+  const Bindings& bound_so_far() const { return bindings_; }
+
   /// Gives unbound `size` parameters their defaults, and checks extents that are formulas. The rest stays unbound.
   Bindings finish();
 

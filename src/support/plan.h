@@ -47,6 +47,8 @@ struct Launch {
   /// Estimates, for reports and for cutting long work short.
   SizeExpr operations = {};
   SizeExpr bytes = {};
+  /// For reports, in place of its kernel's entry. Bundles do not hold it.
+  std::string name = {};
 };
 
 /// A temporary buffer, whose first contents are arbitrary, or else a table.

@@ -141,7 +141,7 @@ TEST_P(OnDevice, TimesEachLaunch) {
   const std::vector<LaunchTime> times = kernel.profile(AffineCall(*x, 3, *x));
   const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
   ASSERT_EQ(times.size(), 2U);
-  EXPECT_EQ(times[1].entry, "affine");
+  EXPECT_EQ(times[1].name, "affine");
   EXPECT_EQ(times[1].bytes, 8 << 18);
   EXPECT_GT(times[1].seconds, 1e-7);
   EXPECT_LT(times[0].seconds + times[1].seconds, wall.count());

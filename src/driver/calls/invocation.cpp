@@ -104,7 +104,7 @@ std::vector<LaunchTime> Invocation::profile() {
   }
   std::vector<LaunchTime> times;
   for (const runtime::LaunchTime& time : call_.code->loaded->profile({call_.sizes, inputs_, outputs_})) {
-    times.push_back({time.entry, time.seconds, time.operations, time.bytes});
+    times.push_back({time.name, time.seconds, time.operations, time.bytes});
   }
   return times;
 }

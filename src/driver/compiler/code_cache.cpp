@@ -51,6 +51,17 @@ std::string_view compiler_identity() {
   return id;
 }
 
+struct CachedCode {
+  Executable executable;
+};
+
+void fields(runtime::Archive& archive, CachedCode& code) {
+  archive(code.executable);
+  for (Variant& variant : code.executable.plan.variants) {
+    for (Launch& launch : variant.launches) archive(launch.name);
+  }
+}
+
 }  // namespace
 
 Executable cached_code(const CodeKey& key, const std::function<Executable()>& compile) {
@@ -65,11 +76,11 @@ Executable cached_code(const CodeKey& key, const std::function<Executable()>& co
   const auto store = runtime::Store::kernel_cache();
   if (const std::optional<std::string> stored = store->get(name)) {
     runtime::log(runtime::LogLevel::Debug, fmt::format("kernel '{}' comes from the cache", key.kernel));
-    return runtime::decode<Executable>(*stored);
+    return runtime::decode<CachedCode>(*stored).executable;
   }
   runtime::log(runtime::LogLevel::Debug, fmt::format("compiling kernel '{}' for {}", key.kernel, record.label()));
   Executable executable = compile();
-  store->put(name, runtime::encode(executable));
+  store->put(name, runtime::encode(CachedCode{executable}));
   return executable;
 }
 

@@ -3,11 +3,12 @@
 //   parse        once for a text                       source_kernel.cpp, ir_kernel.cpp
 //   instantiate  for each set of types, static sizes   the same
 //   lower        for each target: schedule to IR
+//   share        for a device only: one kernel for launches that are alike
 //   legalise     ir/passes/legalise.cpp lists the passes
 //   emit         OpenCL C or SPIR-V
 //   load         the driver builds it when it is first called
 //
-// The kernel cache stands in for lower, legalise and emit; the runtime keeps the driver's binaries there too.
+// The kernel cache stands in for the steps from lower to emit; the runtime keeps the driver's binaries there too.
 
 #include "driver/compiler/pipeline.h"
 
@@ -16,10 +17,25 @@
 #include "driver/calls/kernel_state.h"
 #include "driver/compiler/code_cache.h"
 #include "driver/compiler/tuning_store.h"
+#include "ir/share_kernels.h"
 #include "support/deep_stack.h"
 #include "support/fail.h"
 
 namespace lanecast::driver {
+namespace {
+
+/// Code that people read, and bundles, keep a kernel for each launch, under the names of its own tensors.
+Executable build_to_run(const Instance& instance, const Target& target, const schedule::Options& options) {
+  Executable executable;
+  run_on_deep_stack([&] {
+    ir::Module module = instance.lower(target, options).module;
+    ir::share_kernels(module);
+    executable = generate_code(std::move(module), target);
+  });
+  return executable;
+}
+
+}  // namespace
 
 const Compilable& Compilable::of(const Kernel& kernel, std::string_view purpose) {
   const auto* compilable = dynamic_cast<const Compilable*>(detail::Access::state(kernel).definition().get());
@@ -61,7 +77,7 @@ detail::Specialisation Compilable::specialise(const Bindings& fixed, const Devic
             .interpret = [instance](const detail::HostCall& call) { instance->interpret(call); }};
   }
   const schedule::Options schedule = schedule_options(*instance, options, &device);
-  const auto compile = [&] { return build(*instance, opened->target(), schedule); };
+  const auto compile = [&] { return build_to_run(*instance, opened->target(), schedule); };
   // A caller's own knobs are for one measurement, and would only push other code out of the cache.
   Executable executable = options.knobs.empty()
                               ? cached_code({source_digest_, declaration().name, fixed, schedule, *opened}, compile)

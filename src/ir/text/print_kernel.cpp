@@ -35,8 +35,8 @@ std::string promise_of(const Variable& variable, const Facts& assumed) {
 
 class KernelPrinter {
  public:
-  KernelPrinter(const Kernel& kernel, const Plan& plan, const GroupCounts& groups)
-      : kernel_(kernel), plan_(plan), exprs_(kernel.body, kernel.workgroup, groups) {}
+  KernelPrinter(const Kernel& kernel, const Plan& plan, const GroupCounts& groups, bool keeps_names)
+      : kernel_(kernel), plan_(plan), keeps_names_(keeps_names), exprs_(kernel.body, kernel.workgroup, groups) {}
 
   std::string parameters() {
     std::vector<std::string> items;
@@ -61,7 +61,7 @@ class KernelPrinter {
  private:
   template <typename Named>
   const std::string& define(const Named* named) {
-    return exprs_.names[named] = names_.claim(named->name);
+    return exprs_.names[named] = names_.claim(keeps_names_ ? named->name : "");
   }
 
   std::string typed_binding(const Variable* variable) {
@@ -193,6 +193,7 @@ class KernelPrinter {
 
   const Kernel& kernel_;
   const Plan& plan_;
+  bool keeps_names_;
   ExprPrinter exprs_;
   Names names_;
   std::string out_;
@@ -208,7 +209,7 @@ std::string print_axes(std::string_view name, std::vector<std::string> axes, std
 
 KernelText print_kernel(const Kernel& kernel, const Plan& plan, const GroupCounts& implied) {
   const GroupCounts groups = group_counts(kernel, implied);
-  KernelPrinter printer(kernel, plan, groups);
+  KernelPrinter printer(kernel, plan, groups, /*keeps_names=*/true);
   KernelText text;
   text.parameters = printer.parameters();
   if (kernel.workgroup != std::array{1, 1, 1})
@@ -216,6 +217,12 @@ KernelText print_kernel(const Kernel& kernel, const Plan& plan, const GroupCount
   if (groups != implied) text.attributes += print_axes("max_groups", texts_of(groups), "0");
   text.body = printer.body();
   return text;
+}
+
+std::string print_without_names(const Kernel& kernel, const Plan& plan) {
+  KernelPrinter printer(kernel, plan, {}, /*keeps_names=*/false);
+  const std::string head = printer.parameters() + print_axes("workgroup", texts_of(kernel.workgroup), "1");
+  return head + printer.body();
 }
 
 }  // namespace lanecast::ir::text
