@@ -173,7 +173,9 @@ Id Values::emit(Expr expr) {
   Words operands;
   for (const Expr operand : expr->operands) operands.push_back(emit(operand));
   const Id result = emit_on(expr, operands);
-  return rounds(expr) ? exact(result) : result;
+  // Unless it is told to keep NaN, a driver takes `x / x` for 1.
+  const bool may_cancel = expr->op == Op::Div && !preserves_special_values(expr->type.scalar);
+  return rounds(expr) || may_cancel ? exact(result) : result;
 }
 
 Id Values::emit_on(Expr expr, const Words& operands) {

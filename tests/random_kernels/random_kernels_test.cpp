@@ -62,7 +62,7 @@ std::string shrunk_report(const Case& data, const Runner& runner, std::string fa
   return fault + "\n" + ir::print(smallest);
 }
 
-/// Of four seeds, one is for the minimal targets, and one takes a CPU for a GPU.
+/// Of four seeds, one is for the minimal targets, and one takes a CPU for a GPU, half the time NVIDIA's.
 void compare(const std::vector<Runner>& runners, int default_count) {
   const int first = setting("FIRST_SEED", 0);
   const int count = setting("SEED_COUNT", default_count);
@@ -77,6 +77,7 @@ void compare(const std::vector<Runner>& runners, int default_count) {
     for (const Runner& each : runners) {
       Runner runner = {minimal ? named_target("minimal", each.target.format) : each.target, each.device};
       if (seed % 4 == 2) runner.target.cpu = false;
+      if (seed % 8 == 2) runner.target.quirks.faulty_beyond_words = true;
       // A driver's compiler may take the process down with it.
       if (runner.device) fmt::print(stderr, "trying seed {} under {}\n", seed, api_name(runner.target.format));
       const std::string fault = difference(data, data.module, expected, runner);

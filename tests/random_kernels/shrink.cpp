@@ -14,14 +14,40 @@ namespace {
 using namespace ir;
 using Clock = std::chrono::steady_clock;
 
-/// Removes statement number `place`, counting from the end. With `keep_inside`, its first block takes its place.
-/// Gives false if there are not that many.
-bool remove_statement(Block& body, int place, bool keep_inside) {
+int count_statements(const Block& body) {
   int count = 0;
   for_each_stmt(body, [&](const Stmt&) { ++count; });
+  return count;
+}
+
+/// The sums and products that give each thread its own elements. Changing one would make threads race.
+std::unordered_set<Expr> placements(const Block& body) {
+  std::unordered_set<Expr> found;
+  const auto add = [&](Expr root) {
+    const auto enter = [&](Expr node) {
+      return found.insert(node).second && (node->op == Op::Add || node->op == Op::Mul || node->op == Op::Ramp);
+    };
+    walk_nodes(root, enter, [](Expr) {});
+  };
+  for_each_stmt(body, [&](const Stmt& stmt) {
+    if (const Load* load = stmt.as<Load>()) add(load->from.index);
+    if (const Store* store = stmt.as<Store>()) add(store->to.index);
+  });
+  for_each_stmt(body, [&](const Stmt& stmt) {
+    const Let* let = stmt.as<Let>();
+    if (let != nullptr && std::ranges::any_of(found, [&](Expr node) { return node->variable == let->variable; }))
+      add(let->value);
+  });
+  return found;
+}
+
+/// Removes statement number `place`, counting from the end, unless it is a barrier. With `keep_inside`, its first block
+/// takes its place. Gives false if there are not that many.
+bool remove_statement(Block& body, int place, bool keep_inside) {
+  const int count = count_statements(body);
   int left = count - place;
   expand_statements(body, [&](Stmt stmt, Block& out) {
-    if (--left != 0) return out.push_back(std::move(stmt));
+    if (--left != 0 || stmt.as<Barrier>()) return out.push_back(std::move(stmt));
     const std::vector<Block*> inside = blocks_of(stmt);
     if (keep_inside && !inside.empty()) out.insert(out.end(), inside[0]->begin(), inside[0]->end());
   });
@@ -96,7 +122,8 @@ class Shrinker {
     for (int place = 0;;) {
       Module candidate = best_;
       if (!remove_statement(candidate.kernels[0].body, place, keep_inside)) return changed;
-      accept(std::move(candidate)) ? changed = true : ++place;
+      const bool is_smaller = count_statements(candidate.kernels[0].body) < count_statements(best_.kernels[0].body);
+      is_smaller&& accept(std::move(candidate)) ? changed = true : ++place;
     }
   }
 
@@ -111,6 +138,7 @@ class Shrinker {
   bool replace_nodes() {
     bool changed = false;
     while (const Expr old = next_node()) {
+      if (placements(best_.kernels[0].body).contains(old)) continue;
       changed = std::ranges::any_of(stand_ins(old), [&](Expr stand_in) { return replace(old, stand_in); }) || changed;
     }
     return changed;

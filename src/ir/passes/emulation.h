@@ -36,11 +36,14 @@ void pack_buffers(Module& module, const Target& target);
 /// Keeps in words the 8- and 16-bit vectors that are only moved, and reaches their lanes by shifts.
 void pack_narrow_vectors(Module& module, const Target& target);
 
-/// Computes in 32 bits on the 8- and 16-bit integers that the target lacks.
+/// Computes in 32 bits on the 8- and 16-bit integers that the target lacks, or has only for loads and stores.
 void widen_narrow_integers(Module& module, const Target& target);
 
 /// Computes on pairs of words where the target lacks 64-bit integers.
 void emulate_int64(Module& module, const Target& target);
+
+/// Computes on 64-bit integers one lane at a time, where the driver is `faulty_beyond_words`.
+void split_int64_lanes(Module& module, const Target& target);
 
 /// Cuts vectors into pieces of `max_lanes`, but for words that are stored whole to an 8- or 16-bit buffer.
 /// It adds only legal operations, and nothing may fold after it.

@@ -112,6 +112,9 @@ Expr count_bits(Op op, Expr value) {
   return select(equal(high, 0), count + 32, call(op, {high}));
 }
 
+/// NVIDIA's Vulkan driver would count in 8 or 16 bits, and extend the sign first. One more bit keeps it to 32.
+Expr count_few_bits(Expr value) { return call(Op::Popcount, {value | 0x10000}) - 1; }
+
 Expr sign(Expr value) {
   if (!is_float(value->type.scalar)) return min(is_signed(value->type.scalar) ? max(value, -1) : value, 1);
   return select(value > 0, like(value, 1), select(value < 0, like(value, -1), value));
@@ -155,7 +158,6 @@ Expr saturate_to_integer(ScalarType type, Expr real) {
   return cast(type, select(is_nan(real), like(result, 0), result));
 }
 
-/// Null for an operation that is legal as it is.
 /// `f32(u32(x))` of a narrower signed `x`, which NVIDIA's Vulkan gets wrong, without the unsigned step. Otherwise null.
 Expr from_wrapped_integer(ScalarType type, Expr value) {
   if (value->op != Op::Cast || !is_unsigned(value->type.scalar) || bit_width(type) < 32) return {};
@@ -170,6 +172,7 @@ Expr from_wrapped_integer(ScalarType type, Expr value) {
   return select(source < 0, real + std::ldexp(1, width_of(value)), real);
 }
 
+/// Null for an operation that is legal as it is.
 Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
   if (operands.empty()) return {};
   const Op op = node->op;
@@ -186,6 +189,9 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
     case Op::ShiftLeft:
     case Op::ShiftRight: return shift(op == Op::ShiftLeft, a, b);
     case Op::Popcount:
+      if (target.quirks.faulty_beyond_words && bit_width(type) == 32 && a.facts.within(0, 0xffff))
+        return count_few_bits(a.value);
+      [[fallthrough]];
     case Op::Clz: return bit_width(type) == 32 ? Expr() : cast(type, count_bits(op, a.value));
     case Op::Round:
     case Op::Floor:

@@ -66,7 +66,9 @@ class Storage : public Lowering {
     if (is_addressable(buffer->element)) {
       // GPU compilers break a vector of narrow elements into several accesses, but not one of words.
       const bool gains = !target_.cpu && !is_thread_local && usage.has_wide_access && !usage.has_partial_store;
-      if (gains) reinterpret_buffer(buffer, ScalarType::U32);
+      // NVIDIA's Vulkan driver reads wrong bytes from a table of them.
+      const bool is_unsafe = buffer->space == Space::Constant && target_.quirks.faulty_beyond_words;
+      if (gains || is_unsafe) reinterpret_buffer(buffer, ScalarType::U32);
       return;
     }
     // Where there is room, a word for each element spares the atomics.

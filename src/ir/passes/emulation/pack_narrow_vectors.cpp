@@ -12,28 +12,9 @@ namespace {
 int bits_of(Type type) { return bit_width(type.scalar) * type.lanes; }
 Type words_for(Type type) { return {kWord, static_cast<int>(ceil_div(bits_of(type), 32))}; }
 
-/// The words that hold a narrow value; the last is filled with zeros.
-Expr pack(Expr value) {
-  const int width = bit_width(value->type.scalar);
-  const Expr naturals = cast(kWord, cast(unsigned_type(width), value));
-  std::vector<Expr> words;
-  for (int place = 0; place < value->type.lanes; ++place) {
-    const Expr bits = lane(naturals, place) << place * width % 32;
-    if (place * width % 32 == 0) {
-      words.push_back(bits);
-    } else {
-      words.back() = words.back() | bits;
-    }
-  }
-  return concat(words);
-}
-
+Expr pack(Expr value) { return pack_lanes(value, bit_width(value->type.scalar)); }
 Expr unpack(Expr words, Type type) {
-  const int width = bit_width(type.scalar);
-  std::vector<Expr> lanes;
-  for (int place = 0; place < type.lanes; ++place)
-    lanes.push_back(lane(words, place * width / 32) >> place * width % 32);
-  return cast(type.scalar, concat(lanes));
+  return cast(type.scalar, unpack_lanes(words, bit_width(type.scalar), type.lanes));
 }
 
 class NarrowVectors : public Lowering {
@@ -49,7 +30,7 @@ class NarrowVectors : public Lowering {
  private:
   /// A CPU is better at moving lanes than at shifting them.
   bool is_packed(Type type) const {
-    return is_narrow(type.scalar) && (!target_.cpu || !has_integer(target_, type.scalar));
+    return is_narrow(type.scalar) && (!target_.cpu || is_widened(target_, type.scalar));
   }
   bool is_whole_words(Type type) const { return is_packed(type) && bits_of(type) % 32 == 0; }
 
@@ -134,7 +115,9 @@ class NarrowVectors : public Lowering {
   }
 
   void store(const Access& to, Expr value) override {
-    if (!is_packed(value->type) || !is_wide_access(to.index, value->type)) return Lowering::store(to, value);
+    const bool as_words = is_widened(target_, value->type.scalar) ? fills_words(to.index, value->type)
+                                                                  : is_wide_access(to.index, value->type);
+    if (!is_packed(value->type) || !as_words) return Lowering::store(to, value);
     const Access target = lowered(to);
     writer().store(target, bitcast(value->type, words(value)));
   }

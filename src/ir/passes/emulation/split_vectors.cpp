@@ -86,14 +86,6 @@ class Splitter : public Lowering {
     return regroup(pieces, 0, to.lanes);
   }
 
-  /// The access that starts `offset` elements later.
-  static Access advanced(Access access, int offset) {
-    if (offset == 0) return access;
-    if (is_narrow(access.index->type.scalar)) access.index = cast(ScalarType::I32, access.index);
-    access.index = access.index + offset;
-    return access;
-  }
-
   Parts load(const Access& from, Type type) override {
     const Access start = lowered(from);
     return in_pieces(type.lanes, [&](int first, int count) { return writer().load(advanced(start, first), count); });

@@ -27,6 +27,38 @@ bool has_integer(const Target& target, ScalarType type) {
   }
 }
 
+bool is_widened(const Target& target, ScalarType type) {
+  return is_narrow(type) && (!has_integer(target, type) || target.quirks.faulty_beyond_words);
+}
+
+Expr pack_lanes(Expr value, int width) {
+  const Expr naturals = bit_width(value->type.scalar) == width ? cast(kWord, cast(unsigned_type(width), value))
+                                                               : cast(kWord, value) & ((1 << width) - 1);
+  std::vector<Expr> words;
+  for (int place = 0; place < value->type.lanes; ++place) {
+    const Expr bits = lane(naturals, place) << place * width % 32;
+    if (place * width % 32 == 0) {
+      words.push_back(bits);
+    } else {
+      words.back() = words.back() | bits;
+    }
+  }
+  return concat(words);
+}
+
+Expr unpack_lanes(Expr words, int width, int lanes) {
+  std::vector<Expr> shifted(lanes);
+  for (int place = 0; place < lanes; ++place) shifted[place] = lane(words, place * width / 32) >> place * width % 32;
+  return concat(shifted);
+}
+
+Access advanced(Access access, int offset) {
+  if (offset == 0) return access;
+  if (is_narrow(access.index->type.scalar)) access.index = cast(ScalarType::I32, access.index);
+  access.index = access.index + offset;
+  return access;
+}
+
 bool fills_words(Expr index, Type type) {
   if (bit_width(type.scalar) >= 32) return true;
   const int count = per_word(type.scalar);

@@ -17,8 +17,18 @@ inline Expr typed_as(Expr model, std::int64_t number) { return integer(*model->p
 
 /// 8- and 16-bit integers.
 bool is_narrow(ScalarType type);
-/// Whether the target computes on an integer type.
+/// Whether the target has values of an integer type.
 bool has_integer(const Target& target, ScalarType type);
+/// Whether `type` is narrow, and the target lacks it or cannot be trusted to compute on it.
+bool is_widened(const Target& target, ScalarType type);
+
+/// The words that hold the low `width` bits of each lane; the last is filled with zeros.
+Expr pack_lanes(Expr value, int width);
+/// Lanes of `width` bits, each at the low end of a word whose other bits are unspecified.
+Expr unpack_lanes(Expr words, int width, int lanes);
+
+/// The access that starts `offset` elements later.
+Access advanced(Access access, int offset);
 
 /// Whether `type` at `index` is whole words.
 bool fills_words(Expr index, Type type);

@@ -1,0 +1,81 @@
+// Statements that a real driver has compiled wrongly. Each runs as the device gets it, and as NVIDIA's would.
+
+#include "emulation/targets.h"
+#include "ir/passes/passes.h"
+#include "support/named_targets.h"
+
+namespace lanecast::emulation_test {
+namespace {
+
+struct Spoiled {
+  const char* name;
+  const char* statements;
+};
+
+constexpr Spoiled kDriverFaults[] = {
+    {"NegatedLowestShort", "y_u32[0 +: 4] = u32x4(-x_i16[8 +: 4])  y_u32[4 +: 4] = u32x4(-x_i16[7 +: 4] > 1)"},
+    {"NegatedLowestShortAlone",
+     "y_u32[0] = u32(-x_i16[9])  y_u32[1] = u32(-u16(x_i16[9]))  y_u32[2] = u32(-x_i16[9] > 1)"},
+    {"NegatedSaturatedShort", "y_u32[0 +: 16] = u32x16(-i16x16(x_f32[0 +: 16]))"},
+    {"MagnitudeOfLowestShort", "y_u32[0 +: 4] = u32x4(u16x4(abs(x_i16[8 +: 4])) == 32768)"},
+    {"RemainderOfShorts",
+     "y_i16[0 +: 16] = -1 % i16x16(x_i32[0 +: 16])  y_u32[1 +: 4] = u32x4(-1 % i16x4(x_i32[1 +: 4]))"},
+    {"UnalignedBytes", "y_u32[1 +: 8] = u32x8(popcount(x_i8[3 +: 8]))  y_u32[9 +: 3] = u32x3(-x_i8[9 +: 3])"},
+    {"BitsOfBytesBesideDoubles", "y_u32[0] = u32(u64(f64(x_f32[5])))  y_u32[2 +: 2] = u32x2(popcount(x_i8[5 +: 2]))"},
+    {"TableOfBytes",
+     "constant t: u8[8] = [1, 0, 5, 7, 2, 0, 1, 3]  y_u32[0 +: 2] = u32x2(t[u64x2(t[(x_i32[2] & 3) * 2 +: 2])])"},
+    {"WordOfBytes",
+     "y_i8[0 +: 4] = x_i8[8 +: 4] - 1  y_i8[5 +: 3] = x_i8[9 +: 3] * 3  y_i16[2 +: 2] = i16x2(y_i8[0 +: 2])"},
+    {"ShiftedLongs", "y_i64[ramp(15, -1, 8)] = i64x8((i64x8(x_u32[3 +: 8]) << i32x8(1))[0 +: 2], i64x2(1), i64x4(1))"},
+};
+
+ir::Module with_every_type(const char* statements, harness::Inputs& inputs) {
+  std::string read;
+  std::string written;
+  for (const ScalarType type : {I8, I16, I32, U32, I64, F32}) {
+    read += fmt::format("x_{0}: {0}[16], ", name_of(type));
+    written += fmt::format("y_{0}: {0}[16], ", name_of(type));
+    inputs.values.push_back(harness::pack(type, harness::edge_values(type)));
+  }
+  return harness::parse(
+      fmt::format("lcir 1\nkernel k({}) -> ({}) workgroup(1) groups(1) {{\n{}\n}}", read, written, statements));
+}
+
+class DriverFaults : public testing::TestWithParam<Spoiled> {};
+
+TEST_P(DriverFaults, AreAvoided) {
+  harness::Inputs inputs;
+  const ir::Module module = with_every_type(GetParam().statements, inputs);
+  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs));
+  const auto as_nvidia = [](Target& target) {
+    target.cpu = false;
+    target.quirks.faulty_beyond_words = true;
+  };
+  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, {.adjust = as_nvidia}));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, DriverFaults, testing::ValuesIn(kDriverFaults),
+                         [](const auto& test) { return test.param.name; });
+
+TEST(DriverFault, ZeroOverItselfIsNanWithoutFloatControls) {
+  harness::Inputs inputs;
+  const ir::Module module = with_every_type("let v = f32x4(x_i32[0 +: 4])  y_f32[0 +: 4] = v / v", inputs);
+  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, {.family = "minimal", .ulps = 3}));
+}
+
+TEST(DriverFault, NvidiaGetsNarrowAndWideVectorsOnlyToMove) {
+  for (const Spoiled& fault : kDriverFaults) {
+    harness::Inputs inputs;
+    ir::Module module = with_every_type(fault.statements, inputs);
+    ir::legalise(module, named_target("h100-vulkan"));
+    ir::for_each_node(module.kernels[0].body, [&](ir::Expr node) {
+      const int width = bit_width(node->type.scalar);
+      const bool is_risky = is_integer(node->type.scalar) && (width < 32 || (width == 64 && node->type.lanes > 1));
+      const bool narrows_for_store = node->op == ir::Op::Cast && node->type.lanes == 1;
+      EXPECT_FALSE(is_risky && is_lanewise(node->op) && !narrows_for_store) << fault.name << ": " << name_of(node->op);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace lanecast::emulation_test
