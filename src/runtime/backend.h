@@ -120,7 +120,4 @@ class Adapter {
 void list_opencl_devices(Survey& survey);
 void list_vulkan_devices(Survey& survey);
 
-std::string format_uuid(std::span<const std::uint8_t, 16> uuid);
-std::string format_pci(unsigned domain, unsigned bus, unsigned device, unsigned function);
-
 }  // namespace lanecast::runtime

@@ -1,5 +1,6 @@
 #include "runtime/device.h"
 
+#include <functional>
 #include <mutex>
 #include <tuple>
 #include <utility>
@@ -56,6 +57,13 @@ Buffer::~Buffer() {
   }
 }
 
+bool Buffer::overlaps(const Buffer& other) const {
+  if (this == &other) return true;
+  const std::byte* mine = memory_->host;
+  const std::byte* theirs = other.memory_->host;
+  return mine && theirs && std::less()(mine, theirs + other.bytes_) && std::less()(theirs, mine + bytes_);
+}
+
 void Buffer::upload(std::span<const std::byte> data, std::int64_t offset) {
   check_range(data.size(), offset, bytes_);
   device_->engine().upload(*this, data, offset);
@@ -68,7 +76,7 @@ void Buffer::download(std::span<std::byte> data, std::int64_t offset) const {
 
 void Buffer::copy_from(const Buffer& source) {
   check_range(source.bytes_, 0, bytes_);
-  if (source.device_ != device_ || Engine::overlap(source, *this)) {
+  if (source.device_ != device_ || overlaps(source)) {
     fail(ErrorKind::Usage, "a copy needs two separate buffers on one device");
   }
   device_->engine().copy(source, *this);

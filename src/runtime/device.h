@@ -29,6 +29,8 @@ class Buffer {
 
   std::int64_t bytes() const { return bytes_; }
   const std::shared_ptr<Device>& device() const { return device_; }
+  /// Two buffers can, where one borrows host memory.
+  bool overlaps(const Buffer& other) const;
 
   /// `data` may be reused as soon as this returns.
   void upload(std::span<const std::byte> data, std::int64_t offset = 0);
@@ -50,8 +52,6 @@ class Buffer {
 
 struct DeviceCounters {
   std::int64_t kernels_compiled = 0;  ///< By the driver.
-  std::int64_t kernels_from_cache = 0;
-  std::int64_t launches = 0;
   std::int64_t submissions = 0;
   std::int64_t allocations = 0;  ///< Those that the pool could not serve.
   std::int64_t held_bytes = 0;   ///< In buffers, temporaries and the pool.

@@ -1,11 +1,9 @@
 #include "runtime/engine.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <functional>
+#include <new>
 #include <utility>
 
 #include "runtime/process.h"
@@ -128,14 +126,16 @@ void Engine::drain() noexcept {
 }
 
 const Target& Engine::target() {
-  std::call_once(target_checked_, [&] { target_ = queue_->checked_target(); });
+  std::call_once(target_checked_, [&] {
+    check_not_forked();
+    target_ = queue_->checked_target();
+  });
   return target_;
 }
 
 DeviceCounters Engine::counters() {
   const auto lock = enter();
   counters_.kernels_compiled = programs_.compiled();
-  counters_.kernels_from_cache = programs_.from_cache();
   counters_.submissions = queue_->submissions();
   return counters_;
 }
@@ -177,8 +177,7 @@ std::unique_ptr<Memory> Engine::obtain(std::int64_t bytes, std::string_view kern
 
 std::unique_ptr<Memory> Engine::ask_driver_for(std::int64_t capacity) {
   // The system would promise a CPU device more memory than there is, and kill the process for using it.
-  const std::int64_t physical_bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  if (record_.type == DeviceType::Cpu && counters_.held_bytes + capacity > physical_bytes) return nullptr;
+  if (record_.type == DeviceType::Cpu && counters_.held_bytes + capacity > physical_memory_bytes()) return nullptr;
   return queue_->allocate(capacity);
 }
 
@@ -274,13 +273,6 @@ std::byte* Engine::host_view(const Buffer& buffer) {
   return memory.host;
 }
 
-bool Engine::overlap(const Buffer& a, const Buffer& b) {
-  if (&a == &b) return true;
-  const std::byte* first = a.memory_->host;
-  const std::byte* second = b.memory_->host;
-  return first && second && std::less()(first, second + b.bytes_) && std::less()(second, first + a.bytes_);
-}
-
 void Engine::run(const std::shared_ptr<const Executable>& executable, const ResolvedPlan& plan, const Call& call,
                  std::vector<LaunchTime>* times) {
   const Signature& signature = executable->plan.signature;
@@ -306,6 +298,10 @@ void Engine::run(const std::shared_ptr<const Executable>& executable, const Reso
     });
   } catch (const Error& error) {
     end_call(Outcomes::failed(error), launched);
+    throw;
+  } catch (const std::bad_alloc&) {
+    // The arenas are about to be freed, and the launches so far may be using them.
+    try_finish();
     throw;
   }
 
@@ -379,7 +375,6 @@ void Engine::launch(const ResolvedLaunch& launch, const Bindings& bindings, std:
     const std::string& name = launch.launch->name;
     times->push_back({name.empty() ? launch.code->entry : name, seconds, launch.operations, launch.bytes});
   }
-  ++counters_.launches;
   ++unfinished_launches_;
 }
 

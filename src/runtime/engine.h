@@ -46,7 +46,6 @@ class Engine {
   void download(const Buffer& buffer, std::span<std::byte> data, std::int64_t offset);
   void copy(const Buffer& source, Buffer& destination);
   std::byte* host_view(const Buffer& buffer);
-  static bool overlap(const Buffer& a, const Buffer& b);
 
   /// With `times`, waits for each launch and adds its time.
   void run(const std::shared_ptr<const Executable>& executable, const ResolvedPlan& plan, const Call& call,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <mutex>
 #include <unordered_map>
 #include <utility>
@@ -11,6 +10,7 @@
 #include "runtime/process.h"
 #include "runtime/resolved_plan.h"
 #include "support/fail.h"
+#include "support/stopwatch.h"
 
 namespace lanecast::runtime {
 
@@ -65,9 +65,9 @@ class LoadedExecutable::State {
     }
     if (missing.empty()) return;
 
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch watch;
     std::vector<std::shared_ptr<Program>> built = device_->engine().programs().build(missing, *executable_);
-    driver_seconds_ = driver_seconds_ + std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    driver_seconds_ = driver_seconds_ + watch.seconds();
     for (std::size_t i = 0; i < missing.size(); ++i) {
       programs_[missing[i] - executable_->kernels.data()] = std::move(built[i]);
     }
@@ -122,7 +122,7 @@ class LoadedExecutable::State {
   }
 
   void check_apart(const Parameter& output, const Buffer& written, const Parameter& other, const Buffer& buffer) const {
-    if (!Engine::overlap(written, buffer)) return;
+    if (!written.overlaps(buffer)) return;
     fail(ErrorKind::Usage, "the output '{}' of '{}' shares its memory with '{}'; give it a tensor of its own",
          output.name, signature().name, other.name);
   }

@@ -1,11 +1,14 @@
 #include "runtime/log.h"
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <utility>
 
-namespace lanecast::runtime {
+namespace lanecast {
 namespace {
+
+using LogCallback = std::function<void(LogLevel, std::string_view)>;
 
 struct Sink {
   std::mutex mutex;
@@ -26,11 +29,11 @@ void set_log_callback(LogCallback callback) {
   sink().callback.swap(other);
 }
 
-void log(LogLevel level, std::string_view message) {
+void runtime::log(LogLevel level, std::string_view message) {
   std::unique_lock lock(sink().mutex);
   const std::shared_ptr<const LogCallback> callback = sink().callback;
   lock.unlock();
   if (callback) (*callback)(level, message);
 }
 
-}  // namespace lanecast::runtime
+}  // namespace lanecast

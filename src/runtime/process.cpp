@@ -1,6 +1,7 @@
 #include "runtime/process.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -35,6 +36,8 @@ std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value ? value : "";
 }
+
+std::int64_t physical_memory_bytes() { return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
 
 void run_before_drivers_exit(void (*drain)()) {
   process_state().drain = drain;

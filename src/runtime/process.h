@@ -5,6 +5,7 @@
 // Drivers tear themselves down in exit handlers, and calling one afterwards can crash. So once the process is exiting,
 // whatever holds a driver's object leaves it to the system.
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -12,6 +13,8 @@ namespace lanecast::runtime {
 
 /// Empty if it is not set.
 std::string environment_variable(const char* name);
+
+std::int64_t physical_memory_bytes();
 
 /// Exit handlers run newest first. This adds one, ahead of all that drivers have added so far, that calls `drain`.
 void run_before_drivers_exit(void (*drain)());

@@ -62,9 +62,7 @@ std::shared_ptr<Program> Programs::build_one(const KernelCode& kernel, const Exe
   const std::lock_guard lock(entry->building);
   if (!entry->program) {
     std::unique_ptr<Program> program = queue_.build(kernel, disk_->get(key).value_or(""));
-    if (program->from_binary) {
-      ++from_cache_;
-    } else {
+    if (!program->from_binary) {
       ++compiled_;
       if (const std::string binary = program->binary(); !binary.empty()) disk_->put(key, binary);
     }

@@ -23,7 +23,6 @@ class Programs {
   std::vector<std::shared_ptr<Program>> build(std::span<const KernelCode* const> kernels, const Executable& owner);
 
   std::int64_t compiled() const { return compiled_; }
-  std::int64_t from_cache() const { return from_cache_; }
 
  private:
   struct Entry {
@@ -43,7 +42,6 @@ class Programs {
   std::map<std::string, std::weak_ptr<Entry>> entries_;
   std::size_t sweep_at_ = 64;
   std::atomic<std::int64_t> compiled_ = 0;
-  std::atomic<std::int64_t> from_cache_ = 0;
 };
 
 }  // namespace lanecast::runtime

@@ -1,24 +1,27 @@
 #include "runtime/record.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
+#include <tuple>
+#include <utility>
 
-#include "runtime/backend.h"
 #include "runtime/store.h"
 
 namespace lanecast::runtime {
 namespace {
 
+/// All of a target that `capabilities` leaves out.
 std::string describe_limits(const Target& target) {
-  return fmt::format("{} {} {} {} {} {} {} {}x{}x{} {}x{}x{} {} {} {} {} {} {} {} {} {} {} {}", target.spirv_version,
-                     target.quirks.known_matrix_layout, target.cpu, target.compute_units, target.max_lanes,
-                     target.vector_bytes, target.max_workgroup_threads, target.max_workgroup[0],
-                     target.max_workgroup[1], target.max_workgroup[2], target.max_groups[0], target.max_groups[1],
-                     target.max_groups[2], target.shared_bytes, target.max_buffer_bytes, target.max_buffers,
-                     target.argument_bytes, target.exact_f16_conversion, target.preserves_special_floats,
-                     target.bool_vectors, target.quirks.loop_iteration_limit, target.quirks.ptx_retarget,
-                     target.quirks.static_shared_bytes, target.quirks.accurate_native_maths);
+  const Quirks& quirks = target.quirks;
+  return fmt::format(
+      "{}", std::tie(target.spirv_version, target.cpu, target.compute_units, target.exact_f16_conversion,
+                     target.preserves_special_floats, target.max_lanes, target.vector_bytes, target.bool_vectors,
+                     target.max_workgroup_threads, target.max_workgroup, target.max_groups, target.shared_bytes,
+                     target.max_buffer_bytes, target.max_buffers, target.argument_bytes, quirks.loop_iteration_limit,
+                     quirks.ptx_retarget, quirks.static_shared_bytes, quirks.accurate_native_maths,
+                     quirks.known_matrix_layout, quirks.faulty_beyond_words));
 }
 
 }  // namespace

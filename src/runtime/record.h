@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,11 +56,15 @@ struct DeviceRecord {
   std::string id() const;
   /// For messages: "vulkan:0 (NVIDIA H100)".
   std::string label() const;
-  /// Changes with the device, its driver and its target. For the keys of stored code and tuning results.
+  /// Changes with the device, its driver and its target. For the keys of stored code.
   std::string fingerprint() const;
 };
 
 /// Short words for what a target offers: "f16", "i64", "subgroups of 32".
 std::vector<std::string> capabilities(const Target& target);
+
+/// As a `DeviceRecord` holds them.
+std::string format_uuid(std::span<const std::uint8_t, 16> uuid);
+std::string format_pci(unsigned domain, unsigned bus, unsigned device, unsigned function);
 
 }  // namespace lanecast::runtime

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "support/ascii.h"
 #include "support/fail.h"
 
 namespace lanecast::runtime {
@@ -13,15 +14,6 @@ std::string_view trimmed(std::string_view text) {
   const std::size_t first = text.find_first_not_of(kBlanks);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
-}
-
-/// ASCII alone, since `std::tolower` follows the locale.
-std::string lowered(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return result;
 }
 
 std::string without_dashes(std::string text) {

@@ -1,8 +1,8 @@
 #include "support/source.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "support/characters.h"
 #include "support/fail.h"
 
 namespace lanecast {
@@ -28,15 +28,9 @@ Source::Position advance(Source::Position position, std::string_view text, std::
 
 /// The length of the printable UTF-8 character that starts `text`, or 0.
 std::size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead == '\t' || (lead >= ' ' && lead != 0x7F) ? 1 : 0;
-  const auto length = static_cast<std::size_t>(std::countl_one(lead));
-  if (lead < 0xC2 || lead > 0xF4 || length > text.size()) return 0;
-  if (!std::all_of(text.begin() + 1, text.begin() + length, is_continuation)) return 0;
-  const auto second = static_cast<unsigned char>(text[1]);
-  const bool too_low = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
-  const bool too_high = (lead == 0xED && second > 0x9F) || (lead == 0xF4 && second > 0x8F);
-  return too_low || too_high ? 0 : length;
+  const auto [code, length] = first_character(text);
+  const bool is_control = code < ' ' || (code >= 0x7F && code < 0xA0);
+  return is_control && code != '\t' ? 0 : length;
 }
 
 /// The line around `offset`, and a second line with a caret under it.

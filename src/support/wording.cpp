@@ -5,17 +5,17 @@
 #include <algorithm>
 #include <array>
 
+#include "support/ascii.h"
+
 namespace lanecast {
 namespace {
 
 constexpr std::size_t kLongestCompared = 40;
 
-char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-
 /// Insertions, deletions, replacements and swaps of neighbours, with letter case left out of account.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::array<std::array<std::size_t, kLongestCompared + 1>, kLongestCompared + 1> cost;
-  const auto same = [&](std::size_t i, std::size_t j) { return lower(a[i - 1]) == lower(b[j - 1]); };
+  const auto same = [&](std::size_t i, std::size_t j) { return lowered(a[i - 1]) == lowered(b[j - 1]); };
   for (std::size_t i = 0; i <= a.size(); ++i) {
     for (std::size_t j = 0; j <= b.size(); ++j) {
       if (i == 0 || j == 0) {

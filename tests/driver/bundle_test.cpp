@@ -37,12 +37,35 @@ TEST(Bundles, PickTheVariantThatTheDeviceAndTheArgumentsFit) {
   }
 }
 
+TEST(Bundles, NeedNotBeGivenTheirSizesAgainEvenWhereThereIsADefault) {
+  const char* source = "kernel k(x: f32[N], step: size = 1) -> (y: f32[N // step]) { y[i] = x[i * step] }";
+  const Kernel kernel = load_bytes(make_bundle({compile(source, {.sizes = {{"step", 2}}})})).kernel();
+  EXPECT_THAT(kernel(Floats{1, 2, 3, 4}).to_vector<float>(), ElementsAre(1, 3));
+  EXPECT_THAT([&] { kernel(Floats{1, 2}, 1); }, Fails(ErrorKind::Data, "no variant"));
+}
+
 TEST(Bundles, ChooseADeviceThatTheyHaveCodeFor) {
   for (const std::string api : {"opencl", "vulkan"}) {
     const Program program = load_bytes(make_bundle({compile(kAxpy)}, {"minimal-" + api}));
     EXPECT_EQ(program.kernel()(Floats{1}, Floats{1}).device().info().api, api);
     const Kernel elsewhere = program.kernel({}, {.device = Device(api == "opencl" ? "vulkan" : "opencl")});
     EXPECT_THAT([&] { elsewhere(Floats{1}, Floats{1}); }, Fails(ErrorKind::Device, "needs " + api));
+  }
+}
+
+TEST(Bundles, ForAnyGpuAvoidTheFaultsOfNvidiasCompilers) {
+  const char* text = "lcir 1 kernel k(x: i8[4]) -> (y: i8[4]) { y[0 +: 4] = x[0 +: 4] * x[0 +: 4] >> 1 }";
+  const Kernel kernel = parse_ir(text).kernel();
+  const auto is_as_emitted = [&](const std::string& target) {
+    const auto bundled = runtime::read_bundle(make_bundle({kernel}, {target}), "");
+    return bundled[0].variants[0].executable.kernels[0].code ==
+           generate(kernel, Emit::OpenCl, {}, {target})[0].contents;
+  };
+  EXPECT_FALSE(is_as_emitted("portable-opencl"));
+  EXPECT_TRUE(is_as_emitted("cpu-opencl"));
+  for (const char* api : {"opencl", "vulkan"}) {
+    const Kernel bundled = load_bytes(make_bundle({kernel}, {"portable"})).kernel({}, {.device = Device(api)});
+    EXPECT_THAT(bundled(std::vector<std::int8_t>{3, -4, 12, 16}).to_vector<int>(), ElementsAre(4, 8, -56, 0));
   }
 }
 

@@ -47,6 +47,15 @@ TEST_P(Calls, GiveTheResultOfSeparateTensorsWhenAnOutputIsAnInput) {
   EXPECT_EQ(x.to_vector<float>(), Floats(values.rbegin(), values.rend()));
 }
 
+TEST_P(Calls, GiveItTooWhenAnInputIsAViewOfTheOutput) {
+  const Kernel reverse = kernel("kernel k(x: f32[N]) -> (y: f32[N]) { y[i] = x[N - 1 - i] }");
+  const Floats values = {1, 2, 3, 4, 5, 6, 7, 8};
+  const Tensor x = upload(device, values);
+  const void* in_place = x.host_data();
+  reverse.run({HostArray{x.type(), x.shape(), in_place != nullptr ? in_place : values.data()}}, {x});
+  EXPECT_THAT(x.to_vector<float>(), ElementsAre(8, 7, 6, 5, 4, 3, 2, 1));
+}
+
 TEST_P(Calls, UpdateInPlaceWithoutTheCopy) {
   const Kernel put = kernel("kernel k(c: f32[N], v: f32[M], at: i32) -> (y: f32[N] = c) { y[at + i] = v[i] for i }");
   const Tensor cache = upload(device, {1, 2, 3, 4});
@@ -132,6 +141,8 @@ TEST(Arguments, ThatAreWrongAreRefused) {
   EXPECT_THAT([&] { compile(kAxpy, {.dynamic = {"M"}}); }, Fails(kUsage, "no size 'M'; it has N"));
   EXPECT_THAT([&] { parse(kAxpy).kernel("other"); }, Fails(kUsage, "the kernels are axpy"));
   EXPECT_THAT([&] { view(x, {2, 2}); }, Fails(kData, "has 4 elements, not 3"));
+  double converted = 0;
+  EXPECT_THAT([&] { convert({ScalarType::F32, {1}}, ScalarType::F64, &converted); }, Fails(kUsage, "has no data"));
 
   const Kernel two = compile("kernel k(n: u8) -> (a: f32, b: f32) { a = n; b = n }", {.device = host});
   const Tensor one = Tensor::empty(host, ScalarType::F32, {});
@@ -139,6 +150,11 @@ TEST(Arguments, ThatAreWrongAreRefused) {
   EXPECT_THAT([&] { two.run({1}, {one, one.reshape({})}); }, Fails(kUsage, "'a' and 'b' overlap"));
   EXPECT_THAT([&] { two.call({256}); }, Fails(kData, "u8 does not hold the i64 value 256"));
   EXPECT_THAT([&] { two.call({1.5}); }, Fails(kData, "f64 does not convert to u8"));
+}
+
+TEST(Arguments, ThatAreIntegersRoundOnceToAFloat) {
+  const Kernel same = compile("kernel k(a: f32) -> (y: f32) { y = a }", {.device = Device("host")});
+  EXPECT_THAT(same((1LL << 60) + (1LL << 36) + 1).to_vector<float>(), ElementsAre(0x1p60F + 0x1p37F));
 }
 
 TEST(Specialising, HappensOnceForEightThreadsAndNotAtASecondStart) {
@@ -194,12 +210,13 @@ TEST(NativeKernels, ShareTensorsWithGeneratedOnes) {
                                      if (get_global_id(0) < n) y[get_global_id(0)] = by * x[get_global_id(0)];
                                    })",
                         .entry = "scale",
-                        .signature = "(x: f32[N], by: f32) -> (y: f32[N])",
+                        .signature = "(x: f32[N], by: f32 = 12.0 / N) -> (y: f32[N])",
                         .workgroup = {2, 1, 1},
                         .groups = "(N + 1) // 2"};
   const Kernel scale = native_kernel(code);
   const Floats x = {1, 2, 3};
   EXPECT_THAT(compile(kAxpy)(scale(x, 10), x).to_vector<float>(), ElementsAre(21, 42, 63));
+  EXPECT_THAT(scale(x).to_vector<float>(), ElementsAre(4, 8, 12));
   EXPECT_THAT([&] { scale(upload(Device("vulkan"), x), 1); }, Fails(ErrorKind::Usage, "is for opencl"));
   EXPECT_THAT([&] { generate(scale, Emit::Ir); }, Fails(ErrorKind::Usage, "already compiled"));
   EXPECT_THAT([&] { native_kernel({NativeCode::Format::SpirV, "text"}); }, Fails(ErrorKind::Data, "not a SPIR-V"));

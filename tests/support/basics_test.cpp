@@ -85,9 +85,9 @@ TEST(Source, PositionsAreTheSameWithAnIndex) {
 }
 
 TEST(Source, ShowsOnlyPrintableTextNearThePlace) {
-  const Source source{"a.lc", std::string(5000, 'a') + "\x1B\xFF" + std::string(5000, 'b')};
+  const Source source{"a.lc", std::string(5000, 'a') + "\x1B\xFF\xC2\x9B" + std::string(5000, 'b')};
   const std::string message = source.describe({5000}, "m");
-  EXPECT_THAT(message, testing::HasSubstr("a?\?b"));
+  EXPECT_THAT(message, testing::HasSubstr("a?\?\?\?b"));
   EXPECT_LT(message.size(), 400U);
 }
 

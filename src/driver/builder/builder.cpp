@@ -8,6 +8,7 @@
 #include "ir/text.h"
 #include "ir/text/syntax.h"
 #include "ir/verify.h"
+#include "support/deep_stack.h"
 #include "support/named_targets.h"
 
 namespace lanecast::kernel_ir {
@@ -187,9 +188,15 @@ Builder Module::kernel(std::string_view name) const {
   fail(ErrorKind::Usage, "there is no kernel '{}'", name);
 }
 
-void Module::verify() const { ir::verify(state_->module); }
+void Module::verify() const {
+  run_on_deep_stack([&] { ir::verify(state_->module); });
+}
 
-std::string Module::print() const { return ir::print(state_->module); }
+std::string Module::print() const {
+  std::string text;
+  run_on_deep_stack([&] { text = ir::print(state_->module); });
+  return text;
+}
 
 Code Module::emit(std::string_view target) const {
   const Executable executable = driver::generate_code(state_->module, named_target(target));

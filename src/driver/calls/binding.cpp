@@ -1,6 +1,7 @@
 #include "driver/calls/binding.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "driver/calls/handles.h"
 #include "support/fail.h"
@@ -57,9 +58,9 @@ void bind_tensor(Binder& binder, const Declaration& kernel, int input, const Arg
   binder.bind_input_shape(input, layout->shape);
 }
 
+/// Comes before the defaults, for which there may be no code.
 void bind_what_is_left(Binder& binder, const Bindings& implied) {
-  if (implied.types.empty() && implied.sizes.empty()) return;
-  const Bindings given = Binder(binder).finish();
+  const Bindings& given = binder.bound_so_far();
   for (std::size_t i = 0; i < implied.types.size(); ++i) {
     if (implied.types[i] && !given.types[i]) binder.bind_type(static_cast<int>(i), *implied.types[i]);
   }
@@ -83,7 +84,7 @@ std::vector<HostArray> layouts(const std::vector<DeclaredParameter>& parameters,
 
 template <typename Number>
 std::uint64_t number_bits(Number number, ScalarType type) {
-  if (is_float(type)) return float_bits(type, static_cast<double>(number));
+  if (is_float(type)) return convert_bits(scalar_type_of<Number>(), type, std::bit_cast<std::uint64_t>(number));
   std::uint64_t bits = 0;
   convert({scalar_type_of<Number>(), {}, &number}, type, &bits);
   return bits;

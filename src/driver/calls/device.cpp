@@ -1,10 +1,8 @@
 #include "lanecast/device.h"
 
-#include <unistd.h>
-
 #include "driver/calls/handles.h"
 #include "runtime/discovery.h"
-#include "runtime/log.h"
+#include "runtime/process.h"
 #include "runtime/ranking.h"
 #include "support/fail.h"
 
@@ -24,7 +22,7 @@ DeviceInfo describe(const runtime::DeviceRecord& record) {
   info.usable = record.left_out.empty();
   info.reason = record.left_out;
   if (record.api == runtime::Api::Host) {
-    info.memory_bytes = info.max_tensor_bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGE_SIZE);
+    info.memory_bytes = info.max_tensor_bytes = runtime::physical_memory_bytes();
     return info;
   }
   info.memory_bytes = record.memory_bytes;
@@ -88,13 +86,6 @@ void Device::wait() const {
 }
 
 bool Device::operator==(const Device& other) const { return state_->opened == other.state_->opened; }
-
-void set_log_callback(std::function<void(LogLevel, std::string_view)> callback) {
-  if (!callback) return runtime::set_log_callback({});
-  runtime::set_log_callback([callback = std::move(callback)](runtime::LogLevel level, std::string_view message) {
-    callback(level == runtime::LogLevel::Warning ? LogLevel::Warning : LogLevel::Debug, message);
-  });
-}
 
 std::string_view version() { return LANECAST_VERSION; }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "driver/calls/handles.h"
 #include "lanecast/tensor.h"
 #include "support/fail.h"
 #include "support/scalar.h"
@@ -82,6 +83,14 @@ std::int64_t HostArray::bytes() const {
   return total;
 }
 
+std::span<const std::byte> detail::bytes_of(const HostArray& values) {
+  const auto size = static_cast<std::size_t>(values.bytes());
+  if (values.data == nullptr && size > 0) {
+    fail(ErrorKind::Usage, "the host array {} has no data", to_string(values.type, values.shape));
+  }
+  return {static_cast<const std::byte*>(values.data), size};
+}
+
 HostArray view(ScalarType type, const void* data, std::size_t elements, Shape shape) {
   HostArray array{type, std::move(shape), data};
   if (static_cast<std::size_t>(array.elements()) != elements) {
@@ -91,7 +100,7 @@ HostArray view(ScalarType type, const void* data, std::size_t elements, Shape sh
 }
 
 void convert(const HostArray& from, ScalarType type, void* to) {
-  const auto* source = static_cast<const std::byte*>(from.data);
+  const std::byte* source = detail::bytes_of(from).data();
   auto* destination = static_cast<std::byte*>(to);
   if (from.type == type) {
     std::copy_n(source, from.bytes(), destination);

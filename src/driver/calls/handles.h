@@ -59,6 +59,9 @@ Device open_device(const runtime::DeviceRecord& record, std::string reason);
 /// Throws an `ErrorKind::Data` that gives `what`, the size and the limit.
 void check_fits(const Device& device, std::string_view what, const HostArray& layout);
 
+/// Throws an `ErrorKind::Usage` if it has elements but no data.
+std::span<const std::byte> bytes_of(const HostArray& values);
+
 /// A new tensor with the same elements, on the same device.
 Tensor duplicate(const Tensor& tensor);
 

@@ -11,17 +11,10 @@
 namespace lanecast {
 
 using detail::Access;
+using detail::bytes_of;
 using detail::Storage;
 
 namespace {
-
-std::span<std::byte> bytes_of(const HostArray& values) {
-  const auto size = static_cast<std::size_t>(values.bytes());
-  if (values.data == nullptr && size > 0) {
-    fail(ErrorKind::Usage, "the host array {} has no data", to_string(values.type, values.shape));
-  }
-  return {static_cast<std::byte*>(const_cast<void*>(values.data)), size};
-}
 
 Tensor make_tensor(const Device& device, ScalarType type, Shape shape, std::shared_ptr<const Storage> storage) {
   return Access::make<Tensor>(
@@ -51,6 +44,7 @@ void with_elements(const Tensor& tensor, const std::function<void(const HostArra
 
 bool Storage::overlaps(const Storage& other) const {
   if (this == &other) return true;
+  if (buffer && other.buffer) return buffer->overlaps(*other.buffer);
   if (host.empty() || other.host.empty()) return false;
   const std::less<const std::byte*> before;
   return before(host.data(), other.host.data() + other.host.size()) &&
@@ -96,7 +90,8 @@ Tensor::Tensor(const Device& device, const HostArray& values) : Tensor(empty(dev
 
 Tensor Tensor::borrow(const Device& device, const HostArray& values, std::shared_ptr<const void> owner) {
   detail::check_fits(device, "the tensor", values);
-  Storage storage{.owner = std::move(owner), .host = bytes_of(values)};
+  const std::span<const std::byte> bytes = bytes_of(values);
+  Storage storage{.owner = std::move(owner), .host = {const_cast<std::byte*>(bytes.data()), bytes.size()}};
   const auto address = reinterpret_cast<std::uintptr_t>(values.data);
   const bool suits = !storage.host.empty() && (address | storage.host.size()) % kBufferAlignment == 0;
   const auto& opened = detail::opened(device);

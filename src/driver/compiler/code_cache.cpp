@@ -75,10 +75,10 @@ Executable cached_code(const CodeKey& key, const std::function<Executable()>& co
 
   const auto store = runtime::Store::kernel_cache();
   if (const std::optional<std::string> stored = store->get(name)) {
-    runtime::log(runtime::LogLevel::Debug, fmt::format("kernel '{}' comes from the cache", key.kernel));
+    runtime::log(LogLevel::Debug, fmt::format("kernel '{}' comes from the cache", key.kernel));
     return runtime::decode<CachedCode>(*stored).executable;
   }
-  runtime::log(runtime::LogLevel::Debug, fmt::format("compiling kernel '{}' for {}", key.kernel, record.label()));
+  runtime::log(LogLevel::Debug, fmt::format("compiling kernel '{}' for {}", key.kernel, record.label()));
   Executable executable = compile();
   store->put(name, runtime::encode(CachedCode{executable}));
   return executable;

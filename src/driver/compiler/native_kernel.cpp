@@ -19,10 +19,13 @@ Declaration parse_signature(std::string name, const std::string& signature) {
   return frontend::parse({std::move(name), fmt::format("kernel native{} {{}}", signature)}).kernels->back();
 }
 
-/// The parser reads the formulas as the extents of an output, beside the same inputs and so with the same sizes.
+/// With other outputs after it, a signature has the same sizes, since the inputs name them all.
+std::string inputs_of(const NativeCode& code) { return code.signature.substr(0, code.signature.rfind("->")); }
+
+/// The parser reads the formulas as the extents of an output.
 std::array<SizeExpr, 3> parse_groups(const NativeCode& code) {
-  const std::string inputs = code.signature.substr(0, code.signature.rfind("->"));
-  const Declaration grid = parse_signature("<groups>", fmt::format("{}-> (_groups: bool[{}])", inputs, code.groups));
+  const Declaration grid =
+      parse_signature("<groups>", fmt::format("{}-> (_groups: bool[{}])", inputs_of(code), code.groups));
   const std::vector<SizeExpr>& formulas = grid.outputs.front().shape;
   std::array<SizeExpr, 3> groups = {1, 1, 1};
   if (formulas.size() > groups.size()) fail(ErrorKind::Usage, "the groups '{}' have more than 3 axes", code.groups);
@@ -69,6 +72,11 @@ class NativeKernel final : public detail::Definition {
            target.argument_bytes, device.info().id);
     }
     return detail::load_on(device, std::move(executable));
+  }
+
+  std::optional<std::uint64_t> default_for(const Bindings& call, std::size_t input) const override {
+    const std::string text = fmt::format("kernel native{}-> (_done: bool) {{ _done = true }}", inputs_of(code_));
+    return frontend::elaborate(frontend::parse({"<signature>", text}), 0, call).signature.inputs[input].default_bits;
   }
 
  private:

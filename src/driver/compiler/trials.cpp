@@ -1,12 +1,11 @@
 #include "driver/compiler/trials.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <thread>
 
 #include "driver/calls/binding.h"
 #include "driver/calls/invocation.h"
+#include "runtime/parallel.h"
 #include "support/fail.h"
 #include "support/scalar.h"
 #include "support/stopwatch.h"
@@ -109,13 +108,8 @@ Candidate TestBench::compile_one(const Knobs& knobs) const {
 
 std::vector<Candidate> TestBench::compile(std::span<const Knobs> all) const {
   std::vector<Candidate> candidates(all.size());
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t i = next++; i < all.size(); i = next++) candidates[i] = compile_one(all[i]);
-  };
-  std::vector<std::future<void>> workers(std::min(all.size(), static_cast<std::size_t>(compile_threads())));
-  for (auto& worker : workers) worker = std::async(std::launch::async, work);
-  for (auto& worker : workers) worker.get();
+  runtime::for_each_in_parallel(all.size(), compile_threads(),
+                                [&](std::size_t i, int /*worker*/) { candidates[i] = compile_one(all[i]); });
   return candidates;
 }
 

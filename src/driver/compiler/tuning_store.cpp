@@ -34,7 +34,7 @@ Knobs load_tuning(const Instance& instance, const Device& device) {
   const std::optional<std::string> stored = runtime::Store::tuning_results()->get(key_of(instance, device));
   if (!stored) return {};
   const std::optional<Knobs> knobs = decode_knobs(*stored);
-  if (!knobs) runtime::log(runtime::LogLevel::Warning, "a tuning result is from a later version, and is not used");
+  if (!knobs) runtime::log(LogLevel::Warning, "a tuning result is from a later version, and is not used");
   return knobs.value_or(Knobs{});
 }
 

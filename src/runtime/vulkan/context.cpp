@@ -6,6 +6,7 @@
 
 #include "runtime/log.h"
 #include "runtime/process.h"
+#include "support/ascii.h"
 #include "support/fail.h"
 
 namespace lanecast::runtime::vulkan {
@@ -24,7 +25,7 @@ float queue_priority() {
 
 bool wants_low_global_priority() {
   const std::string text = environment_variable("LANECAST_VK_GLOBAL_PRIORITY");
-  if (!text.empty() && text != "low" && text != "LOW" && text != "Low") {
+  if (!text.empty() && lowered(text) != "low") {
     fail(ErrorKind::Usage, "LANECAST_VK_GLOBAL_PRIORITY is '{}', but must be 'low', or unset for the system's default",
          text);
   }
