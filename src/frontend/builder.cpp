@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/reference/arithmetic.h"
+#include "frontend/size_ops.h"
 #include "support/fail.h"
 #include "support/scalar.h"
 
@@ -12,28 +13,6 @@ namespace {
 /// The parser has bounded the operations. This bounds what they expand to: casts, indices and copies of arguments.
 constexpr std::size_t kMaxParts = 12'000'000;
 constexpr std::size_t kCallsShown = 3;
-
-constexpr std::pair<Op, SizeOp> kSizeOps[] = {
-    {Op::Add, SizeOp::Add},
-    {Op::Sub, SizeOp::Sub},
-    {Op::Mul, SizeOp::Mul},
-    {Op::FloorDiv, SizeOp::Div},
-    {Op::Mod, SizeOp::Mod},
-    {Op::Min, SizeOp::Min},
-    {Op::Max, SizeOp::Max},
-    {Op::ShiftLeft, SizeOp::ShiftLeft},
-    {Op::ShiftRight, SizeOp::ShiftRight},
-    {Op::BitAnd, SizeOp::BitAnd},
-    {Op::BitOr, SizeOp::BitOr},
-    {Op::BitXor, SizeOp::BitXor},
-    {Op::Equal, SizeOp::Equal},
-    {Op::NotEqual, SizeOp::NotEqual},
-    {Op::Less, SizeOp::Less},
-    {Op::LessEqual, SizeOp::LessEqual},
-    {Op::And, SizeOp::And},
-    {Op::Or, SizeOp::Or},
-    {Op::Where, SizeOp::Select},
-};
 
 std::uint64_t hash_of(const Node& node) {
   std::uint64_t hash = static_cast<std::uint64_t>(node.op) << 8 | static_cast<std::uint64_t>(node.type);
@@ -149,8 +128,7 @@ NodeId Builder::size_node(const SizeExpr& size) {
   if (size.op() == SizeOp::Symbol) {
     id = add({.op = Op::Size, .type = ScalarType::I64, .id = size.position()});
   } else {
-    const auto matches = [&](const auto& pair) { return pair.second == size.op(); };
-    const Op op = std::find_if(std::begin(kSizeOps), std::end(kSizeOps), matches)->first;
+    const Op op = op_of(size.op());
     const bool is_logical = op == Op::And || op == Op::Or;
     std::vector<NodeId> operands;
     for (const SizeExpr& operand : size.operands()) {
@@ -195,10 +173,8 @@ std::optional<SizeExpr> Builder::translate_to_size(const Node& made) {
     case Op::Sign: return SizeExpr::make(SizeOp::Min, {SizeExpr::make(SizeOp::Max, {a, -1}), 1});
     default: break;
   }
-  for (const auto& [op, size_op] : kSizeOps) {
-    if (op == made.op) return wrapped(SizeExpr::make(size_op, std::move(operands)), made.type);
-  }
-  return std::nullopt;
+  const std::optional<SizeOp> op = size_op_of(made.op);
+  return op ? std::optional(wrapped(SizeExpr::make(*op, std::move(operands)), made.type)) : std::nullopt;
 }
 
 void Builder::require(const SizeExpr& condition, Location where, std::string_view message) {

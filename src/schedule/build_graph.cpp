@@ -1,25 +1,21 @@
 // From the front end's tensors to stages.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
 
+#include "frontend/size_ops.h"
 #include "schedule/estimate.h"
 #include "schedule/graph.h"
 #include "schedule/guards.h"
-#include "support/fail.h"
+#include "schedule/size_arithmetic.h"
 
 namespace lanecast::schedule {
 namespace {
 
 using frontend::NodeId;
-
-Op op_of(SizeOp wanted) {
-  for (auto op = Op::Where; op <= Op::ShiftRight; op = static_cast<Op>(static_cast<int>(op) + 1)) {
-    if (size_op_of(op) == wanted) return op;
-  }
-  bug("a size formula has an unknown operation");
-}
 
 /// Whether a subscript slides with both a bound axis and a free one, as a filter's window does.
 bool is_window(Term reduce) {
@@ -59,6 +55,7 @@ class GraphBuilder {
         graph_(graph),
         terms_(graph.terms),
         faults_(faults),
+        arithmetic_(graph.terms),
         guards_(find_guards(program)),
         needed_(guards_.tree.size()),
         axes_(program.indices.size()) {
@@ -68,6 +65,9 @@ class GraphBuilder {
 
   void build() {
     for (std::size_t n = 0; n < program_.signature.sizes.size(); ++n) sizes_.push_back(dynamic_size(n));
+    for (const frontend::Tensor& tensor : program_.tensors) {
+      if (tensor.input || tensor.output) arithmetic_.note_shape(shape_of(tensor));
+    }
     for (const frontend::Tensor& tensor : program_.tensors) add_tensor(tensor);
   }
 
@@ -75,18 +75,18 @@ class GraphBuilder {
   /// A size known to be a multiple is that many times a smaller unknown, so that the algebra sees its alignment.
   Term dynamic_size(std::size_t position) {
     const std::string& name = program_.signature.sizes[position];
-    const std::int64_t multiple = assumptions_.multiples[position];
+    const auto [multiple, is_positive] = assumptions_.sizes[position];
     const SizeExpr value = SizeExpr::make(SizeOp::Div, {SizeExpr::symbol(static_cast<int>(position), name), multiple});
     const std::int64_t most = assumptions_.size_limit() / multiple;
     const std::string label = multiple == 1 ? name : fmt::format("{}_by_{}", name, multiple);
     const double guess = guess_size(program_, static_cast<int>(position)) / static_cast<double>(multiple);
-    return terms_.mul(terms_.size(label, value, assumptions_.narrow ? 1 : 0, most, guess), multiple);
+    return terms_.mul(terms_.size(label, value, is_positive ? 1 : 0, most, guess), multiple);
   }
 
   Term size_term(const SizeExpr& size) {
     if (const std::optional<std::int64_t> known = size.constant()) return terms_.number(*known);
     if (size.op() == SizeOp::Symbol) return sizes_[size.position()];
-    const Op op = op_of(size.op());
+    const Op op = frontend::op_of(size.op());
     std::vector<Term> operands;
     for (const SizeExpr& operand : size.operands()) {
       const bool is_condition = op == Op::And || op == Op::Or || (op == Op::Where && operands.empty());
@@ -99,6 +99,12 @@ class GraphBuilder {
     return terms_.where(terms_.apply(op, ScalarType::Bool, std::move(operands)), terms_.number(1), terms_.number(0));
   }
 
+  std::vector<Term> shape_of(const frontend::Tensor& tensor) {
+    std::vector<Term> shape;
+    for (const SizeExpr& extent : tensor.shape) shape.push_back(size_term(extent));
+    return shape;
+  }
+
   Term new_axis(frontend::IndexId id) {
     const frontend::Index& index = program_.indices[id];
     return axes_[id] = terms_.axis(index.name, size_term(*index.extent));
@@ -106,8 +112,7 @@ class GraphBuilder {
 
   void add_tensor(const frontend::Tensor& tensor) {
     name_ = tensor.name;
-    Stage stage = {.name = tensor.name, .type = tensor.type};
-    for (const SizeExpr& extent : tensor.shape) stage.shape.push_back(size_term(extent));
+    Stage stage = {.name = tensor.name, .type = tensor.type, .shape = shape_of(tensor)};
     if (tensor.input) stage.home = BufferRef{BufferRef::Kind::Input, *tensor.input};
     if (tensor.output) stage.home = BufferRef{BufferRef::Kind::Output, *tensor.output};
     if (tensor.kind == frontend::TensorKind::Table) stage.table = &tensor.table;
@@ -163,7 +168,7 @@ class GraphBuilder {
       }
       case Op::Reduce: return reduce(node, 0, guards_.of_node[id]);
       case Op::Scan: return scan(node, guards_.of_node[id]);
-      default: return terms_.apply(node.op, node.type, terms(node.operands));
+      default: return arithmetic_.apply(node.op, node.type, terms(node.operands));
     }
   }
 
@@ -285,6 +290,7 @@ class GraphBuilder {
   Graph& graph_;
   Terms& terms_;
   std::vector<std::string>& faults_;
+  SizeArithmetic arithmetic_;
   Guards guards_;
   std::vector<Term> needed_;
   std::vector<Term> axes_;

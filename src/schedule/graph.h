@@ -3,10 +3,12 @@
 // The program as stages. Each reduction and scan is a stage of its own, unless it is tiny, and so unrolled, or
 // lies inside one whose extent varies. Guards and bounds checks are written out as `Where` and `Checked` terms.
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "schedule/assumptions.h"
 #include "schedule/term.h"
 #include "support/plan.h"
 
@@ -31,20 +33,6 @@ struct Stage {
 
   bool is_map() const { return value && !scatter && value->kind != Kind::Reduce && value->kind != Kind::Scan; }
   bool is_output() const { return home && home->kind == BufferRef::Kind::Output; }
-};
-
-/// What a variant of the plan takes for granted about the dynamic sizes.
-struct Assumptions {
-  /// Leaves room to round a count up to whole workgroups.
-  static constexpr std::int64_t kNarrowLimit = (std::int64_t{1} << 31) - (1 << 24);
-
-  /// For each size, a number that divides it.
-  std::vector<std::int64_t> multiples;
-  /// Every size is at least 1, and every tensor and loop is short enough for 32-bit indices.
-  bool narrow = false;
-
-  std::int64_t size_limit() const { return narrow ? kNarrowLimit : std::int64_t{1} << 48; }
-  std::int64_t index_limit() const { return narrow ? kNarrowLimit : std::int64_t{1} << 60; }
 };
 
 struct Graph {

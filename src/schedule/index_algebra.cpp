@@ -121,8 +121,7 @@ Term Terms::sub(Term a, Term b) {
 Term Terms::monomial(Term a, Term b) {
   TermKey key = {.kind = Kind::Product};
   for (Term factor : {a, b}) {
-    const auto atoms = factor->kind == Kind::Product ? std::span(factor->operands) : std::span<const Term>(&factor, 1);
-    key.operands.insert(key.operands.end(), atoms.begin(), atoms.end());
+    for (Term atom : atoms_of(factor)) key.operands.push_back(atom);
   }
   if (key.operands.size() > kMostParts) return intern({.kind = Kind::Apply, .operands = {a, b}, .op = Op::Mul});
   std::sort(key.operands.begin(), key.operands.end(),
@@ -165,7 +164,8 @@ Term Terms::divide(Op op, Term a, Term b, bool positive) {
   if (is_constant(b, 1)) return number(0);
   if (a->low >= 0 && a->high < std::max<WideInt>(b->low, 1)) return quotient ? number(0) : a;
 
-  // Sizes are not limited tightly enough for their products to look exact, but the host refuses any that overflow.
+  // Sizes are not limited tightly enough for their products to look exact, but the host refuses extents that
+  // overflow, and `SizeArithmetic` hides whatever else may.
   const auto is_safe = [](Term term) { return is_exact(term) || term->sizes_only; };
   if (!is_safe(a) || !is_safe(b)) return as_it_is(a);
   const std::optional<std::int64_t> divisor = constant_of(b);

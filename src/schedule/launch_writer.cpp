@@ -115,7 +115,7 @@ void LaunchWriter::finish(Term operations) {
   std::vector<ir::Kernel>& kernels = planner_.module().kernels;
   launch_.kernel = static_cast<int>(kernels.size());
   kernels.push_back(std::move(kernel_));
-  planner_.variant().launches.push_back(std::move(launch_));
+  planner_.launches().push_back(std::move(launch_));
 }
 
 }  // namespace lanecast::schedule

@@ -1,14 +1,24 @@
 #include "schedule/planner.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
+#include <utility>
 
-#include "support/fail.h"
+#include "schedule/estimate.h"
 
 namespace lanecast::schedule {
 namespace {
 
 constexpr std::int64_t kNarrowLimit = Assumptions::kNarrowLimit;
+
+/// Tested in order, and nested only as deep as their logarithm.
+SizeExpr conjunction(std::span<const SizeExpr> conditions) {
+  if (conditions.size() <= 1) return conditions.empty() ? 1 : conditions.front();
+  const std::size_t half = (conditions.size() + 1) / 2;
+  return SizeExpr::make(SizeOp::And, {conjunction(conditions.first(half)), conjunction(conditions.subspan(half))});
+}
 
 }  // namespace
 
@@ -16,6 +26,12 @@ Planner::Planner(const frontend::Program& program, const Target& target, const O
                  Assumptions assumptions, Scheduled& result)
     : target_(target), options_(options), assumptions_(std::move(assumptions)), result_(result) {
   build_graph(program, assumptions_, graph_, result.module.plan.faults);
+  conditions_ = conditions_for(program.signature, assumptions_);
+}
+
+Variant Planner::take_variant() {
+  variant_.condition = conjunction(conditions_);
+  return std::move(variant_);
 }
 
 int Planner::most_threads() const {
@@ -69,18 +85,25 @@ void Planner::limit(Term count) {
     limit(terms().mul(atom->operands[1], atom == count ? 1 : count->factors[0]));
     return;
   }
-  const auto require = [&](SizeExpr less, SizeExpr more) {
-    const SizeExpr holds = SizeExpr::make(SizeOp::LessEqual, {std::move(less), std::move(more)});
-    variant_.condition = SizeExpr::make(SizeOp::And, {variant_.condition, holds});
-  };
-  if (count->high > kNarrowLimit) require(to_size_expr(count), kNarrowLimit);
-  if (count->low < -kNarrowLimit && count->kind != Kind::Product) require(-kNarrowLimit, to_size_expr(count));
+  require_at_most(count, kNarrowLimit);
+  if (count->low < -kNarrowLimit && count->kind != Kind::Product)
+    conditions_.push_back(SizeExpr::make(SizeOp::LessEqual, {-kNarrowLimit, to_size_expr(count)}));
 }
 
 void Planner::require_at_most(Term count, std::int64_t most) {
-  if (count->high <= most) return;
-  const SizeExpr holds = SizeExpr::make(SizeOp::LessEqual, {to_size_expr(count), most});
-  variant_.condition = SizeExpr::make(SizeOp::And, {variant_.condition, holds});
+  if (count->high > most && bounded_.emplace(count, most).second)
+    conditions_.push_back(SizeExpr::make(SizeOp::LessEqual, {to_size_expr(count), most}));
+}
+
+Term Planner::as_one_size(const std::string& name, Term count, Term length, std::int64_t granule) {
+  if (constant_of(count)) return count;
+  limit(length);
+  // Like groups share the leaf, and with it the conditions on it.
+  Term& leaf = leaves_[{name, count, granule}];
+  if (!leaf)
+    leaf = terms().size(name, to_size_expr(count), count->low > 0 ? 1 : 0, assumptions_.index_limit() / granule,
+                        typical(count));
+  return leaf;
 }
 
 ScalarType Planner::index_type(Term count) {

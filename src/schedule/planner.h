@@ -1,6 +1,10 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "schedule/graph.h"
@@ -24,7 +28,9 @@ class Planner {
   Graph& graph() { return graph_; }
   Terms& terms() { return graph_.terms; }
   ir::Module& module() { return result_.module; }
-  Variant& variant() { return variant_; }
+  std::vector<Launch>& launches() { return variant_.launches; }
+  /// Once every group is scheduled.
+  Variant take_variant();
 
   /// Knobs are named GROUP.KNOB, after the group that is being scheduled.
   void start_group(const std::string& name);
@@ -39,6 +45,8 @@ class Planner {
   void limit(Term count);
   /// Leaves to later variants the sizes for which `count` is above `most`.
   void require_at_most(Term count, std::int64_t most);
+  /// `count`, which is at most the granules in `length`, as a leaf: the algebra would multiply its long formula out.
+  Term as_one_size(const std::string& name, Term count, Term length, std::int64_t granule);
   /// A new axis for the vectors of `lanes` lanes in a loop of `count` of them.
   Term chunk_axis(std::string name, Term count, int lanes);
   /// The integer type for positions up to `count`.
@@ -51,6 +59,9 @@ class Planner {
   Scheduled& result_;
   Graph graph_;
   Variant variant_;
+  std::vector<SizeExpr> conditions_;
+  std::set<std::pair<Term, std::int64_t>> bounded_;
+  std::map<std::tuple<std::string, Term, std::int64_t>, Term> leaves_;
   std::string group_name_;
   std::unordered_map<std::string, int> group_names_;
   std::unordered_set<Term> limited_;

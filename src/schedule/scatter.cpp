@@ -21,7 +21,7 @@ void initialise(Planner& planner, StageId id) {
       initial
           ? terms.cast(stage.type, terms.load(*initial, planner.graph().stages[*initial].type, at, terms.truth(true)))
           : terms.constant(stage.type, 0);
-  std::vector<Launch>& launches = planner.variant().launches;
+  std::vector<Launch>& launches = planner.launches();
   const std::size_t first = launches.size();
   schedule_nest(planner, {"start", {at}, {{id, at, terms.truth(true), value}}});
   if (!stage.is_output() || !planner.module().plan.signature.outputs[stage.home->index].in_place_of) return;

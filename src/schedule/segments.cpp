@@ -7,19 +7,6 @@
 
 namespace lanecast::schedule {
 
-namespace {
-
-/// `count`, which is at most the granules in `length`, as a leaf: the algebra would multiply its long formula out.
-Term as_one_size(Planner& planner, std::string name, Term count, Term length, std::int64_t granule) {
-  if (constant_of(count)) return count;
-  planner.limit(length);
-  const std::int64_t most = planner.assumptions().index_limit() / granule;
-  const std::int64_t least = count->low > 0 ? 1 : 0;
-  return planner.terms().size(std::move(name), to_size_expr(count), least, most, typical(count));
-}
-
-}  // namespace
-
 Segments plan_segments(Planner& planner, const Nest& nest, const NestShape& shape, Term length) {
   Terms& terms = planner.terms();
   const Term one = terms.number(1);
@@ -46,9 +33,9 @@ Segments plan_segments(Planner& planner, const Nest& nest, const NestShape& shap
     wanted = terms.either(wanted, terms.less(one, needed));
   }
   const Term granules = terms.max(terms.ceil_div(length, terms.mul(terms.max(count, one), granule)), one);
-  const Term segment = terms.mul(as_one_size(planner, "granules", granules, length, granule), granule);
+  const Term segment = terms.mul(planner.as_one_size("granules", granules, length, granule), granule);
   const Term used = terms.where(wanted, terms.ceil_div(length, segment), terms.number(0));
-  return {wanted, as_one_size(planner, "segments", used, length, granule), segment};
+  return {wanted, planner.as_one_size("segments", used, length, granule), segment};
 }
 
 Term reduce_segment(Planner& planner, Reduction reduction, Term body, std::span<const Term> axes, Term length,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "frontend/size_ops.h"
 #include "schedule/term_range.h"
 #include "support/fail.h"
 
@@ -30,7 +31,8 @@ std::uint64_t hash_of(const TermKey& key) {
 bool is_size_operation(const TermKey& key) {
   if (key.type != ScalarType::I64 && key.type != ScalarType::Bool) return false;
   if (key.kind == Kind::Constant || key.kind == Kind::Linear || key.kind == Kind::Product) return true;
-  return key.kind == Kind::Apply && (key.op == Op::Not ? key.type == ScalarType::Bool : size_op_of(key.op).has_value());
+  return key.kind == Kind::Apply &&
+         (key.op == Op::Not ? key.type == ScalarType::Bool : frontend::size_op_of(key.op).has_value());
 }
 
 void inherit_from_operands(TermNode& node) {
@@ -215,7 +217,8 @@ Term Terms::rebuild(Term term, std::vector<Term> operands) {
     case Kind::Reduce: return reduce(term->reduction, operands[0], term->bound, {operands.begin() + 1, operands.end()});
     case Kind::Scan: return scan(term->reduction, operands[0], operands[1]);
     default:
-      if (has_positive_divisor(term)) return divide(term->op, operands[0], operands[1], true);
+      // A divisor that an axis's range made positive need not stay so, since a stage may be expanded out of its range.
+      if (has_positive_divisor(term)) return divide(term->op, operands[0], operands[1], term->operands[1]->sizes_only);
       return apply(term->op, term->type, std::move(operands));
   }
 }

@@ -144,8 +144,6 @@ class Terms {
   /// Rebuilds from the leaves up, passing each rebuilt term through `change`. Terms in `done` are replaced whole.
   Term rewrite(Term term, const std::function<Term(Term)>& change, TermMap& done);
 
-  std::size_t count() const { return nodes_.size(); }
-
  private:
   Term intern(TermKey key);
   Term simplify_index(Op op, std::span<const Term> operands);
@@ -190,8 +188,8 @@ std::optional<std::int64_t> stride_of(Term term, Term axis);
 std::vector<Term> extents_of(std::span<const Term> axes);
 /// A `Reduce`'s extents.
 inline std::span<const Term> bounds_of(Term reduce) { return std::span(reduce->operands).subspan(1); }
-/// The host's operation of the same meaning, if it has one.
-std::optional<SizeOp> size_op_of(Op op);
+/// The factors of one part of a `Sum`.
+std::vector<Term> atoms_of(Term part);
 /// The host's formula for a term of sizes alone.
 SizeExpr to_size_expr(Term term);
 

@@ -2,7 +2,6 @@
 #include <bit>
 
 #include "schedule/term.h"
-#include "support/fail.h"
 
 namespace lanecast::schedule {
 namespace {
@@ -75,49 +74,7 @@ std::vector<Term> extents_of(std::span<const Term> axes) {
   return extents;
 }
 
-std::optional<SizeOp> size_op_of(Op op) {
-  switch (op) {
-    case Op::Add: return SizeOp::Add;
-    case Op::Sub: return SizeOp::Sub;
-    case Op::Mul: return SizeOp::Mul;
-    case Op::FloorDiv: return SizeOp::Div;
-    case Op::Mod: return SizeOp::Mod;
-    case Op::Min: return SizeOp::Min;
-    case Op::Max: return SizeOp::Max;
-    case Op::ShiftLeft: return SizeOp::ShiftLeft;
-    case Op::ShiftRight: return SizeOp::ShiftRight;
-    case Op::BitAnd: return SizeOp::BitAnd;
-    case Op::BitOr: return SizeOp::BitOr;
-    case Op::BitXor: return SizeOp::BitXor;
-    case Op::Equal: return SizeOp::Equal;
-    case Op::NotEqual: return SizeOp::NotEqual;
-    case Op::Less: return SizeOp::Less;
-    case Op::LessEqual: return SizeOp::LessEqual;
-    case Op::And: return SizeOp::And;
-    case Op::Or: return SizeOp::Or;
-    case Op::Where: return SizeOp::Select;
-    default: return std::nullopt;
-  }
-}
-
-SizeExpr to_size_expr(Term term) {
-  if (!term->sizes_only) bug("the host was asked for a value that depends on more than sizes");
-  std::vector<SizeExpr> operands;
-  for (Term operand : term->operands) operands.push_back(to_size_expr(operand));
-  switch (term->kind) {
-    case Kind::Constant: return static_cast<std::int64_t>(term->bits);
-    case Kind::Size: return term->size;
-    case Kind::Product: return product(operands);
-    case Kind::Linear: {
-      SizeExpr total = 0;
-      for (std::size_t n = 0; n < operands.size(); ++n) total = total + operands[n] * term->factors[n];
-      return total + static_cast<std::int64_t>(term->bits);
-    }
-    default:
-      if (term->op == Op::Not) return SizeExpr::make(SizeOp::Equal, {operands[0], 0});
-      return SizeExpr::make(*size_op_of(term->op), std::move(operands));
-  }
-}
+std::vector<Term> atoms_of(Term part) { return part->kind == Kind::Product ? part->operands : std::vector{part}; }
 
 void walk(std::span<const Term> roots, const std::function<bool(Term)>& visit) {
   std::unordered_set<Term> seen;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "schedule/programs.h"
 #include "support/named_targets.h"
@@ -119,6 +120,33 @@ TEST(Structure, FormulasOfDynamicSizesStayWithinTheirLimit) {
     s[i < C, j < C] = mean[k < D](sum[l < C](f32(t[(2 * i + k) % B, k])) + j)
     o[i, k] = sum[j](exp(s[i, j] - max[m](s[i, m])) * v[j, k]) / sum[j](exp(s[i, j] - max[m](s[i, m]))) })";
   EXPECT_EQ(for_gpu(text, {}).plan.variants.size(), 3U);
+}
+
+TEST(Structure, AConvolutionMayHaveEverySizeDynamic) {
+  const char* text = R"(kernel k(x: f16[N, D, H, W, C], w: f16[K, P, Q, R, C], s: size)
+      -> (y: f32[N, (D - P) // s + 1, (H - Q) // s + 1, (W - R) // s + 1, K]) {
+    y[n, d, i, j, k] = sum[p, q, r, c](x[n, d * s + p, i * s + q, j * s + r, c] * w[k, p, q, r, c]) })";
+  EXPECT_EQ(for_gpu(text, {}).plan.variants.size(), 3U);
+}
+
+TEST(Structure, LikeGroupsAddNothingToTheConditionOfAVariant) {
+  const auto comparisons = [](int length) {
+    std::string text = "kernel k(t0: f32[N, D]) -> (y: f32[N, D]) {\n";
+    for (int n = 1; n <= length; ++n) text += fmt::format("t{0}[i, j] = cumsum[i](t{1}[i, j])\n", n, n - 1);
+    text += fmt::format("y[i, j] = t{}[i, j] }}", length);
+    const std::string condition = for_gpu(text, {}).plan.variants[0].condition.to_string();
+    return std::count(condition.begin(), condition.end(), '<');
+  };
+  EXPECT_EQ(comparisons(4), comparisons(2));
+}
+
+TEST(Structure, OnlyAnExtentOrADivisorOfZeroLeavesTheFastVariant) {
+  const char* text = R"(kernel k(x: f32[N], pad: size, shift: size, period: size) -> (y: f32[N + 2 * pad]) {
+    y[i] = (x[i - pad] ?? 0) + (i + shift) % period })";
+  const SizeExpr fast = for_gpu(text, {}).plan.variants[0].condition;
+  EXPECT_EQ(fast.evaluate(std::array<std::int64_t, 4>{64, 0, 0, 3}), 1);
+  EXPECT_EQ(fast.evaluate(std::array<std::int64_t, 4>{0, 1, 1, 3}), 0);
+  EXPECT_EQ(fast.evaluate(std::array<std::int64_t, 4>{64, 1, 1, 0}), 0);
 }
 
 TEST(Structure, CodeGrowsInProportionToTheProgram) {

@@ -38,6 +38,8 @@ const Case kCases[] = {
     {"gather", "(t: f16[10, N], at: i32[M]) -> (y: f16[M, N], z: f32[N, M]) { y[i, j] = t[at[i], j]; z[j, i] = t[at[i] + 1, j] ?? -1 }", kMaps},
     {"guarded_twice", "(x: f32[M, N]) -> (y: f32[M, N]) { y[i, j] = where(j > 0, x[i, j - 1], 0) + where(j > 1 && i > 0, x[i, j - 1], 1) }", kMaps},
     {"shifted_gather", "(x: f32[M, N], at: u8[N]) -> (y: f32[M, N]) { t[i, j] = x[i, (at[j] - 1) % N + 0 * j]; y[i, j] = t[i - 1, j + 1] ?? 0 }", kMaps},
+    {"divisor_out_of_range", "(x: f32[M, N]) -> (y: f32[M, N]) { t[i, j < N] = x[i, 7 % (j + 1)]; y[i, j] = x[i, j] + (t[i, j * 1000000 - 30000000] ?? 0) }", matrices({{4, 96}, {3, 61}})},
+    {"wrapping_sizes", "(x: u8[N], M: size) -> (y: i64[N], z: i64[N]) { y[i] = M * M * M * 3 // 3 + x[i] * M * M * M * M; z[i] = ((i % 2 + M) * 6364136223846793005 + 6442695040888963407) >> 33 }", matrices({{1500001, 16}, {1001, 1}, {0, 5}})},
     {"row_sums", "(x: f32[M, N]) -> (y: f32[M], z: i32[M]) { y[i] = sum[j](x[i, j]); z[i] = sum[j](x[i, j] > 0) }", kRows},
     {"column_sums", "(x: f16[M, N], w: f32[M]) -> (y: f32[N]) { y[j] = sum[i](x[i, j] * w[i]) }", kRows},
     {"all_axes", "(x: i8[M, N]) -> (y: i32, top: i8, some: bool) { y = sum[i, j](x[i, j]); top = max[i, j](x[i, j]); some = any[i, j](x[i, j] == 9) }", kRows},
