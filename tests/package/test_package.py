@@ -74,7 +74,7 @@ class Package(unittest.TestCase):
         run(self.folder / "a.out")
 
     def test_a_project_can_fetch_the_sources(self):
-        """FetchContent ends in add_subdirectory. Building a second time would double CI's time, so it only plans."""
+        """FetchContent ends in add_subdirectory. A second build takes minutes, so this only plans it."""
         repository, project = self.folder / "repository", self.folder / "fetching"
         repository.mkdir()
         run("cp", "-r", *(ROOT / name for name in SOURCES), repository)
@@ -94,6 +94,8 @@ class Package(unittest.TestCase):
         steps = run("ninja", "-C", project / "build", "-t", "commands", "embed/embed", "embed/embed_bundle")
         self.assertRegex(steps, r"(?s)-o embed/embed .*liblanecast\.so")
         self.assertIn("lanecast compile axpy.lc", steps)
+        # So it compiles the same units as the default preset, which the other tests run.
+        self.assertIn("lanecast_driver.dir/Unity/", steps)
 
     def test_cpack_makes_a_debian_package(self):
         run(os.environ["CPACK"], "--config", f"{BUILD}/CPackConfig.cmake", "-B", self.folder / "deb")
