@@ -10,6 +10,7 @@
 #include "codegen_opencl/opencl.h"
 #include "codegen_opencl/printer.h"
 #include "ir/build.h"
+#include "ir/needs.h"
 #include "ir/outline.h"
 #include "support/fail.h"
 
@@ -104,16 +105,6 @@ bool has_global_barrier(const ir::Kernel& kernel) {
   return found;
 }
 
-bool uses_f64(const ir::Kernel& kernel) {
-  bool found = false;
-  const auto note = [&](ScalarType type) { found = found || type == ScalarType::F64; };
-  for (const ir::Buffer* buffer : kernel.buffers) note(buffer->element);
-  for (const ir::Buffer* buffer : kernel.locals) note(buffer->element);
-  for (const ir::Variable* constant : kernel.constants) note(constant->type.scalar);
-  for_each_node(kernel.body, [&](ir::Expr node) { note(node->type.scalar); });
-  return found;
-}
-
 /// The parameters that hold the kernel's constants, and the lines that give the constants their values.
 struct ConstantArguments {
   std::vector<std::string> parameters;
@@ -197,7 +188,7 @@ void declare_local(Printer& printer, const ir::Buffer* buffer) {
 void emit_kernel(const ir::Kernel& kernel, const Target& target, bool has_siblings, KernelCode& code) {
   Printer printer(kernel, target, code);
   printer.fresh_name(code.entry);
-  if (uses_f64(kernel)) printer.enable_extension("cl_khr_fp64");
+  if (ir::uses_f64(kernel)) printer.enable_extension("cl_khr_fp64");
   std::vector<std::string> parameters = buffer_parameters(printer);
   const ConstantArguments constants = pass_constants(printer);
   parameters.insert(parameters.end(), constants.parameters.begin(), constants.parameters.end());

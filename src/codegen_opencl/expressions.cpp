@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "codegen_opencl/printer.h"
+#include "ir/build.h"
 #include "support/fail.h"
 
 namespace lanecast::codegen_opencl {
@@ -16,7 +17,6 @@ using ir::Op;
 using ir::Type;
 
 Type unsigned_form(Type type) { return type.with_scalar(unsigned_type(bit_width(type.scalar))); }
-bool is_uniform(Expr expr) { return expr->op == Op::Constant || expr->op == Op::Broadcast; }
 
 bool is_ring_arithmetic(Op op) { return op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Negate; }
 
@@ -127,8 +127,19 @@ class ExpressionPrinter {
   Text vector_literal(Expr expr) {
     if (expr->type == expr->operands[0]->type) return spell(expr->operands[0]);
     std::string list;
-    for (const Expr part : expr->operands) list += (list.empty() ? "" : ", ") + spell(part).code;
+    for (const Expr part : expr->operands) append_part(list, part);
     return {fmt::format("({})({})", type_name(expr->type), list), Precedence::Unary};
+  }
+
+  /// Literals are not nested: NVIDIA's compiler crashes on a constant vector that one lane of another follows.
+  void append_part(std::string& list, Expr part) {
+    if (part->op == Op::Concat) {
+      for (const Expr inner : part->operands) append_part(list, inner);
+      return;
+    }
+    const bool repeats = part->op == Op::Constant;
+    const std::string code = (repeats ? literal(part->type.with_lanes(1), part->bits) : spell(part)).code;
+    for (int left = repeats ? part->type.lanes : 1; left > 0; --left) list += (list.empty() ? "" : ", ") + code;
   }
 
   Text slice(Expr expr) {

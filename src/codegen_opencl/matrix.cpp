@@ -1,5 +1,7 @@
 // Matrix statements as inline PTX. A matrix is an array of registers, and a view is a descriptor.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -317,9 +319,6 @@ void declare_matrices(Printer& printer) {
   }
 }
 
-void print_matrix(Printer& printer, const ir::MatrixStmt& stmt) {
-  verify_matrix_legal(stmt, printer.kernel(), printer.target());
-  MatrixPrinter(printer, stmt).print();
-}
+void print_matrix(Printer& printer, const ir::MatrixStmt& stmt) { MatrixPrinter(printer, stmt).print(); }
 
 }  // namespace lanecast::codegen_opencl

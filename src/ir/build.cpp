@@ -115,6 +115,8 @@ std::optional<WideInt> constant_value(Expr expr) {
 bool is_true(Expr expr) { return constant_value(expr).value_or(0) != 0; }
 bool is_false(Expr expr) { return constant_value(expr).value_or(1) == 0; }
 
+bool is_uniform(Expr expr) { return expr->type.lanes == 1 || expr->op == Op::Broadcast || expr->op == Op::Constant; }
+
 Expr Operand::beside(const Operand& other) const {
   if (expr_) {
     const bool spread = other.expr_ && expr_->type.lanes == 1;

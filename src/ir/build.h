@@ -43,6 +43,8 @@ Expr select(Expr condition, Expr if_true, Expr if_false);
 std::optional<WideInt> constant_value(Expr expr);
 bool is_true(Expr expr);
 bool is_false(Expr expr);
+/// Whether all its lanes are plainly the same.
+bool is_uniform(Expr expr);
 
 /// An operand of the operators below: an expression, or a number that takes the other's type.
 class Operand {

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "ir/needs.h"
+
 namespace lanecast::ir {
 namespace {
 
@@ -55,11 +57,7 @@ Executable outline_executable(const Module& module, const Target& target) {
     code.entry = entries[executable.kernels.size()];
     code.workgroup = kernel.workgroup;
     for (const Buffer* buffer : kernel.buffers) code.writes.push_back(buffer->writable);
-    std::vector<ScalarType> constants;
-    for (const Variable* constant : kernel.constants) {
-      constants.push_back(constant->type.lanes == 2 ? ScalarType::U64 : constant->type.scalar);
-    }
-    code.arguments = lay_out_arguments(kernel.buffers.size(), constants, target);
+    code.arguments = lay_out_arguments(kernel.buffers.size(), constant_types(kernel), target);
     executable.kernels.push_back(std::move(code));
   }
   return executable;

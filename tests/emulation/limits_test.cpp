@@ -25,6 +25,9 @@ TEST(Limits, NameTheNeedAndTheTarget) {
   EXPECT_THAT(
       refusal_on_minimal("k() -> (y: i32[1]) workgroup(1) groups(1) { shared t: i32[4097]  t[0] = 1  y[0] = t[0] }"),
       HasSubstr("16388 bytes of shared memory, but minimal-vulkan allows 16384"));
+  EXPECT_THAT(refusal_on_minimal("k() -> (y: i32[1]) workgroup(32) groups(1) {"
+                                 " matrix m: accumulator f32[16, 16] team(32)  matrix_fill(m, 0.0) }"),
+              HasSubstr("target 'minimal-vulkan' has no matrix unit for 'm'"));
 }
 
 ir::Module nested_loops(const std::string& outer) {

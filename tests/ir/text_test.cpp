@@ -225,6 +225,7 @@ TEST(Text, MistakesAreLocated) {
       {in_kernel("let a: f32 = s"), "2:5", "declared f32, but its value is u32"},
       {in_kernel("let a: u32 align 3 = s"), "2:18", "power of two"},
       {in_kernel("let a = 1;"), "2:10", "no ';'"},
+      {in_kernel("check(true, “no”)"), "2:13", "typographic quotation mark"},
       {in_kernel("y[0 +: 2] = x[0 +: 4]"), "2:13", "f32x4 is stored to 2 elements"},
       {in_kernel("while y[0] > 0 { }"), "2:7", "read it into a variable"},
       {in_kernel("check(true, \"open)"), "2:13", "no closing"},

@@ -8,7 +8,7 @@
 
 namespace lanecast::ir {
 
-/// Refuses a kernel that needs `f64`, a larger workgroup or more shared memory than the target has.
+/// Refuses a kernel that needs `f64`, matrix units, a larger workgroup or more shared memory than the target has.
 void check_target_limits(Module& module, const Target& target);
 
 /// Gives every kernel constant the type in which it is passed: 32 or 64 bits, the latter as `u32x2` without `int64`.

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/needs.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/rewriting.h"
 #include "ir/writer.h"
@@ -51,11 +52,7 @@ Expr from_words(Type type, const std::vector<Expr>& words) {
 
 /// A shared buffer with room for as many of each thread's `words` as fit.
 const Buffer* add_exchange_buffer(Kernel& kernel, Pool& pool, const Target& target, int words) {
-  std::int64_t free_bytes = std::max(target.shared_bytes, target.quirks.static_shared_bytes);
-  for (const Buffer* local : kernel.locals) {
-    if (local->space != Space::Shared) continue;
-    free_bytes -= round_up(local->elements * static_cast<std::int64_t>(size_of(local->element)), kBufferAlignment);
-  }
+  const std::int64_t free_bytes = shared_bytes_allowed(target) - shared_bytes_used(kernel, kBufferAlignment);
   const std::int64_t threads = kernel.workgroup[0];
   const std::int64_t rows = std::min<std::int64_t>(words, free_bytes / (threads * kWordBytes));
   if (rows < 1) {

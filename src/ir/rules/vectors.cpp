@@ -7,8 +7,6 @@
 namespace lanecast::ir::rules {
 namespace {
 
-bool is_uniform(Expr expr) { return expr->type.lanes == 1 || expr->op == Op::Broadcast || is_constant(expr); }
-
 /// The one value of a uniform expression.
 Expr scalar_of(Expr expr) {
   if (is_constant(expr)) return constant_bits(*expr->pool, expr->type.with_lanes(1), expr->bits);

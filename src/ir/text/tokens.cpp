@@ -91,6 +91,7 @@ Token Tokens::scan() {
   if (const std::size_t length = symbol_length(rest)) return token(TokenKind::Symbol, length);
   if (rest[0] == '$') return token(TokenKind::Abbreviation, skip(rest, 1, is_word_character));
   if (rest[0] == ';') reject(where, "statements need no ';'");
+  if (rest.starts_with("“") || rest.starts_with("„")) reject(where, "this is a typographic quotation mark; write \"");
   if (rest[0] != '"') reject(where, "this character has no meaning in kernel IR");
   const std::size_t length = string_length(rest);
   if (length == 0) reject(where, "this string has no closing '\"' on its line");

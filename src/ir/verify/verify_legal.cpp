@@ -4,6 +4,7 @@
 
 #include "ir/complaint.h"
 #include "ir/matrix_hooks.h"
+#include "ir/needs.h"
 #include "ir/passes/passes.h"
 #include "ir/verify.h"
 
@@ -11,19 +12,8 @@ namespace lanecast::ir {
 namespace {
 
 bool has_values(const Target& target, ScalarType type) {
-  using enum ScalarType;
-  switch (type) {
-    case I8:
-    case U8: return target.int8;
-    case I16:
-    case U16: return target.int16;
-    case I64:
-    case U64: return target.int64;
-    case F16:
-    case BF16: return false;
-    case F64: return target.float64;
-    default: return true;
-  }
+  if (!is_float(type)) return type == ScalarType::Bool || has_integer(target, type);
+  return type == ScalarType::F32 || (type == ScalarType::F64 && target.float64);
 }
 
 /// Whether the emitters spell this operation on the node's types.

@@ -1,8 +1,9 @@
-#include <algorithm>
 
+
+#include "ir/complaint.h"
+#include "ir/matrix_hooks.h"
+#include "ir/needs.h"
 #include "ir/passes/emulation.h"
-#include "ir/passes/emulation/lowering.h"
-#include "ir/passes/emulation/shared_memory.h"
 #include "support/fail.h"
 
 namespace lanecast::ir {
@@ -23,12 +24,6 @@ void check_workgroup(const Kernel& kernel, const Target& target) {
   }
 }
 
-bool uses_f64(const Kernel& kernel) {
-  const auto is_f64 = [](Type type) { return type.scalar == ScalarType::F64; };
-  return uses_type(kernel, is_f64) ||
-         std::ranges::any_of(kernel.constants, [&](const Variable* constant) { return is_f64(constant->type); });
-}
-
 }  // namespace
 
 void check_target_limits(Module& module, const Target& target) {
@@ -38,6 +33,10 @@ void check_target_limits(Module& module, const Target& target) {
            target.name);
     }
     check_workgroup(kernel, target);
+    for_each_stmt(kernel.body, [&](const Stmt& stmt) {
+      if (const auto* matrix = stmt.as<MatrixStmt>())
+        placed(module, stmt.location, kernel.name, [&] { verify_matrix_legal(*matrix, kernel, target); });
+    });
     if (shared_bytes_used(kernel) > shared_bytes_allowed(target)) {
       fail(ErrorKind::Program, "kernel '{}' needs {} bytes of shared memory, but {} allows {}", kernel.name,
            shared_bytes_used(kernel), target.name, shared_bytes_allowed(target));

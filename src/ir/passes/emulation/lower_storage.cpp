@@ -4,7 +4,6 @@
 
 #include "ir/passes/emulation.h"
 #include "ir/passes/emulation/lowering.h"
-#include "ir/passes/emulation/shared_memory.h"
 #include "ir/passes/emulation/words.h"
 
 namespace lanecast::ir {

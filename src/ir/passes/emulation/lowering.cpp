@@ -6,16 +6,6 @@
 
 namespace lanecast::ir {
 
-bool uses_type(const Kernel& kernel, const std::function<bool(Type)>& matches) {
-  const auto holds = [&](const Buffer* buffer) { return matches({buffer->element}); };
-  bool found = std::ranges::any_of(kernel.buffers, holds) || std::ranges::any_of(kernel.locals, holds);
-  for_each_stmt(kernel.body, [&](const Stmt& stmt) {
-    if (const Load* load = stmt.as<Load>()) found = found || matches(load->variable->type);
-  });
-  if (!found) for_each_node(kernel.body, [&](Expr node) { found = found || matches(node->type); });
-  return found;
-}
-
 Expr with_type(Expr node, Type type, std::vector<Expr> operands) {
   NodeKey key = *node.get();
   key.type = type;

@@ -8,12 +8,10 @@
 #include <vector>
 
 #include "ir/module.h"
+#include "ir/needs.h"
 #include "ir/writer.h"
 
 namespace lanecast::ir {
-
-/// Whether any value or buffer element of the kernel has such a type.
-bool uses_type(const Kernel& kernel, const std::function<bool(Type)>& matches);
 
 /// The operation of `node` on other operands, with a result of `type`.
 Expr with_type(Expr node, Type type, std::vector<Expr> operands);

@@ -27,10 +27,7 @@ const Variable* word_count(Pool& pool, std::string name) {
 
 bool fits(const Kernel& kernel, const Packs& packs, const Target& target) {
   std::size_t buffers = kernel.buffers.size();
-  std::vector<ScalarType> constants;
-  for (const Variable* constant : kernel.constants) {
-    constants.push_back(constant->type.lanes == 2 ? ScalarType::U64 : constant->type.scalar);
-  }
+  std::vector<ScalarType> constants = constant_types(kernel);
   for (const std::vector<std::size_t>& pack : packs) {
     if (pack.size() < 2) continue;
     buffers -= pack.size() - 1;

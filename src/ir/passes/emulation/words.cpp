@@ -18,15 +18,6 @@ int lanes_at_once(Type type, int first) {
 
 bool is_narrow(ScalarType type) { return is_integer(type) && bit_width(type) < 32; }
 
-bool has_integer(const Target& target, ScalarType type) {
-  switch (bit_width(type)) {
-    case 8: return target.int8;
-    case 16: return target.int16;
-    case 64: return target.int64;
-    default: return true;
-  }
-}
-
 bool is_widened(const Target& target, ScalarType type) {
   return is_narrow(type) && (!has_integer(target, type) || target.quirks.faulty_beyond_words);
 }

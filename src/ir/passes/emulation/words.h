@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "ir/needs.h"
 #include "ir/writer.h"
 #include "support/target.h"
 
@@ -17,8 +18,7 @@ inline Expr typed_as(Expr model, std::int64_t number) { return integer(*model->p
 
 /// 8- and 16-bit integers.
 bool is_narrow(ScalarType type);
-/// Whether the target has values of an integer type.
-bool has_integer(const Target& target, ScalarType type);
+
 /// Whether `type` is narrow, and the target lacks it or cannot be trusted to compute on it.
 bool is_widened(const Target& target, ScalarType type);
 
