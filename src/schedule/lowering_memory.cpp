@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "schedule/lowering.h"
-#include "schedule/reduction_loop.h"
 #include "schedule/term_range.h"
 
 namespace lanecast::schedule {
@@ -17,16 +16,7 @@ Term lane_in(Term a, Term b) { return lane_of(a) ? lane_of(a) : lane_of(b); }
 std::int64_t block_of(std::int64_t shift, int width) { return static_cast<std::int64_t>(floor_quotient(shift, width)); }
 
 /// Its lanes' offsets or predicates come from data, so it stays one vector of offsets.
-bool is_gather(Term offset, Term predicate) {
-  const Term lane = lane_in(offset, predicate);
-  bool from_data = false;
-  walk(std::array{offset, predicate}, [&](Term term) {
-    if (!lane || !depends_on(term, lane)) return false;
-    from_data |= term->kind == Kind::Load || term->kind == Kind::Reduce || term->kind == Kind::Scan;
-    return true;
-  });
-  return from_data;
-}
+bool is_gather(Term offset, Term predicate) { return offset->lanes_from_data || predicate->lanes_from_data; }
 
 }  // namespace
 

@@ -45,11 +45,14 @@ void inherit_from_operands(TermNode& node) {
     node.has_reduction |= operand->has_reduction;
     node.has_check |= operand->has_check;
     node.reads_memory |= operand->reads_memory;
+    node.lanes_from_data |= operand->lanes_from_data;
     for (Term axis : operand->axes) {
       if (!contains(node.axes, axis) && !contains(node.bound, axis)) node.axes.push_back(axis);
     }
   }
   std::sort(node.axes.begin(), node.axes.end(), [](Term a, Term b) { return a->ref < b->ref; });
+  const bool is_data = node.kind == Kind::Load || node.kind == Kind::Reduce || node.kind == Kind::Scan;
+  node.lanes_from_data |= is_data && lane_of(&node);
 }
 
 bool has_operand(Term term, Op op, Term operand) { return is_op(term, op) && contains(term->operands, operand); }
@@ -58,15 +61,13 @@ bool has_operand(Term term, Op op, Term operand) { return is_op(term, op) && con
 
 Term Terms::intern(TermKey key) {
   const std::uint64_t hash = hash_of(key);
-  for (auto [at, end] = interned_.equal_range(hash); at != end; ++at) {
-    if (static_cast<const TermKey&>(*at->second) == key) return at->second;
-  }
+  if (const Term known = interned_.find(hash, [&](const TermKey& other) { return other == key; })) return known;
   TermNode& node = nodes_.emplace_back();
   static_cast<TermKey&>(node) = std::move(key);
   node.hash = hash;
   inherit_from_operands(node);
   set_range(node);
-  interned_.emplace(hash, &node);
+  interned_.insert(hash, &node);
   return &node;
 }
 

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "frontend/program.h"
+#include "support/intern_table.h"
 #include "support/scalar.h"
 
 namespace lanecast::schedule {
@@ -66,6 +67,7 @@ struct TermNode : TermKey {
   bool has_reduction = false;
   bool has_check = false;
   bool reads_memory = false;
+  bool lanes_from_data = false;  ///< Its lanes differ by what is loaded, reduced or scanned.
 
   std::string name;       ///< Of an axis or a size.
   Term extent = nullptr;  ///< Of an axis: a bound of sizes alone, or null if none is known.
@@ -157,7 +159,7 @@ class Terms {
   bool is_negative(Term term);
 
   std::deque<TermNode> nodes_;
-  std::unordered_multimap<std::uint64_t, Term> interned_;
+  InternTable<TermNode> interned_;
   std::unordered_map<int, Term> lanes_;
   std::array<TermMap, 2> extremes_;
   int leaves_ = 0;

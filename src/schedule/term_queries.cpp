@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <memory_resource>
 
 #include "schedule/term.h"
 
@@ -12,7 +13,7 @@ std::int64_t alignment_of_number(std::int64_t value) {
   return std::int64_t{1} << std::countr_zero(static_cast<std::uint64_t>(value | kMostAlignment));
 }
 
-void walk_from(Term term, const std::function<bool(Term)>& visit, std::unordered_set<Term>& seen) {
+void walk_from(Term term, const std::function<bool(Term)>& visit, std::pmr::unordered_set<Term>& seen) {
   if (!seen.insert(term).second || !visit(term)) return;
   for (Term operand : term->operands) walk_from(operand, visit, seen);
 }
@@ -77,7 +78,9 @@ std::vector<Term> extents_of(std::span<const Term> axes) {
 std::vector<Term> atoms_of(Term part) { return part->kind == Kind::Product ? part->operands : std::vector{part}; }
 
 void walk(std::span<const Term> roots, const std::function<bool(Term)>& visit) {
-  std::unordered_set<Term> seen;
+  // Freed one by one, a long program's entries would scatter all that is allocated after them.
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_set<Term> seen(&arena);
   for (Term root : roots) walk_from(root, visit, seen);
 }
 
