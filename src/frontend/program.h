@@ -49,6 +49,8 @@ enum class Op : std::uint8_t {
 /// `mean` is a `Sum` and a division; `any` and `all` are `Max` and `Min` of `bool`s. The `Arg` kinds give `i64`.
 enum class Reduction : std::uint8_t { Sum, Product, Max, Min, ArgMax, ArgMin };
 
+constexpr bool is_arg(Reduction kind) { return kind == Reduction::ArgMax || kind == Reduction::ArgMin; }
+
 /// Operands come before their users in `Program::nodes`, and may be shared.
 struct Node {
   Op op = Op::Constant;

@@ -60,9 +60,8 @@ Value ExpressionElaborator::elaborate_reduction(const Expr& expr) {
 }
 
 NodeId ExpressionElaborator::reduce(Reduction reduction, NodeId operand, std::vector<IndexId> indices, Location where) {
-  const bool finds_place = reduction == Reduction::ArgMax || reduction == Reduction::ArgMin;
   return builder_.add({.op = Op::Reduce,
-                       .type = finds_place ? ScalarType::I64 : builder_.type_of(operand),
+                       .type = is_arg(reduction) ? ScalarType::I64 : builder_.type_of(operand),
                        .reduction = reduction,
                        .operands = {operand},
                        .indices = std::move(indices),

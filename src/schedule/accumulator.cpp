@@ -17,12 +17,17 @@ ir::Expr beats(Reduction reduction, ir::Expr next, ir::Expr best) {
   return ir::negation(ir::either(highest ? next <= best : next >= best, ir::call(ir::Op::IsNan, {best})));
 }
 
-Partial part_of(const Partial& vector, int first, int lanes) {
+}  // namespace
+
+Partial lanes_of(const Partial& vector, int first, int lanes) {
   return {ir::slice(vector.value, first, lanes),
           vector.position ? ir::slice(vector.position, first, lanes) : ir::Expr()};
 }
 
-}  // namespace
+Partial named(ir::Writer& code, const Partial& partial) {
+  const ir::Expr value = code.let("partial", partial.value);
+  return {value, partial.position ? code.let("partial_at", partial.position) : ir::Expr()};
+}
 
 ir::Expr identity_of(ir::Pool& pool, Reduction reduction, ir::Type type) {
   return ir::constant_bits(pool, type, identity_bits(reduction, type.scalar));
@@ -45,7 +50,7 @@ Partial merge(Reduction reduction, const Partial& a, const Partial& b) {
 
 Partial merge_lanes(Reduction reduction, Partial vector) {
   for (int half = vector.value->type.lanes / 2; half > 0; half /= 2) {
-    vector = merge(reduction, part_of(vector, 0, half), part_of(vector, half, half));
+    vector = merge(reduction, lanes_of(vector, 0, half), lanes_of(vector, half, half));
   }
   return vector;
 }
@@ -68,8 +73,8 @@ Accumulator::Accumulator(ir::Writer& code, Reduction reduction, ir::Type type, d
 void Accumulator::add(const Partial& next) {
   const ir::Expr current = tiers_.front();
   if (next.value->type.lanes > current->type.lanes) {
-    const Partial named = {code_.let("next", next.value), next.position};
-    for (int n = 0; n < next.value->type.lanes; ++n) add(part_of(named, n, 1));
+    const Partial vector = {code_.let("next", next.value), next.position};
+    for (int n = 0; n < next.value->type.lanes; ++n) add(lanes_of(vector, n, 1));
   } else if (is_arg(reduction_)) {
     const ir::Expr better = code_.let("better", beats(reduction_, next.value, current));
     code_.assign(position_, ir::select(better, next.position, position_));
@@ -92,8 +97,7 @@ void Accumulator::end_round(ir::Expr round, int steps) {
 Partial Accumulator::result() const {
   ir::Expr total = tiers_.front();
   for (std::size_t n = 1; n < tiers_.size(); ++n) total = total + tiers_[n];
-  const ir::Expr value = code_.let("partial", total);
-  return {value, position_ ? code_.let("partial_at", position_) : ir::Expr()};
+  return named(code_, {total, position_});
 }
 
 }  // namespace lanecast::schedule

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "ir/writer.h"
@@ -13,6 +12,10 @@ struct Partial {
   ir::Expr value;
   ir::Expr position = {};  ///< For `argmax` and `argmin`, where `value` was found.
 };
+
+Partial lanes_of(const Partial& vector, int first, int lanes);
+/// Its value now, whatever is assigned later.
+Partial named(ir::Writer& code, const Partial& partial);
 
 ir::Expr identity_of(ir::Pool& pool, Reduction reduction, ir::Type type);
 /// Gives the same bits whichever comes first.

@@ -130,8 +130,7 @@ Term operation_count(Terms& terms, std::span<const Term> axes, std::span<const T
 bool suits_unrolling(Term reduce, double most_steps) {
   constexpr double kMostTerms = 2048;
   const std::span<const Term> extents = bounds_of(reduce);
-  const auto is_fixed = [](Term extent) { return extent->kind == Kind::Constant; };
-  if (is_arg(reduce->reduction) || !std::all_of(extents.begin(), extents.end(), is_fixed)) return false;
+  if (is_arg(reduce->reduction) || !are_constant(extents)) return false;
   const double steps = typical_product(extents);
   if (steps > most_steps) return false;
   double size = 0;

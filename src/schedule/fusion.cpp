@@ -147,9 +147,7 @@ class Fusion {
     const Profile& profile = profiles_[id];
     if (stage.value->kind == Kind::Scan) return false;
     const double bytes = profile.points * static_cast<double>(size_of(stage.type));
-    const bool is_fixed =
-        std::all_of(stage.shape.begin(), stage.shape.end(), [](Term extent) { return constant_of(extent); });
-    if (is_fixed && bytes > static_cast<double>(planner_.target().max_buffer_bytes)) return true;
+    if (are_constant(stage.shape) && bytes > static_cast<double>(planner_.target().max_buffer_bytes)) return true;
     const auto is_smaller = [&](const Use& use) {
       return 4 * typical_points(drafts_[use.draft].group.axes) < profile.points;
     };
@@ -192,7 +190,7 @@ class Fusion {
     if (spread <= 1 && use.evaluations <= rows) return true;
 
     const std::span<const Term> extents = bounds_of(graph_.stages[id].value);
-    const bool is_fixed = std::all_of(extents.begin(), extents.end(), [](Term extent) { return constant_of(extent); });
+    const bool is_fixed = are_constant(extents);
     const bool along_rows = profiles_[id].reduces_along_rows;
     const double reduced = typical_product(extents);
     const double length = std::max(spread, reduced);
@@ -268,7 +266,7 @@ class Fusion {
       draft.group.pattern = Pattern::Scatter;
       write.subscripts = stage.scatter->subscripts;
       if (stage.scatter->initial) initialises_[*stage.scatter->initial] = true;
-    } else if (const Term streamed = planner_.plain() ? nullptr : claim_streamed(planner_, id)) {
+    } else if (const Term streamed = claim_streamed(planner_, id)) {
       draft.group.pattern = Pattern::Streamed;
       write.value = streamed;
     } else if (profile.finishes_tiled == id) {

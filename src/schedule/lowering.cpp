@@ -8,6 +8,7 @@
 namespace lanecast::schedule {
 namespace {
 
+// clang-format off
 ir::Op ir_op_of(Op op) {
   switch (op) {
     case Op::Where: return ir::Op::Select;
@@ -15,7 +16,6 @@ ir::Op ir_op_of(Op op) {
     case Op::Or: return ir::Op::LogicalOr;
 #define LANECAST_SAME_NAME(name) \
   case Op::name: return ir::Op::name;
-      // clang-format off
     LANECAST_SAME_NAME(BitAnd) LANECAST_SAME_NAME(BitOr) LANECAST_SAME_NAME(BitXor) LANECAST_SAME_NAME(Equal)
     LANECAST_SAME_NAME(NotEqual) LANECAST_SAME_NAME(Less) LANECAST_SAME_NAME(LessEqual) LANECAST_SAME_NAME(Negate)
     LANECAST_SAME_NAME(Abs) LANECAST_SAME_NAME(Sign) LANECAST_SAME_NAME(Add) LANECAST_SAME_NAME(Sub)
@@ -28,12 +28,11 @@ ir::Op ir_op_of(Op op) {
     LANECAST_SAME_NAME(Log1p) LANECAST_SAME_NAME(Sin) LANECAST_SAME_NAME(Cos) LANECAST_SAME_NAME(Tan)
     LANECAST_SAME_NAME(Asin) LANECAST_SAME_NAME(Acos) LANECAST_SAME_NAME(Atan) LANECAST_SAME_NAME(Atan2)
     LANECAST_SAME_NAME(Tanh) LANECAST_SAME_NAME(Sigmoid) LANECAST_SAME_NAME(Erf) LANECAST_SAME_NAME(Pow)
-      // clang-format on
 #undef LANECAST_SAME_NAME
-                                                                      default
-          : bug("the schedule met an operation that it cannot lower");
+    default: bug("the schedule met an operation that it cannot lower");
   }
 }
+// clang-format on
 
 /// Whether the host should compute a term of sizes. It refuses to overflow, so what may wrap stays on the device.
 bool suits_host(Term term, bool narrow) {
@@ -201,10 +200,9 @@ ir::Expr Lowering::lower_edge_select(Term where) {
 
   const ir::Expr if_true = lower(where->operands[1]);
   const ir::Expr if_false = lower(where->operands[2]);
-  const auto lane_in = [](ir::Expr value, int n) { return value->type.lanes == 1 ? value : ir::lane(value, n); };
   std::vector<ir::Expr> parts;
   for (int n = 0; n < lanes; ++n)
-    parts.push_back(ir::select(lower(by_lane[n]), lane_in(if_true, n), lane_in(if_false, n)));
+    parts.push_back(ir::select(lower(by_lane[n]), at_lane(if_true, n), at_lane(if_false, n)));
   return ir::concat(std::move(parts));
 }
 

@@ -28,6 +28,9 @@ std::vector<Store> substitute(Terms& terms, std::vector<Store> stores, const Ter
 /// The offsets, predicates and values.
 std::vector<Term> terms_of(std::span<const Store> stores);
 
+/// Lane `n` of a vector, or a scalar, which stands for every lane.
+inline ir::Expr at_lane(ir::Expr value, int n) { return value->type.lanes == 1 ? value : ir::lane(value, n); }
+
 class Lowering {
  public:
   explicit Lowering(LaunchWriter& launch);

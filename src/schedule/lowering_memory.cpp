@@ -169,16 +169,15 @@ void Lowering::store_elements(std::span<const Store> stores, std::span<const ir:
     if (launch_.planner().serial_threads() && is_contiguous(store.offset, store.predicate)) {
       put(store.stage, terms().substitute(store.offset, {{lane, terms().number(0)}}), store.predicate, value);
     } else if (is_gather(store.offset, store.predicate)) {
-      const ir::Expr index = offset_in(store.stage, store.offset);
+      ir::Expr index = offset_in(store.stage, store.offset);
       const ir::Expr allowed = ir::both(active, lower(store.predicate));
-      code().store({launch_.destination(store.stage),
-                    index->type.lanes == 1 ? ir::broadcast(index, lanes_in(lane)) : index, allowed},
-                   value);
+      if (index->type.lanes == 1) index = ir::broadcast(index, lanes_in(lane));
+      code().store({launch_.destination(store.stage), index, allowed}, value);
     } else {
       int at = 0;
       for (const Element& element : elements_of(store.offset, store.predicate)) {
         places[{store.stage, element.base, element.predicate, element.shift}] = pending.size();
-        pending.push_back({store.stage, element, value->type.lanes == 1 ? value : ir::lane(value, at++)});
+        pending.push_back({store.stage, element, at_lane(value, at++)});
       }
     }
   }

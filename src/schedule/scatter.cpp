@@ -147,7 +147,7 @@ void schedule_scatter(Planner& planner, const Group& group) {
       const ir::Expr value = lowering.value(store.value);
       const ir::Access to = lowering.access(store);
       for (int n = 0; n < lanes; ++n) {
-        const auto part = [&](ir::Expr vector) { return vector->type.lanes == 1 ? vector : ir::lane(vector, n); };
+        const auto part = [&](ir::Expr vector) { return at_lane(vector, n); };
         if (sums) {
           sums->add(part(to.index), part(to.predicate), part(value));
         } else {

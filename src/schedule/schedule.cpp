@@ -19,7 +19,7 @@ void schedule_group(Planner& planner, const Group& group) {
     case Pattern::Scan: schedule_scan(planner, address(planner.graph(), group)); return;
     case Pattern::Contraction:
     case Pattern::Streamed:
-      if (!planner.plain() && schedule_contraction(planner, group)) return;
+      if (schedule_contraction(planner, group)) return;
       [[fallthrough]];
     case Pattern::Nest: schedule_nest(planner, address(planner.graph(), group));
   }

@@ -76,9 +76,8 @@ void reduce_in_segments(Planner& planner, const Nest& nest, const std::vector<Te
       return reduce_segment(planner, reduction, reduce->operands[0], reduce->bound, terms.product(bounds_of(reduce)),
                             segments, segment);
     };
-    const StageId values = keep(part(!is_arg(kind)               ? kind
-                                     : kind == Reduction::ArgMax ? Reduction::Max
-                                                                 : Reduction::Min));
+    const Reduction extreme = kind == Reduction::ArgMax ? Reduction::Max : Reduction::Min;
+    const StageId values = keep(part(is_arg(kind) ? extreme : kind));
     const Term total = terms.reduce(kind, kept(values, other), {other}, {segments.count});
     finished[reduce] =
         is_arg(kind) ? kept(keep(terms.add(part(kind), terms.mul(segment, segments.length))), total) : total;
@@ -87,9 +86,7 @@ void reduce_in_segments(Planner& planner, const Nest& nest, const std::vector<Te
 
   Nest rest = {
       .role = prefix + "finish", .axes = nest.axes, .stores = nest.stores, .condition = condition, .may_split = false};
-  for (Store& store : rest.stores)
-    store.value = terms.rewrite(
-        store.value, [](Term term) { return term; }, finished);
+  for (Store& store : rest.stores) store.value = terms.replace(store.value, finished);
   schedule_nest(planner, rest);
 }
 

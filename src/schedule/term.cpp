@@ -257,4 +257,9 @@ Term Terms::rewrite(Term term, const std::function<Term(Term)>& change, TermMap&
   return done[term] = changed;
 }
 
+Term Terms::replace(Term term, TermMap replacements) {
+  const auto unchanged = [](Term same) { return same; };
+  return rewrite(term, unchanged, replacements);
+}
+
 }  // namespace lanecast::schedule

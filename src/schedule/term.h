@@ -20,6 +20,7 @@
 
 namespace lanecast::schedule {
 
+using frontend::is_arg;
 using frontend::Op;
 using frontend::Reduction;
 using StageId = int;
@@ -145,6 +146,8 @@ class Terms {
   Term substitute(Term term, const TermMap& axes, TermMap& done);
   /// Rebuilds from the leaves up, passing each rebuilt term through `change`. Terms in `done` are replaced whole.
   Term rewrite(Term term, const std::function<Term(Term)>& change, TermMap& done);
+  /// Replaces whole terms of any kind.
+  Term replace(Term term, TermMap replacements);
 
  private:
   Term intern(TermKey key);
@@ -167,7 +170,6 @@ class Terms {
 };
 
 inline bool is_op(Term term, Op op) { return term->kind == Kind::Apply && term->op == op; }
-inline bool is_arg(Reduction kind) { return kind == Reduction::ArgMax || kind == Reduction::ArgMin; }
 /// A `FloorDiv` or `Mod` whose divisor is positive wherever its value matters. `bits` records it.
 inline bool has_positive_divisor(Term division) { return division->bits != 0; }
 /// An `i64` that is far from wrapping, so that the laws of the integers hold for it.
@@ -176,6 +178,7 @@ std::uint64_t identity_bits(Reduction reduction, ScalarType type);
 /// The value of an integer or `bool` constant.
 std::optional<std::int64_t> constant_of(Term term);
 inline bool is_constant(Term term, std::int64_t value) { return constant_of(term) == value; }
+bool are_constant(std::span<const Term> terms);
 bool depends_on(Term term, Term axis);
 bool depends_on(Term term, std::span<const Term> axes);
 bool contains(std::span<const Term> terms, Term term);

@@ -40,6 +40,10 @@ std::optional<std::int64_t> constant_of(Term term) {
   return static_cast<std::int64_t>(term->low);
 }
 
+bool are_constant(std::span<const Term> terms) {
+  return std::all_of(terms.begin(), terms.end(), [](Term term) { return term->kind == Kind::Constant; });
+}
+
 bool contains(std::span<const Term> terms, Term term) {
   return std::find(terms.begin(), terms.end(), term) != terms.end();
 }

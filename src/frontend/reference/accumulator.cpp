@@ -119,7 +119,7 @@ void Accumulator::bound_extreme(const Element& term, bool wins) {
 double Accumulator::extreme_radius() const {
   const double best = number_of(type_, best_.value) * (wants_greatest() ? 1 : -1);
   if (!std::isfinite(best)) return 0;
-  if (!finds_place()) return std::max(best_.radius, inexact_rival_reach_ - best);
+  if (!is_arg(reduction_)) return std::max(best_.radius, inexact_rival_reach_ - best);
   const double threat = best_.radius > 0 ? rival_reach_ : inexact_rival_reach_;
   return threat >= best - best_.radius ? kUnbounded : 0;
 }
@@ -130,7 +130,7 @@ Element Accumulator::result(Fault empty) const {
   if (is_arithmetic) {
     const Operation wrap{Op::Cast, type_, ScalarType::I64, ScalarType::I64};
     result.value = is_float(type_) ? round_to(type_, static_cast<double>(real_)) : compute(wrap, best_.value, 0);
-  } else if (finds_place()) {
+  } else if (is_arg(reduction_)) {
     result.value = best_place_;
     if (count_ == 0 && fault_ == 0 && !unbounded_) result.fault = empty;
   }

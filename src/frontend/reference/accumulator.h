@@ -19,7 +19,6 @@ class Accumulator {
   Element result(Fault empty) const;
 
  private:
-  bool finds_place() const { return reduction_ == Reduction::ArgMax || reduction_ == Reduction::ArgMin; }
   bool wants_greatest() const { return reduction_ == Reduction::Max || reduction_ == Reduction::ArgMax; }
   bool beats_best(Cell value) const;
   void add_arithmetic(std::span<const Cell> terms);

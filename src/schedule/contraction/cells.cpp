@@ -5,11 +5,6 @@
 
 namespace lanecast::schedule::contraction {
 
-Partial named(ir::Writer& code, const Partial& partial) {
-  const ir::Expr value = code.let("partial", partial.value);
-  return {value, partial.position ? code.let("partial_at", partial.position) : ir::Expr()};
-}
-
 Merger merger_of(Reduction reduction) {
   return [reduction](const Partial& a, const Partial& b) { return merge(reduction, a, b); };
 }
@@ -125,13 +120,8 @@ Partial merge_row(ir::Writer& code, const Merger& merger, const CellLayout& layo
   const std::size_t runs = layout.columns.size();
   Partial merged = cells[row * runs];
   for (std::size_t run = 1; run < runs; ++run) merged = merger(merged, cells[row * runs + run]);
-  for (int half = layout.lanes / 2; half > 0; half /= 2) {
-    const auto part = [&](int first) {
-      return Partial{ir::slice(merged.value, first, half),
-                     merged.position ? ir::slice(merged.position, first, half) : ir::Expr()};
-    };
-    merged = merger(part(0), part(half));
-  }
+  for (int half = layout.lanes / 2; half > 0; half /= 2)
+    merged = merger(lanes_of(merged, 0, half), lanes_of(merged, half, half));
   return named(code, merged);
 }
 

@@ -96,7 +96,6 @@ class TileCells {
 
 using Merger = std::function<Partial(const Partial&, const Partial&)>;
 Merger merger_of(Reduction reduction);
-Partial named(ir::Writer& code, const Partial& partial);
 /// Merges the cells of row number `row` that this thread holds.
 Partial merge_row(ir::Writer& code, const Merger& merger, const CellLayout& layout, const Cells& cells,
                   std::size_t row);

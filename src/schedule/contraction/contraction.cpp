@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "schedule/contraction/factors.h"
 #include "schedule/contraction/slices.h"
 #include "schedule/contraction/stream.h"
 #include "schedule/contraction/tiles.h"
@@ -42,14 +43,14 @@ std::int64_t longest_slice(const Target& target, const Product& product, int cha
   return limit > 0 ? std::min(depth, limit / 2) : depth;
 }
 
-std::optional<Tiling> plan_tiles(Planner& planner, const Product& product) {
+std::optional<TilePlan> plan_tiles(Planner& planner, const Product& product) {
   if (planner.serial_threads()) return plan_serial_tiles(planner, product);
-  if (std::optional<Tiling> tiling = plan_matrix_tiles(planner, product, Purpose::Product)) return tiling;
+  if (std::optional<TilePlan> tiling = plan_matrix_tiles(planner, product, Purpose::Product)) return tiling;
   return plan_shared_tiles(planner, product);
 }
 
 void launch_tiles(Planner& planner, const Group& group, const Write& write, Term result, const Product& product,
-                  const Tiling& tiling) {
+                  const TilePlan& tiling) {
   Terms& terms = planner.terms();
   const TileSize& size = tiling.size;
   const Term row_tiles = terms.ceil_div(product.rows.size, size.rows);
@@ -78,7 +79,7 @@ void launch_tiles(Planner& planner, const Group& group, const Write& write, Term
       [&] {
         const Slices::Partials partials = slices.add_partials("partial", group.axes, result);
         tile.store({partials.store}, known);
-        merged.value = replace(terms, write.value, {{result, slices.merged(product.reduction, partials.read)}});
+        merged.value = terms.replace(write.value, {{result, slices.merged(product.reduction, partials.read)}});
       });
   launch.finish(terms.mul(terms.product(extents_of(joined(group.axes, product.depth.axes))), 2));
   slices.finish(group.axes, merged);
@@ -101,11 +102,11 @@ bool schedule_product(Planner& planner, const Group& group) {
   if (!product || !suits_tiles(planner, *product)) return false;
   if (is_arg(product->reduction) && product->depth.size->high > longest_slice(planner.target(), *product, 0))
     return false;
-  const std::optional<Tiling> tiling = plan_tiles(planner, *product);
+  const std::optional<TilePlan> tiling = plan_tiles(planner, *product);
   if (!tiling) return false;
 
   const Term result = stand_in(terms, 0, reduce->type);
-  write.value = replace(terms, write.value, {{whole, replace(terms, scaled, {{reduce, result}})}});
+  write.value = terms.replace(write.value, {{whole, terms.replace(scaled, {{reduce, result}})}});
   launch_tiles(planner, group, write, result, *product, *tiling);
   return true;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/matrix_layout.h"
+#include "schedule/contraction/operand_memory.h"
 #include "schedule/estimate.h"
 
 namespace lanecast::schedule::contraction {

@@ -38,18 +38,23 @@ double cycles_of(const Target& target, const Product& product, const Candidate& 
   return computing + kLaunchCycles + outputs * slices * 8 / (kMemoryRate * target.compute_units);
 }
 
-std::int64_t knob_value(const Candidate& candidate) { return candidate.size.rows * 1000 + candidate.size.columns; }
-
 }  // namespace
+
+std::size_t offer_tiles(Planner& planner, std::span<const TileSize> sizes, std::size_t preferred) {
+  std::vector<std::int64_t> values;
+  for (const TileSize& size : sizes) values.push_back(size.rows * 1000 + size.columns);
+  const std::int64_t value = planner.choose("tile", values[preferred], values);
+  return static_cast<std::size_t>(std::find(values.begin(), values.end(), value) - values.begin());
+}
 
 Choice choose_tile(Planner& planner, const Product& product, const std::vector<Candidate>& candidates,
                    Purpose purpose) {
   const int most_slices = purpose == Purpose::Stream || is_arg(product.reduction) ? 1 : kMostSlices;
-  std::vector<std::int64_t> values;
+  std::vector<TileSize> sizes;
   std::vector<int> best_slices(candidates.size(), 1);
   std::vector<double> best_cycles(candidates.size(), HUGE_VAL);
   for (std::size_t n = 0; n < candidates.size(); ++n) {
-    values.push_back(knob_value(candidates[n]));
+    sizes.push_back(candidates[n].size);
     const double steps = tiles_along(product.depth, candidates[n].size.depth);
     for (int slices = 1; slices <= most_slices && slices <= steps; slices += std::max(1, slices / 4)) {
       const double cycles = cycles_of(planner.target(), product, candidates[n], slices);
@@ -59,8 +64,7 @@ Choice choose_tile(Planner& planner, const Product& product, const std::vector<C
     }
   }
   const auto best = std::min_element(best_cycles.begin(), best_cycles.end()) - best_cycles.begin();
-  const std::int64_t value = planner.choose("tile", values[best], values);
-  const auto chosen = static_cast<std::size_t>(std::find(values.begin(), values.end(), value) - values.begin());
+  const std::size_t chosen = offer_tiles(planner, sizes, static_cast<std::size_t>(best));
   return {chosen, best_slices[chosen]};
 }
 

@@ -2,6 +2,7 @@
 
 // Chooses among tile sizes, and how many workgroups share a tile's depth, by estimating a GPU's cycles.
 
+#include <span>
 #include <vector>
 
 #include "schedule/contraction/tiles.h"
@@ -20,7 +21,9 @@ struct Choice {
   int slices = 1;
 };
 
-/// Offers the knob "tile", whose values are rows × 1000 + columns.
+/// Offers the knob "tile", whose values are rows × 1000 + columns, and gives the chosen one's place.
+std::size_t offer_tiles(Planner& planner, std::span<const TileSize> sizes, std::size_t preferred);
+/// Offers the candidates, and prefers the fastest.
 Choice choose_tile(Planner& planner, const Product& product, const std::vector<Candidate>& candidates, Purpose purpose);
 
 /// The shared memory that a workgroup may declare.

@@ -90,8 +90,8 @@ void MatrixWriter::await(std::vector<int> matrices, int running) const {
   if (unit_.in_background) add({MatrixOp::AwaitProducts, std::move(matrices), {}, {number(lowering_, running)}});
 }
 
-std::int64_t operand_bytes(const Unit& unit, int cells, int depth, bool along_depth) {
-  const std::int64_t elements = along_depth ? cells * line_pitch(unit, depth) : depth * line_pitch(unit, cells);
+std::int64_t operand_bytes(const Unit& unit, int cells, int depth) {
+  const std::int64_t elements = std::max(cells * line_pitch(unit, depth), depth * line_pitch(unit, cells));
   return elements * static_cast<std::int64_t>(size_of(unit.shape.operand));
 }
 

@@ -55,7 +55,8 @@ struct OperandShape {
   bool interleaved = false;
 };
 
-std::int64_t operand_bytes(const Unit& unit, int cells, int depth, bool along_depth);
+/// Of one slot, whichever way the operand turns out to lie.
+std::int64_t operand_bytes(const Unit& unit, int cells, int depth);
 
 /// One operand's tiles in shared memory.
 class OperandTile {

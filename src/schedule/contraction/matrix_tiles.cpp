@@ -134,7 +134,7 @@ class MatrixPlanner {
   MatrixPlanner(Planner& planner, const Product& product, const Unit& unit, Purpose purpose)
       : planner_(planner), target_(planner.target()), product_(product), unit_(unit), purpose_(purpose) {}
 
-  std::optional<Tiling> plan() {
+  std::optional<TilePlan> plan() {
     Terms& terms = planner_.terms();
     const ScalarType element = unit_.shape.operand;
     const Span depth = order_for_copies(terms, product_.depth, element);
@@ -163,16 +163,12 @@ class MatrixPlanner {
     plan.right = plan_copies(planner_, "right", right, product_.batch, product_.columns, depth, element);
     plan.order = order_for(plan);
     const auto start = [plan](Lowering& lowering) { return std::make_unique<MatrixTiles>(lowering, plan); };
-    return Tiling{plan.size, start, choice.slices, kLongestMatrixChain};
+    return TilePlan{plan.size, start, choice.slices, kLongestMatrixChain};
   }
 
  private:
-  /// Whichever way the operands turn out to lie.
   bool fits(const MatrixPlan& plan) const {
-    const auto bytes = [&](int cells) {
-      return std::max(operand_bytes(unit_, cells, plan.size.depth, true),
-                      operand_bytes(unit_, cells, plan.size.depth, false));
-    };
+    const auto bytes = [&](int cells) { return operand_bytes(unit_, cells, plan.size.depth); };
     return (bytes(plan.size.rows) + bytes(plan.size.columns)) * plan.pipeline.slots <=
            tile_budget(target_, unit_, plan.size.threads);
   }
@@ -245,7 +241,7 @@ class MatrixPlanner {
 
 }  // namespace
 
-std::optional<Tiling> plan_matrix_tiles(Planner& planner, const Product& product, Purpose purpose) {
+std::optional<TilePlan> plan_matrix_tiles(Planner& planner, const Product& product, Purpose purpose) {
   if (!product.is_dot()) return std::nullopt;
   const std::optional<Unit> unit = find_unit(planner, {product.left[0].value, product.right[0].value});
   return unit ? MatrixPlanner(planner, product, *unit, purpose).plan() : std::nullopt;

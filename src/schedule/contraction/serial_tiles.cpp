@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "schedule/contraction/operand_memory.h"
 #include "schedule/contraction/tiles.h"
 #include "schedule/estimate.h"
 
@@ -163,7 +164,7 @@ std::unique_ptr<ChainedTiles> start_serial_tiles(Lowering& lowering, const Packe
   return std::make_unique<SerialTiles>(lowering, packed, chained);
 }
 
-std::optional<Tiling> plan_serial_tiles(Planner& planner, const Product& product) {
+std::optional<TilePlan> plan_serial_tiles(Planner& planner, const Product& product) {
   constexpr double kLeastSliceDepth = 4096;
   if (!can_pack(planner, product)) return std::nullopt;
   PackedProduct packed = pack(planner, "", product, 1);
@@ -173,7 +174,7 @@ std::optional<Tiling> plan_serial_tiles(Planner& planner, const Product& product
   const double slices =
       std::min(planner.target().compute_units / tiles, typical(product.depth.size) / kLeastSliceDepth);
   const auto start = [packed](Lowering& lowering) { return start_serial_tiles(lowering, packed, 0); };
-  return Tiling{packed.size, start, std::max(static_cast<int>(slices), 1)};
+  return TilePlan{packed.size, start, std::max(static_cast<int>(slices), 1)};
 }
 
 }  // namespace lanecast::schedule::contraction

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "schedule/contraction/cost.h"
+#include "schedule/contraction/operand_memory.h"
 #include "schedule/contraction/pipeline.h"
 #include "schedule/estimate.h"
 
@@ -254,7 +255,7 @@ std::unique_ptr<ChainedTiles> start_shared_tiles(Lowering& lowering, const Produ
   return std::make_unique<SharedTiles>(lowering, product, shape, chained);
 }
 
-std::optional<Tiling> plan_shared_tiles(Planner& planner, const Product& product) {
+std::optional<TilePlan> plan_shared_tiles(Planner& planner, const Product& product) {
   const Target& target = planner.target();
   const double cost = std::max(1.0, cost_of({&product.body, 1}) - 2);
   const int words =
@@ -294,7 +295,7 @@ std::optional<Tiling> plan_shared_tiles(Planner& planner, const Product& product
       static_cast<int>(planner.choose("thread_rows", shape.thread_rows, {can_spread ? fewer_rows : shape.thread_rows}));
   shape.size.threads = shape.size.rows * shape.size.columns / (shape.thread_rows * shape.thread_columns);
   const auto start = [product, shape](Lowering& lowering) { return start_shared_tiles(lowering, product, shape, 0); };
-  return Tiling{shape.size, start, choice.slices};
+  return TilePlan{shape.size, start, choice.slices};
 }
 
 }  // namespace lanecast::schedule::contraction

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "schedule/contraction/operand_memory.h"
 #include "schedule/contraction/slices.h"
 #include "schedule/contraction/stream_rows.h"
 #include "schedule/estimate.h"
@@ -35,7 +36,7 @@ Term find_special_values(Planner& planner, const Product& values) {
 
 class StreamLauncher {
  public:
-  StreamLauncher(Planner& planner, const Group& group, const Stream& stream, const StreamTiling& tiling)
+  StreamLauncher(Planner& planner, const Group& group, const Stream& stream, const StreamTilePlan& tiling)
       : planner_(planner),
         terms_(planner.terms()),
         group_(group),
@@ -180,7 +181,7 @@ class StreamLauncher {
       }
     }
     Write write = group_.writes[0];
-    write.value = replace(terms_, stream_.result, std::move(results));
+    write.value = terms_.replace(stream_.result, std::move(results));
     return write;
   }
 
@@ -212,7 +213,7 @@ class StreamLauncher {
         results[all[n].result] = slices_.merged(all[n].reduction, all[n].follows_top ? times(own, shrinkage) : own);
       }
     }
-    merged_.value = replace(terms_, stream_.result, std::move(results));
+    merged_.value = terms_.replace(stream_.result, std::move(results));
     return stores;
   }
 
@@ -221,7 +222,7 @@ class StreamLauncher {
   const Group& group_;
   const Stream& stream_;
   const Product& scores_;
-  const StreamTiling& tiling_;
+  const StreamTilePlan& tiling_;
   Term row_tiles_;
   Term value_tiles_;
   Term tiles_;
@@ -241,7 +242,7 @@ bool schedule_stream(Planner& planner, const Group& group) {
   if (stream->scores.depth.size->low > most_depth) return false;
   planner.require_at_most(stream->scores.depth.size, most_depth);
 
-  std::optional<StreamTiling> tiling = plan_matrix_stream(planner, *stream);
+  std::optional<StreamTilePlan> tiling = plan_matrix_stream(planner, *stream);
   if (!tiling) tiling = plan_chained_stream(planner, *stream);
   if (tiling) StreamLauncher(planner, group, *stream, *tiling).launch();
   return tiling.has_value();

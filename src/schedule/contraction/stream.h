@@ -63,7 +63,7 @@ class StreamTiles {
   virtual std::vector<ir::Expr> run(const Corner& corner, ir::Expr first, ir::Expr end, const Weigh& weigh) = 0;
 };
 
-struct StreamTiling {
+struct StreamTilePlan {
   TileSize size;  ///< Of scores.
   int value_columns = 1;
   int most_tiles = kLongestChain;  ///< That one workgroup may take.
@@ -71,8 +71,8 @@ struct StreamTiling {
 };
 
 /// For streams in which both products suit the matrix units.
-std::optional<StreamTiling> plan_matrix_stream(Planner& planner, const Stream& stream);
-std::optional<StreamTiling> plan_chained_stream(Planner& planner, const Stream& stream);
+std::optional<StreamTilePlan> plan_matrix_stream(Planner& planner, const Stream& stream);
+std::optional<StreamTilePlan> plan_chained_stream(Planner& planner, const Stream& stream);
 
 /// Multiplies each run by its row's factor, if there are any.
 std::vector<ir::Expr> rescaled(std::vector<ir::Expr> runs, const std::vector<ir::Expr>& factors);

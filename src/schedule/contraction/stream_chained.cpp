@@ -14,7 +14,7 @@ namespace {
 using StartChained = std::function<std::unique_ptr<ChainedTiles>(Lowering&)>;
 
 struct ChainedPlan {
-  Tiling scores;
+  TilePlan scores;
   StartChained values = {};  ///< Null if there is no weighted sum.
   TileSize value_size = {};
 };
@@ -104,7 +104,7 @@ constexpr std::array<SharedShape, 5> kScoreShapes = {{
 std::optional<ChainedPlan> plan_in_shared_memory(Planner& planner, const Stream& stream) {
   const Target& target = planner.target();
   std::vector<ChainedPlan> plans;
-  std::vector<std::int64_t> knob_values;
+  std::vector<TileSize> sizes;
   std::size_t preferred = 0;
   for (const SharedShape& scores : kScoreShapes) {
     const TileSize& size = scores.size;
@@ -130,17 +130,16 @@ std::optional<ChainedPlan> plan_in_shared_memory(Planner& planner, const Stream&
     }
     if (size.rows >= typical(stream.scores.rows.size) && size.rows >= 32) preferred = plans.size();
     plans.push_back(std::move(plan));
-    knob_values.push_back(size.rows * 1000 + size.columns);
+    sizes.push_back(size);
   }
   if (plans.empty()) return std::nullopt;
-  const std::int64_t chosen = planner.choose("tile", knob_values[preferred], knob_values);
-  return plans[std::find(knob_values.begin(), knob_values.end(), chosen) - knob_values.begin()];
+  return plans[offer_tiles(planner, sizes, preferred)];
 }
 
 std::optional<ChainedPlan> plan_chain(Planner& planner, const Stream& stream) {
   if (planner.serial_threads()) return plan_on_cpu(planner, stream);
   if (!stream.weighted) {
-    if (std::optional<Tiling> scores = plan_matrix_tiles(planner, stream.scores, Purpose::Stream))
+    if (std::optional<TilePlan> scores = plan_matrix_tiles(planner, stream.scores, Purpose::Stream))
       return ChainedPlan{std::move(*scores)};
   }
   return plan_in_shared_memory(planner, stream);
@@ -148,13 +147,13 @@ std::optional<ChainedPlan> plan_chain(Planner& planner, const Stream& stream) {
 
 }  // namespace
 
-std::optional<StreamTiling> plan_chained_stream(Planner& planner, const Stream& stream) {
+std::optional<StreamTilePlan> plan_chained_stream(Planner& planner, const Stream& stream) {
   const std::optional<ChainedPlan> plan = plan_chain(planner, stream);
   if (!plan) return std::nullopt;
   const auto start = [&stream, plan](Lowering& lowering) {
     return std::make_unique<ChainedStream>(lowering, stream, *plan);
   };
-  return StreamTiling{plan->scores.size, stream.weighted ? plan->value_size.columns : 1, kLongestChain, start};
+  return StreamTilePlan{plan->scores.size, stream.weighted ? plan->value_size.columns : 1, kLongestChain, start};
 }
 
 }  // namespace lanecast::schedule::contraction

@@ -73,7 +73,7 @@ class Gatherer {
       const auto is_smaller = [&](Term source) { return source->axes.size() < read->axes.size(); };
       if (std::all_of(sources.begin(), sources.end(), is_smaller)) expansions[read] = value;
     }
-    return expansions.empty() ? term : replace(graph_.terms, term, std::move(expansions));
+    return expansions.empty() ? term : graph_.terms.replace(term, std::move(expansions));
   }
 
   /// Null if no read was expanded. The latest stages come first, as they are the likeliest to have no other use.
@@ -91,7 +91,7 @@ class Gatherer {
       expansions[read] = value;
       expanded_.insert(read->ref);
     }
-    return expansions.empty() ? nullptr : replace(graph_.terms, term, std::move(expansions));
+    return expansions.empty() ? nullptr : graph_.terms.replace(term, std::move(expansions));
   }
 
   Graph& graph_;

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "schedule/term_range.h"
-
 namespace lanecast::schedule::contraction {
 namespace {
 

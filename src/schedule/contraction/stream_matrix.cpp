@@ -176,13 +176,9 @@ class MatrixStream final : public StreamTiles {
   CellLayout value_layout_;
 };
 
-/// Whichever way the operands turn out to lie.
 bool stream_fits(const Target& target, const MatrixStreamPlan& plan) {
-  const auto bytes = [&](int cells, int depth) {
-    return std::max(operand_bytes(plan.unit, cells, depth, true), operand_bytes(plan.unit, cells, depth, false));
-  };
-  const std::int64_t slot =
-      bytes(plan.size.columns, plan.padded(plan.size.depth)) + bytes(plan.value_columns, plan.size.columns);
+  const std::int64_t slot = operand_bytes(plan.unit, plan.size.columns, plan.padded(plan.size.depth)) +
+                            operand_bytes(plan.unit, plan.value_columns, plan.size.columns);
   return slot * plan.pipeline.slots <= tile_budget(target, plan.unit, plan.size.threads) &&
          plan.size.threads <= target.max_workgroup[0];
 }
@@ -212,7 +208,7 @@ void choose_stream_size(Planner& planner, const Stream& stream, MatrixStreamPlan
 
 }  // namespace
 
-std::optional<StreamTiling> plan_matrix_stream(Planner& planner, const Stream& stream) {
+std::optional<StreamTilePlan> plan_matrix_stream(Planner& planner, const Stream& stream) {
   // A CPU's driver is very slow to compile the barriers by which cells would pass through shared memory.
   if (planner.target().cpu) return std::nullopt;
   const Product& scores = stream.scores;
@@ -239,7 +235,7 @@ std::optional<StreamTiling> plan_matrix_stream(Planner& planner, const Stream& s
   const auto start = [&stream, plan](Lowering& lowering) {
     return std::make_unique<MatrixStream>(lowering, stream, plan);
   };
-  return StreamTiling{plan.size, plan.value_columns, kMostKeysInSlice / plan.size.columns, start};
+  return StreamTilePlan{plan.size, plan.value_columns, kMostKeysInSlice / plan.size.columns, start};
 }
 
 }  // namespace lanecast::schedule::contraction

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "schedule/contraction/factors.h"
 #include "schedule/contraction/stream.h"
 
 namespace lanecast::schedule::contraction {
@@ -111,7 +112,7 @@ class StreamFinder {
     const Term scaled = factor_out(terms_, whole_dot_);
     dot_ = find_all({&scaled, 1}, Kind::Reduce).at(0);
     stream_.score = stand_in(terms_, kScoreNumber, dot_->type);
-    return replace(terms_, body, {{whole_dot_, replace(terms_, scaled, {{dot_, stream_.score}})}});
+    return terms_.replace(body, {{whole_dot_, terms_.replace(scaled, {{dot_, stream_.score}})}});
   }
 
   bool varies(Term term) const { return depends_on(term, key_) || holds(term, stream_.score); }

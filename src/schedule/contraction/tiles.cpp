@@ -2,7 +2,7 @@
 
 namespace lanecast::schedule::contraction {
 
-Cells reduce_in_chains(Lowering& lowering, Tiles& tiles, const Tiling& tiling, const Product& product,
+Cells reduce_in_chains(Lowering& lowering, Tiles& tiles, const TilePlan& tiling, const Product& product,
                        const Corner& corner, ir::Expr first, ir::Expr end, Term most_steps) {
   const int chain_steps = tiling.chain / tiling.size.depth;
   const ir::Type type = {product.body->type, tiles.layout().lanes};

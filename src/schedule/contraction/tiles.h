@@ -38,7 +38,7 @@ struct TileSize {
 constexpr int kLongestChain = 1024;
 constexpr int kMostChains = 512;
 
-struct Tiling {
+struct TilePlan {
   TileSize size;
   std::function<std::unique_ptr<Tiles>(Lowering&)> start;
   int slices = 1;             ///< The best number of workgroups to share a tile's depth.
@@ -50,9 +50,9 @@ enum class Purpose : std::uint8_t { Product, Stream };
 
 /// These may launch nests that put operands in a better form. The first gives nothing unless the target's matrix
 /// units compute the product; the others, only if it is too large for them.
-std::optional<Tiling> plan_matrix_tiles(Planner& planner, const Product& product, Purpose purpose);
-std::optional<Tiling> plan_shared_tiles(Planner& planner, const Product& product);
-std::optional<Tiling> plan_serial_tiles(Planner& planner, const Product& product);
+std::optional<TilePlan> plan_matrix_tiles(Planner& planner, const Product& product, Purpose purpose);
+std::optional<TilePlan> plan_shared_tiles(Planner& planner, const Product& product);
+std::optional<TilePlan> plan_serial_tiles(Planner& planner, const Product& product);
 
 /// Threads in a grid, each with `thread_rows` × `thread_columns` cells. All are powers of two, the cells from 4 up.
 struct SharedShape {
@@ -82,7 +82,7 @@ PackedProduct pack(Planner& planner, const std::string& role, Product product, i
 std::unique_ptr<ChainedTiles> start_serial_tiles(Lowering& lowering, const PackedProduct& packed, int chained);
 
 /// As `Tiles::reduce` over at most `most_steps`, with long `f32` sums made of several chains.
-Cells reduce_in_chains(Lowering& lowering, Tiles& tiles, const Tiling& tiling, const Product& product,
+Cells reduce_in_chains(Lowering& lowering, Tiles& tiles, const TilePlan& tiling, const Product& product,
                        const Corner& corner, ir::Expr first, ir::Expr end, Term most_steps);
 
 /// A thread's cells of a plain product, while it runs.
