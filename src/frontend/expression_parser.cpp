@@ -82,6 +82,15 @@ constexpr Habit kTokenHabits[] = {
     {"or", "write '||'"},
     {"if", "write a choice as where(condition, a, b)"},
     {"[", "write all subscripts in one pair of brackets, as in x[i, j]"},
+    {"lcir", "kernel IR is read from a file whose name ends in .lcir"},
+};
+
+/// These are good names, so the mistake shows only at the token that follows.
+constexpr Habit kLeadingWordHabits[] = {
+    {"not", "write 'not' as '!'"},
+    {"in", "an index's extent is written i < N"},
+    {"let", "a definition needs no 'let'"},
+    {"return", "there is no 'return'; define each output by its name"},
 };
 
 constexpr Habit kFunctionHabits[] = {
@@ -93,6 +102,7 @@ constexpr Habit kFunctionHabits[] = {
     {"float", "f32(x)"},
     {"int", "i32(x)"},
     {"ln", "log(x)"},
+    {"not", "!(c)"},
 };
 
 template <typename Row, std::size_t N>
@@ -119,7 +129,8 @@ ExpressionParser::Nested::Nested(ExpressionParser& parser) : parser_(parser) {
 
 void ExpressionParser::reject_token(std::string_view expected) const {
   if (token_.kind == TokenKind::End) reject(token_.location, fmt::format("expected {}, but the file ends", expected));
-  const Habit* habit = find_row(kTokenHabits, token_.text);
+  const Habit* habit = find_row(kLeadingWordHabits, previous_text_);
+  if (!habit) habit = find_row(kTokenHabits, token_.text);
   reject(token_.location, fmt::format("expected {}, but found '{}'{}{}", expected, token_.text, habit ? "; " : "",
                                       habit ? habit->mend : ""));
 }
@@ -182,7 +193,12 @@ std::vector<ExprId> ExpressionParser::parse_list(std::string_view closer) {
   const Nested nested(*this);
   std::vector<ExprId> list;
   while (!accept(closer)) {
-    list.push_back(parse_expression());
+    if (!at(":")) list.push_back(parse_expression());
+    if (at(":") && closer == "]")
+      reject(token_.location, "there are no slices; name an index, as in t[i < N - 1] = x[i + 1]");
+    if (at("=") && closer == ")")
+      reject(token_.location,
+             "expected ',' or ')', but found '='; arguments have no names, and a test for equality is '=='");
     if (!at(closer) && !accept(",")) reject_token(fmt::format("',' or '{}'", closer));
   }
   return list;

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "frontend/lexer.h"
@@ -37,7 +38,7 @@ class ExpressionParser {
 
   [[noreturn]] void reject(Location where, std::string_view message) const { file_.source->reject(where, message); }
   [[noreturn]] void reject_token(std::string_view expected) const;
-  void advance() { token_ = lexer_.next(); }
+  void advance() { previous_text_ = std::exchange(token_, lexer_.next()).text; }
   bool at(std::string_view text) const { return token_.text == text; }
   bool accept(std::string_view text);
   void expect(std::string_view text);
@@ -76,6 +77,7 @@ class ExpressionParser {
   [[noreturn]] void reject_unknown_function(const Token& name) const;
 
   Lexer lexer_;
+  std::string previous_text_;
   std::unordered_map<std::string, syntax::NameId> name_ids_;
   int depth_ = 0;
   Location kernel_call_place_;

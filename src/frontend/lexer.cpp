@@ -15,6 +15,7 @@ constexpr std::string_view kSingles = "()[]{}<>,:;=+-*/%&|^!~";
 constexpr std::pair<std::int32_t, std::string_view> kMends[] = {
     {0, "this is not UTF-8 text; save the file as UTF-8"},
     {'?', "write a choice as where(condition, a, b), and a fallback as x[i] ?? 0"},
+    {'.', "there are no modules or methods; write exp(x[i]), and name an extent as in x: f32[N]"},
     {'@', "write a matrix product as c[i, j] = sum[k](a[i, k] * b[k, j])"},
     {'\\', "a statement may go on over lines without it"},
     {U'×', "write '*'"},

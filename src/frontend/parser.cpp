@@ -103,6 +103,7 @@ class Parser : ExpressionParser {
     kernel.inputs = parse_parameters();
     if (!accept("->")) reject_token("'->' and the outputs");
     const Location outputs = token_.location;
+    if (!at("(")) reject_token("the outputs in brackets, as in -> (y: f32[N])");
     kernel.outputs = parse_parameters();
     if (kernel.outputs.empty()) reject(outputs, "a kernel needs at least one output");
     expect("{");
@@ -168,6 +169,8 @@ class Parser : ExpressionParser {
       statement.value = parse_expression();
       return statement;
     }
+    if (at("for"))
+      reject(token_.location, "'for' only ends a scatter; there are no loops, and y[i] = ... covers every i");
     if (at("kernel") || at("fn") || at("and") || at("or") || at("if")) check_stray_word();
     statement.targets = {parse_name("a statement or '}'")};
     if (accept(":")) {
@@ -188,6 +191,14 @@ class Parser : ExpressionParser {
     const bool defines =
         next != std::string::npos && std::string_view("[=:,#").find(file_.source->text[next]) != std::string::npos;
     if (!defines) reject_token("a statement or '}'");
+  }
+
+  /// The first word of a `//` comment passes for a divisor, and the second for the start of a statement.
+  void check_stray_comment(syntax::Name word) const {
+    const std::string_view before = std::string_view(file_.source->text).substr(0, word.location.offset);
+    if (before.find("//", before.find_last_of("\r\n") + 1) == std::string_view::npos) return;
+    reject(word.location,
+           fmt::format("expected '=' after '{}'; '//' divides, and a comment starts with '#'", text_of(word.id)));
   }
 
   /// A definition with indices, or a scatter.
@@ -225,6 +236,7 @@ class Parser : ExpressionParser {
   void parse_whole(Statement& statement) {
     while (accept(",")) statement.targets.push_back(parse_name("a name"));
     if (at("+=")) reject(token_.location, "'+=' needs a subscripted target; a total is written y = sum[i](x[i])");
+    if (!at("=")) check_stray_comment(statement.targets[0]);
     expect("=");
     if (at("[") && statement.targets.size() == 1) {
       statement.kind = StatementKind::Table;

@@ -104,8 +104,9 @@ struct Program {
   std::vector<Node> nodes;
 };
 
-/// The whole message for a subscript of `tensor` that is out of range at `where`, the same on every device.
-std::string out_of_range_message(const Program& program, TensorId tensor, Location where);
+/// The whole messages for a subscript that is out of range, the same on every device.
+std::string bad_read_message(const Program& program, const Node& read);
+std::string bad_store_message(const Program& program, const Tensor& scatter);
 /// The whole message for an `argmax` or `argmin` whose varying extent turns out empty.
 std::string empty_reduction_message(const Program& program, Location where);
 

@@ -126,9 +126,8 @@ class GraphBuilder {
     if (tensor.kind == frontend::TensorKind::Scatter) {
       stage.scatter = {.subscripts = terms(tensor.subscripts), .accumulates = tensor.accumulates};
       if (tensor.initial) stage.scatter->initial = stages_[*tensor.initial];
-      const auto id = static_cast<frontend::TensorId>(stages_.size());
       stage.value = guard(stage.value, terms_.in_range(stage.scatter->subscripts, stage.shape), 0,
-                          [&] { return frontend::out_of_range_message(program_, id, tensor.location); });
+                          [&] { return frontend::bad_store_message(program_, tensor); });
     }
     stages_.push_back(add_stage(std::move(stage)));
   }
@@ -160,7 +159,7 @@ class GraphBuilder {
       case Op::Index: return axes_[node.id];
       case Op::Read:
         return guard(read(node), in_range(node), guards_.of_node[id],
-                     [&] { return frontend::out_of_range_message(program_, node.id, node.location); });
+                     [&] { return frontend::bad_read_message(program_, node); });
       case Op::ReadOr: {
         const Term value = terms_.cast(node.type, read(node));
         const Term inside = in_range(node);

@@ -247,6 +247,7 @@ TEST(Language, FaultsNameTheTensor) {
   for (const auto& row : std::vector<Meaning>{{"y[i] = x[i + 1]", "1:43: error: a subscript of 'x' is out of range"},
                                               {"t[i] = x[i]; y[i] = t[i - 1]", "'t' is out of range"},
                                               {"y[i] = x[x[i + 9]] ?? 0", "'x' is out of range"},
+                                              {"y[i] = x[-1]", "negative subscripts do not wrap"},
                                               {"y[x[i] + 1] = 1 for i", "'y' is out of range"},
                                               {"y[i] = argmax[j < i](x[i])", "empty range"}}) {
     Call call(compile("kernel k(x: i32[4]) -> (y: i64[4]){" + row.expression + "}"), {{0, 1, 2, 3}});

@@ -147,7 +147,7 @@ Column Evaluator::evaluate_operation(NodeId id, Frame& frame) {
 void Evaluator::raise(Fault fault) const {
   const Node& node = program_.nodes[fault - 1];
   throw Error(ErrorKind::Data, node.op == Op::Reduce ? empty_reduction_message(program_, node.location)
-                                                     : out_of_range_message(program_, node.id, node.location));
+                                                     : bad_read_message(program_, node));
 }
 
 }  // namespace lanecast::frontend

@@ -58,7 +58,7 @@ class Evaluator::Scatter {
       const bool doubtful = !plain && spread_doubt(places.points, lane, value);
       if (!places.outside.empty() && places.outside[lane] != 0) {
         if (doubtful) continue;
-        throw Error(ErrorKind::Data, out_of_range_message(evaluator_.program_, id_, tensor_.location));
+        throw Error(ErrorKind::Data, bad_store_message(evaluator_.program_, tensor_));
       }
       if (tensor_.accumulates) {
         add(places.offsets[lane], value);
