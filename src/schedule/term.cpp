@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "frontend/reference/arithmetic.h"
 #include "frontend/size_ops.h"
 #include "schedule/term_range.h"
 #include "support/fail.h"
@@ -35,6 +36,14 @@ bool is_size_operation(const TermKey& key) {
          (key.op == Op::Not ? key.type == ScalarType::Bool : frontend::size_op_of(key.op).has_value());
 }
 
+std::uint64_t folded_bits(const TermKey& key) {
+  const Term a = key.operands.front();
+  const Term b = key.operands.back();
+  const frontend::Cell result = frontend::compute(
+      {key.op, key.type, a->type, b->type}, frontend::to_cell(a->type, a->bits), frontend::to_cell(b->type, b->bits));
+  return frontend::to_bits(key.type, result);
+}
+
 void inherit_from_operands(TermNode& node) {
   node.sizes_only = is_size_operation(node);
   node.has_reduction = node.kind == Kind::Reduce;
@@ -60,6 +69,9 @@ bool has_operand(Term term, Op op, Term operand) { return is_op(term, op) && con
 }  // namespace
 
 Term Terms::intern(TermKey key) {
+  // Constants that unrolling brings together may wrap, which the host's formulas refuse to do.
+  if (key.kind == Kind::Apply && is_size_operation(key) && are_constant(key.operands))
+    return constant(key.type, folded_bits(key));
   const std::uint64_t hash = hash_of(key);
   if (const Term known = interned_.find(hash, [&](const TermKey& other) { return other == key; })) return known;
   TermNode& node = nodes_.emplace_back();

@@ -40,6 +40,7 @@ const Case kCases[] = {
     {"shifted_gather", "(x: f32[M, N], at: u8[N]) -> (y: f32[M, N]) { t[i, j] = x[i, (at[j] - 1) % N + 0 * j]; y[i, j] = t[i - 1, j + 1] ?? 0 }", kMaps},
     {"divisor_out_of_range", "(x: f32[M, N]) -> (y: f32[M, N]) { t[i, j < N] = x[i, 7 % (j + 1)]; y[i, j] = x[i, j] + (t[i, j * 1000000 - 30000000] ?? 0) }", matrices({{4, 96}, {3, 61}})},
     {"wrapping_sizes", "(x: u8[N], M: size) -> (y: i64[N], z: i64[N]) { y[i] = M * M * M * 3 // 3 + x[i] * M * M * M * M; z[i] = ((i % 2 + M) * 6364136223846793005 + 6442695040888963407) >> 33 }", matrices({{1500001, 16}, {1001, 1}, {0, 5}})},
+    {"unrolled_constants", "(x: i32[M, N]) -> (y: i64[M, N]) { y[i, j] = x[i, j] + sum[k < 2]((i64(1) << (62 + k)) % 7 + (x[(k // k) ^ (1 << 31), j] ?? 1)) }", matrices({{4, 16}, {3, 5}})},
     {"row_sums", "(x: f32[M, N]) -> (y: f32[M], z: i32[M]) { y[i] = sum[j](x[i, j]); z[i] = sum[j](x[i, j] > 0) }", kRows},
     {"column_sums", "(x: f16[M, N], w: f32[M]) -> (y: f32[N]) { y[j] = sum[i](x[i, j] * w[i]) }", kRows},
     {"all_axes", "(x: i8[M, N]) -> (y: i32, top: i8, some: bool) { y = sum[i, j](x[i, j]); top = max[i, j](x[i, j]); some = any[i, j](x[i, j] == 9) }", kRows},
