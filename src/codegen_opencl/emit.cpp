@@ -185,9 +185,9 @@ void declare_local(Printer& printer, const ir::Buffer* buffer) {
   printer.line("};");
 }
 
-void emit_kernel(const ir::Kernel& kernel, const Target& target, bool has_siblings, KernelCode& code) {
-  Printer printer(kernel, target, code);
-  printer.fresh_name(code.entry);
+void print_kernel(Printer& printer) {
+  const ir::Kernel& kernel = printer.kernel();
+  printer.fresh_name(printer.code().entry);
   if (ir::uses_f64(kernel)) printer.enable_extension("cl_khr_fp64");
   std::vector<std::string> parameters = buffer_parameters(printer);
   const ConstantArguments constants = pass_constants(printer);
@@ -200,15 +200,17 @@ void emit_kernel(const ir::Kernel& kernel, const Target& target, bool has_siblin
   });
   StatementPrinter(printer).print_indented(kernel.body);
   printer.line("}");
-  code.code = printer.program(has_siblings);
 }
 
 }  // namespace
 
 Executable emit(const ir::Module& module, const Target& target) {
   Executable executable = ir::outline_executable(module, target);
+  const std::vector<BufferSet> streamed = streamed_buffers(module, target);
   for (std::size_t place = 0; place < module.kernels.size(); ++place) {
-    emit_kernel(module.kernels[place], target, module.kernels.size() > 1, executable.kernels[place]);
+    Printer printer(module.kernels[place], target, streamed[place], executable.kernels[place]);
+    print_kernel(printer);
+    executable.kernels[place].code = printer.program(/*may_be_joined=*/module.kernels.size() > 1);
   }
   return executable;
 }

@@ -125,21 +125,16 @@ class ExpressionPrinter {
   }
 
   Text vector_literal(Expr expr) {
-    if (expr->type == expr->operands[0]->type) return spell(expr->operands[0]);
+    const Expr first = expr->operands[0];
+    if (expr->type == first->type) return spell(first);
     std::string list;
-    for (const Expr part : expr->operands) append_part(list, part);
-    return {fmt::format("({})({})", type_name(expr->type), list), Precedence::Unary};
-  }
-
-  /// Literals are not nested: NVIDIA's compiler crashes on a constant vector that one lane of another follows.
-  void append_part(std::string& list, Expr part) {
-    if (part->op == Op::Concat) {
-      for (const Expr inner : part->operands) append_part(list, inner);
-      return;
+    for (const Expr part : expr->operands) {
+      // NVIDIA's compiler merges such a bare swizzle into the vector before it, and crashes if that is a constant.
+      const bool is_merged = part->op == Op::Slice && part->operands[0]->type == expr->type && first->type.lanes > 1;
+      const std::string code = spell(part).code;
+      list += list.empty() ? code : is_merged ? ", (" + code + ")" : ", " + code;
     }
-    const bool repeats = part->op == Op::Constant;
-    const std::string code = (repeats ? literal(part->type.with_lanes(1), part->bits) : spell(part)).code;
-    for (int left = repeats ? part->type.lanes : 1; left > 0; --left) list += (list.empty() ? "" : ", ") + code;
+    return {fmt::format("({})({})", type_name(expr->type), list), Precedence::Unary};
   }
 
   Text slice(Expr expr) {

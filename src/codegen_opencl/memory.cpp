@@ -15,6 +15,8 @@ using ir::Access;
 using ir::Expr;
 using ir::Type;
 
+constexpr int kCacheLineBytes = 64;
+
 int bytes_of(Type type) { return static_cast<int>(size_of(type.scalar)) * type.lanes; }
 
 /// How consecutive elements move.
@@ -73,6 +75,29 @@ std::string piecewise_store_function(Printer& printer, const ir::Buffer* buffer,
   });
 }
 
+/// Part of a line would have to be merged in memory, which is slower than reading it.
+bool fills_cache_lines(const Access& access, Type type) {
+  const int alignment = bytes_of(type.with_lanes(1)) << std::min(access.index->facts.zero_bits, 4);
+  return bytes_of(type) >= kCacheLineBytes && alignment >= kCacheLineBytes;
+}
+
+/// In pieces, since a buffer's start is aligned only to one.
+std::string streaming_store_function(Printer& printer, Type type) {
+  const std::string name = "lc_stream_" + type_name(type);
+  return printer.define(name, [&] {
+    const Type piece = type.with_lanes(kBufferAlignment / bytes_of(type.with_lanes(1)));
+    std::string stores;
+    for (int first = 0; first < type.lanes; first += piece.lanes) {
+      stores += fmt::format("  __builtin_nontemporal_store({}, (global {}*)(to + {}));\n",
+                            swizzle({"value"}, first, piece.lanes).code, type_name(piece), first);
+    }
+    return fmt::format(
+        "static inline void {}({} value, global {}* to) {{\n#ifdef __clang__\n{}#else\n  vstore{}(value, 0, "
+        "to);\n#endif\n}}",
+        name, type_name(type), type_name(type.with_lanes(1)), stores, type.lanes);
+  });
+}
+
 Text element(Printer& printer, const Access& access) {
   const std::string& buffer = printer.name(access.buffer);
   return {fmt::format("{}[{}]", buffer, spell(printer, access.index).code)};
@@ -95,6 +120,8 @@ std::string store_vector(Printer& printer, const Access& to, Expr value) {
   const Text address = spell_address(printer, to.buffer, to.index);
   const Expr bytes = value->op == ir::Op::Bitcast ? value->operands[0] : value;
   const std::string stored = reinterpret(bytes->type, transfer.whole, spell(printer, bytes)).code;
+  if (printer.streams(to.buffer) && fills_cache_lines(to, transfer.whole))
+    return fmt::format("{}({}, {})", streaming_store_function(printer, transfer.whole), stored, address.code);
   if (transfer.pieces == 0) return fmt::format("vstore{}({}, 0, {})", transfer.whole.lanes, stored, address.code);
   if (transfer.pieces == 1) return aligned_vector(address, to.buffer, transfer.whole, false).code + " = " + stored;
   return fmt::format("{}({}, {})", piecewise_store_function(printer, to.buffer, transfer), stored, address.code);

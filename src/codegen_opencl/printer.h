@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "codegen_opencl/names.h"
+#include "codegen_opencl/streaming.h"
 #include "codegen_opencl/text.h"
 #include "ir/module.h"
 #include "support/code.h"
@@ -19,12 +20,13 @@ namespace lanecast::codegen_opencl {
 
 class Printer {
  public:
-  Printer(const ir::Kernel& kernel, const Target& target, KernelCode& code)
-      : kernel_(kernel), target_(target), code_(code) {}
+  Printer(const ir::Kernel& kernel, const Target& target, const BufferSet& streamed, KernelCode& code)
+      : kernel_(kernel), target_(target), streamed_(streamed), code_(code) {}
 
   const ir::Kernel& kernel() const { return kernel_; }
   const Target& target() const { return target_; }
   KernelCode& code() const { return code_; }
+  bool streams(const ir::Buffer* buffer) const { return streamed_.contains(buffer); }
 
   /// Each gets its identifier when it is first asked for.
   const std::string& name(const ir::Variable* variable) { return name(variable, variable->name); }
@@ -52,6 +54,7 @@ class Printer {
 
   const ir::Kernel& kernel_;
   const Target& target_;
+  const BufferSet& streamed_;
   KernelCode& code_;
   Names names_;
   std::unordered_map<const void*, std::string> identifiers_;

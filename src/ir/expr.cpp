@@ -2,29 +2,23 @@
 
 #include <deque>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "ir/facts.h"
 #include "ir/typing.h"
 #include "support/fail.h"
+#include "support/intern_table.h"
 
 namespace lanecast::ir {
 namespace {
 
-struct HashKey {
-  std::size_t operator()(const NodeKey* key) const {
-    std::uint64_t hash = key->bits;
-    const auto mix = [&](std::uint64_t part) { hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15 + part; };
-    mix(static_cast<int>(key->op) << 16 | static_cast<int>(key->type.scalar) << 8 | (key->type.lanes & 0xff));
-    mix(std::hash<const void*>()(key->variable) + std::hash<const void*>()(key->buffer) + key->count);
-    for (Expr operand : key->operands) mix(std::hash<Expr>()(operand));
-    return hash;
-  }
-};
-
-struct SameKey {
-  bool operator()(const NodeKey* a, const NodeKey* b) const { return *a == *b; }
-};
+std::uint64_t hash_of(const NodeKey& key) {
+  std::uint64_t hash = key.bits;
+  const auto mix = [&](std::uint64_t part) { hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15 + part; };
+  mix(static_cast<int>(key.op) << 16 | static_cast<int>(key.type.scalar) << 8 | (key.type.lanes & 0xff));
+  mix(std::hash<const void*>()(key.variable) + std::hash<const void*>()(key.buffer) + key.count);
+  for (Expr operand : key.operands) mix(std::hash<Expr>()(operand));
+  return hash;
+}
 
 }  // namespace
 
@@ -36,7 +30,7 @@ struct Pool::Storage {
   std::deque<Node> nodes;
   std::deque<Variable> variables;
   std::deque<Buffer> buffers;
-  std::unordered_set<const NodeKey*, HashKey, SameKey> interned;
+  InternTable<Node> interned;
   std::unordered_map<const Buffer*, Facts> table_facts;
 };
 
@@ -44,9 +38,9 @@ Pool::Pool() : storage_(std::make_unique<Storage>()) {}
 Pool::~Pool() = default;
 
 Expr Pool::make(NodeKey key) {
-  if (const auto found = storage_->interned.find(&key); found != storage_->interned.end()) {
-    return Expr(static_cast<const Node*>(*found));
-  }
+  const std::uint64_t hash = hash_of(key);
+  const auto is_same = [&](const NodeKey& other) { return other == key; };
+  if (const Node* known = storage_->interned.find(hash, is_same)) return Expr(known);
   check_types(key);
   bool is_volatile = key.variable != nullptr && key.variable->is_mutable;
   for (Expr operand : key.operands) {
@@ -63,7 +57,7 @@ Expr Pool::make(NodeKey key) {
   if (const auto table = storage_->table_facts.find(node.buffer); table != storage_->table_facts.end()) {
     node.facts = table->second;
   }
-  storage_->interned.insert(&node);
+  storage_->interned.insert(hash, &node);
   return Expr(&node);
 }
 

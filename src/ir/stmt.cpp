@@ -1,6 +1,7 @@
 #include "ir/stmt.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <type_traits>
 #include <unordered_map>
 #include <unordered_set>
@@ -93,7 +94,8 @@ void walk_nodes(Expr root, const std::function<bool(Expr)>& enter, const std::fu
 }
 
 void for_each_node(const Block& block, const std::function<void(Expr)>& visit) {
-  std::unordered_set<Expr> seen;
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_set<Expr> seen(&arena);
   const std::function<bool(Expr)> is_new = [&](Expr node) { return seen.insert(node).second; };
   for_each_stmt(block, [&](const Stmt& stmt) {
     for (const Expr* root : own_expressions(stmt)) walk_nodes(*root, is_new, visit);
@@ -101,7 +103,8 @@ void for_each_node(const Block& block, const std::function<void(Expr)>& visit) {
 }
 
 void rewrite_nodes(Block& block, const std::function<Expr(Expr, std::vector<Expr>)>& rewrite) {
-  std::unordered_map<Expr, Expr> replacements;
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_map<Expr, Expr> replacements(&arena);
   const std::function<bool(Expr)> is_new = [&](Expr node) { return !replacements.contains(node); };
   const std::function<void(Expr)> replace = [&](Expr node) {
     std::vector<Expr> operands = node->operands;

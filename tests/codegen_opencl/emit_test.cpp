@@ -168,6 +168,25 @@ TEST(OpenClC, SpillsConstantsThatDoNotFitTheArguments) {
   EXPECT_TRUE(harness::agrees_with_interpreter(module, values, {"portable"}));
 }
 
+TEST(OpenClC, StreamsWholeLinesOfLargeOutputsPastTheCache) {
+  const auto module = [](const char* elements, const char* statement) {
+    return harness::parse(fmt::format(
+        "lcir 1\nkernel k(x: f32[16]) -> (y: f32[{}]) workgroup(1) groups(4) {{ let i = group_id.x * 4096\n{} }}",
+        elements, statement));
+  };
+  const ir::Module large = module("4194304", "y[i +: 16] = x[0 +: 16]");
+  EXPECT_THAT(source_for(large, "cpu-opencl"), HasSubstr("nontemporal"));
+  EXPECT_TRUE(harness::agrees_with_interpreter(
+      large, {{harness::pack(ScalarType::F32, harness::edge_values(ScalarType::F32))}}));
+
+  EXPECT_THAT(source_for(large, "h100-opencl"), Not(HasSubstr("nontemporal")));
+  for (const ir::Module& cached :
+       {module("65536", "y[i +: 16] = x[0 +: 16]"), module("4194304", "y[i + 4 +: 16] = x[0 +: 16]"),
+        module("4194304", "y[i +: 8] = x[0 +: 8]"), module("4194304", "y[i +: 16] = y[i +: 16] + 1")}) {
+    EXPECT_THAT(source_for(cached, "cpu-opencl"), Not(HasSubstr("nontemporal")));
+  }
+}
+
 TEST(OpenClC, IsValidatedWithTheTargetsOwnExtensions) {
   const char* source = "kernel void k(global double* y) { y[0] = y[1] * y[1]; }";
   EXPECT_NO_THROW(codegen_opencl::validate(source, named_target("portable-opencl")));
