@@ -113,7 +113,8 @@ class Generator {
   }
 
   Array definition() {
-    Array array = begin_definition(any_type(), dice_.pick({0, 1, 1, 2, 2, 2, 3, 4}));
+    const Type type = any_type();
+Array array = begin_definition(type, dice_.pick({0, 1, 1, 2, 2, 2, 3, 4}));
     array.is_declared = is_float(array.type) && !is_computed(array.type);
     array.definition.children = {value(array.type, 1 + dice_.below(4))};
     return array;
@@ -172,7 +173,8 @@ class Generator {
 
   Array scatter() {
     const bool adds = dice_.percent(70);
-    Array array = begin_definition(adds ? computed_type() : any_type(), dice_.pick({1, 1, 2}));
+    const Type type = adds ? computed_type() : any_type();
+Array array = begin_definition(type, dice_.pick({1, 1, 2}));
     open_.clear();
     const bool is_empty =
         std::any_of(array.axes.begin(), array.axes.end(), [&](int axis) { return size(axis).value == 0; });
@@ -304,8 +306,8 @@ class Generator {
     if (is_float(type)) return {dice_.pick<Text>({"0", "1", "2", "0.5", "-1.5", "0.1", "3", "100"})};
     if (dice_.percent(12))
       return {format_scalar(type, integer_bits(type, dice_.pick({lowest_value(type), highest_value(type)})))};
-    return {std::to_string(dice_.pick({0, 1, 2, 3, 4, 5, 7, 8, 16, 31, 100}) *
-                           (is_signed(type) && dice_.percent(25) ? -1 : 1))};
+    const int magnitude = dice_.pick({0, 1, 2, 3, 4, 5, 7, 8, 16, 31, 100});
+return {std::to_string(is_signed(type) && dice_.percent(25) ? -magnitude : magnitude)};
   }
 
   /// A second operand, which meets one of `type` in that type.
