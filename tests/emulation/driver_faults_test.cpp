@@ -26,8 +26,12 @@ constexpr Spoiled kDriverFaults[] = {
      "constant t: u8[8] = [1, 0, 5, 7, 2, 0, 1, 3]  y_u32[0 +: 2] = u32x2(t[u64x2(t[(x_i32[2] & 3) * 2 +: 2])])"},
     {"ConstantBeforeALane", "y_i32[0 +: 3] = i32x3(i32x2(4), max(x_i32[0 +: 3], x_i32[4 +: 3])[2])"},
     {"ComputedConstantBeforeLanes", "y_i32[0 +: 4] = i32x4(i32x2(1, 2) * 3, (x_i32[0 +: 4] + 1)[1 +: 2])"},
-    {"LowHalfOfConvertedFloat", "y_u32[0 +: 16] = u32x16(i64x16(x_f32[0 +: 16] * 3) & 1)  y_i64[0 +: 16] = i64x16(x_f32[0 +: 16])"},
-{"WordOfBytes",
+    {"LowHalfOfConvertedFloat",
+     "y_u32[0 +: 16] = u32x16(i64x16(x_f32[0 +: 16] * 0.75) & 1) * 12  y_i64[0 +: 16] = i64x16(x_f32[0 +: 16])"},
+    {"ZeroTimesInfinity",
+     "let v = x_f32[10 +: 4]  y_f32[0 +: 4] = v * 0.0  y_f32[4 +: 4] = fma(v, 0.0, 1.0)  y_f32[8 +: 4] = 0.0 / x_f32[0 "
+     "+: 4]"},
+    {"WordOfBytes",
      "y_i8[0 +: 4] = x_i8[8 +: 4] - 1  y_i8[5 +: 3] = x_i8[9 +: 3] * 3  y_i16[2 +: 2] = i16x2(y_i8[0 +: 2])"},
     {"ShiftedLongs", "y_i64[ramp(15, -1, 8)] = i64x8((i64x8(x_u32[3 +: 8]) << i32x8(1))[0 +: 2], i64x2(1), i64x4(1))"},
 };

@@ -66,6 +66,22 @@ std::vector<Expr> stand_ins(Expr node) {
   return found;
 }
 
+/// Whether each `while` still counts down, as the generator wrote it.
+bool surely_ends(const Block& body) {
+  bool ends = true;
+  for_each_stmt(body, [&](const Stmt& stmt) {
+    const While* loop = stmt.as<While>();
+    if (loop == nullptr) return;
+    const Assign* last = loop->body.empty() ? nullptr : loop->body.back().as<Assign>();
+    const auto reads_counter = [&](Expr node, Op op, int side) {
+      return node->op == op && node->operands[side]->variable == last->variable;
+    };
+    ends = ends && last != nullptr && reads_counter(last->value, Op::Add, 0) &&
+           reads_counter(loop->condition, Op::Less, 1);
+  });
+  return ends;
+}
+
 bool is_valid(const Module& module) {
   try {
     verify(module);
@@ -100,7 +116,7 @@ class Shrinker {
  private:
   bool accept(Module candidate) {
     if (Clock::now() >= deadline_) return false;
-    if (!is_valid(candidate) || !fails_(candidate)) return false;
+    if (!is_valid(candidate) || !surely_ends(candidate.kernels[0].body) || !fails_(candidate)) return false;
     best_ = std::move(candidate);
     return true;
   }

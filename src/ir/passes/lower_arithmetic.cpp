@@ -135,6 +135,17 @@ Expr extreme(bool largest, Expr a, Expr b, const Target& target) {
   return select(either(beats(a, b), is_nan(a)), a, b);
 }
 
+/// lavapipe takes a product with the constant 0, and 0 over anything, for 0, even when told to keep NaN. With -0
+/// it computes them. Null for other operands.
+Expr with_negative_zero(Op op, std::vector<Expr> operands, const Target& target) {
+  if (!is_float(operands[0]->type.scalar) || target.format != CodeFormat::SpirV) return {};
+  const auto is_zero = [](Expr operand) { return operand->op == Op::Constant && operand->bits == 0; };
+  if (op != Op::Div && is_zero(operands[1])) std::swap(operands[0], operands[1]);
+  if (!is_zero(operands[0])) return {};
+  const Expr negated = call(op == Op::Div ? op : Op::Mul, {-operands[0], operands[1]});
+  return op == Op::Fma ? operands[2] - negated : -negated;
+}
+
 Expr native_to_integer(ScalarType type, Expr real) {
   return fold(*real->pool, {Op::NativeFloatToInt, real->type.with_scalar(type), {real}});
 }
@@ -207,6 +218,9 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
     case Op::Floor:
     case Op::Ceil:
     case Op::Trunc: return round_to_whole(op, a.value, target);
+    case Op::Mul:
+    case Op::Div:
+    case Op::Fma: return with_negative_zero(op, operands, target);
     case Op::Sign: return sign(a.value);
     case Op::IsFinite: return is_finite(a.value);
     case Op::Min:
@@ -215,7 +229,8 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
       return extreme(op == Op::Max, a.value, b.value, target);
     case Op::Cast:
       if (is_float(type) && !target.cpu) return from_wrapped_integer(type, a.value);
-      return is_integer(type) && is_float(a.value->type.scalar) ? saturate_to_integer(type, widened(a.value), target) : Expr();
+      return is_integer(type) && is_float(a.value->type.scalar) ? saturate_to_integer(type, widened(a.value), target)
+                                                                : Expr();
     default: return {};
   }
 }
