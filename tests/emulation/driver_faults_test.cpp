@@ -1,11 +1,18 @@
 // Statements that a real driver has compiled wrongly. Each runs as the device gets it, and as NVIDIA's would.
 
+#include <algorithm>
+
 #include "emulation/targets.h"
 #include "ir/passes/passes.h"
 #include "support/named_targets.h"
 
 namespace lanecast::emulation_test {
 namespace {
+
+const harness::Options kAsNvidia = {.adjust = [](Target& target) {
+  target.cpu = false;
+  target.quirks.faulty_beyond_words = true;
+}};
 
 struct Spoiled {
   const char* name;
@@ -31,6 +38,9 @@ constexpr Spoiled kDriverFaults[] = {
     {"ZeroTimesInfinity",
      "let v = x_f32[10 +: 4]  y_f32[0 +: 4] = v * 0.0  y_f32[4 +: 4] = fma(v, 0.0, 1.0)  y_f32[8 +: 4] = 0.0 / x_f32[0 "
      "+: 4]"},
+    {"GuardedLongBesideARemainder",
+     "y_i64[0] = x_i64[5] % 10  for i in 0..16 {"
+     " y_u32[i] = u32((x_i64[x_i16[i] if u16(x_i16[i]) < 16] & 1) * 288230376151711744 >> 32) * 77 }"},
     {"WordOfBytes",
      "y_i8[0 +: 4] = x_i8[8 +: 4] - 1  y_i8[5 +: 3] = x_i8[9 +: 3] * 3  y_i16[2 +: 2] = i16x2(y_i8[0 +: 2])"},
     {"ShiftedLongs", "y_i64[ramp(15, -1, 8)] = i64x8((i64x8(x_u32[3 +: 8]) << i32x8(1))[0 +: 2], i64x2(1), i64x4(1))"},
@@ -54,11 +64,7 @@ TEST_P(DriverFaults, AreAvoided) {
   harness::Inputs inputs;
   const ir::Module module = with_every_type(GetParam().statements, inputs);
   EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs));
-  const auto as_nvidia = [](Target& target) {
-    target.cpu = false;
-    target.quirks.faulty_beyond_words = true;
-  };
-  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, {.adjust = as_nvidia}));
+  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kAsNvidia));
 }
 
 INSTANTIATE_TEST_SUITE_P(All, DriverFaults, testing::ValuesIn(kDriverFaults),
@@ -70,7 +76,29 @@ TEST(DriverFault, ZeroOverItselfIsNanWithoutFloatControls) {
   EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, {.family = "minimal", .ulps = 3}));
 }
 
-TEST(DriverFault, NvidiaGetsNarrowAndWideVectorsOnlyToMove) {
+// The quotient's estimate is worst for the largest dividends, and where the divisor is beside a power of two.
+TEST(DriverFault, LongDivisionByReciprocalIsExact) {
+  constexpr std::size_t kCount = 4096;
+  std::vector<std::uint64_t> dividends = scrambled(kCount, 1);
+  std::vector<std::uint64_t> divisors = scrambled(kCount, 2);
+  for (std::size_t i = 0; i < kCount; ++i) {
+    const std::uint64_t kind = i / 64 % 8;
+    divisors[i] = kind < 3 ? (std::uint64_t{1} << i % 64) + kind - 1 : divisors[i] >> i % 64;
+    const std::uint64_t last_multiple = UINT64_MAX - UINT64_MAX % std::max<std::uint64_t>(divisors[i], 1);
+    const std::uint64_t choices[] = {UINT64_MAX, last_multiple, last_multiple - 1, dividends[i]};
+    dividends[i] = choices[i / 512 % 4];
+  }
+  const harness::Inputs inputs = {{harness::pack(U64, dividends), harness::pack(U64, divisors)}};
+  const ir::Module module = harness::parse(R"(lcir 1
+    kernel k(a: u64[4096], b: u64[4096]) -> (q: u64[4096], r: u64[4096], by_ten: u64[4096]) workgroup(64) groups(64) {
+      let i = group_id.x * 64 + local_id.x
+      q[i] = a[i] // b[i]  r[i] = a[i] % b[i]  by_ten[i] = a[i] // 10
+    })");
+  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kAsNvidia));
+  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kMinimal));
+}
+
+TEST(DriverFault, NvidiaIsGivenNothingThatItSpoils) {
   for (const Spoiled& fault : kDriverFaults) {
     harness::Inputs inputs;
     ir::Module module = with_every_type(fault.statements, inputs);
@@ -79,6 +107,8 @@ TEST(DriverFault, NvidiaGetsNarrowAndWideVectorsOnlyToMove) {
       const int width = bit_width(node->type.scalar);
       const bool is_risky = is_integer(node->type.scalar) && (width < 32 || (width == 64 && node->type.lanes > 1));
       const bool narrows_for_store = node->op == ir::Op::Cast && node->type.lanes == 1;
+      EXPECT_FALSE(width == 64 && (node->op == ir::Op::NativeRem || node->op == ir::Op::NativeFloatToInt))
+          << fault.name;
       EXPECT_FALSE(is_risky && is_lanewise(node->op) && !narrows_for_store) << fault.name << ": " << name_of(node->op);
     });
   }

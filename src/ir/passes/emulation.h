@@ -39,6 +39,10 @@ void pack_narrow_vectors(Module& module, const Target& target);
 /// Computes in 32 bits on the 8- and 16-bit integers that the target lacks, or has only for loads and stores.
 void widen_narrow_integers(Module& module, const Target& target);
 
+/// Spells out the division of 64-bit integers where the target lacks them, and their conversions to and from floats
+/// too where a Vulkan driver is `faulty_beyond_words`.
+void expand_int64_routines(Module& module, const Target& target);
+
 /// Computes on pairs of words where the target lacks 64-bit integers.
 void emulate_int64(Module& module, const Target& target);
 

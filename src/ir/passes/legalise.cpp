@@ -39,6 +39,7 @@ constexpr Pass kPasses[] = {
     {"pack_buffers", pack_buffers},
     {"pack_narrow_vectors", pack_narrow_vectors},
     {"widen_narrow_integers", widen_narrow_integers},
+    {"expand_int64_routines", expand_int64_routines},
     {"emulate_int64", emulate_int64},
 
     // Emulation is also written with every operation, and leaves much to fold.

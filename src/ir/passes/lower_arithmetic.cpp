@@ -146,33 +146,23 @@ Expr with_negative_zero(Op op, std::vector<Expr> operands, const Target& target)
   return op == Op::Fma ? operands[2] - negated : -negated;
 }
 
-Expr native_to_integer(ScalarType type, Expr real) {
-  return fold(*real->pool, {Op::NativeFloatToInt, real->type.with_scalar(type), {real}});
-}
-
-/// NVIDIA's Vulkan saturates the low half of a 64-bit conversion when that is all that is used.
-Expr to_u64_in_halves(Expr real) {
-  const Expr high = native_to_integer(ScalarType::U32, real * 0x1p-32);
-  const Expr low = native_to_integer(ScalarType::U32, real - cast(real->type.scalar, high) * 0x1p32);
-  return binary(Op::NativeShiftLeft, cast(ScalarType::U64, high), 32) | cast(ScalarType::U64, low);
-}
-
 /// Toward zero, for a value in range.
-Expr to_integer(ScalarType type, Expr real, const Target& target) {
-  if (type == ScalarType::U64) return to_u64_in_halves(real);
-  if (type != ScalarType::I64 || !target.quirks.faulty_beyond_words) return native_to_integer(type, real);
-  const Expr size = to_u64_in_halves(maths::magnitude(real));
-  return cast(type, select(real < 0, -size, size));
+Expr to_integer(ScalarType type, Expr real) {
+  if (type != ScalarType::U64) return fold(*real->pool, {Op::NativeFloatToInt, real->type.with_scalar(type), {real}});
+  // In halves, as NVIDIA's Vulkan saturates the low half of a whole conversion when that is all that is used.
+  const Expr high = to_integer(ScalarType::U32, real * 0x1p-32);
+  const Expr low = to_integer(ScalarType::U32, real - cast(real->type.scalar, high) * 0x1p32);
+  return binary(Op::NativeShiftLeft, cast(type, high), 32) | cast(type, low);
 }
 
-Expr saturate_to_integer(ScalarType type, Expr real, const Target& target) {
+Expr saturate_to_integer(ScalarType type, Expr real) {
   const int precision = width_of(real) == 64 ? 53 : 24;
   const int value_bits = bit_width(type) - (is_signed(type) ? 1 : 0);
   const double beyond = std::ldexp(1, value_bits);
   const double last = beyond - std::ldexp(1, std::max(value_bits - precision, 0));
   const Expr bounded =
       binary(Op::NativeMin, binary(Op::NativeMax, real, static_cast<double>(lowest_value(type))), last);
-  Expr result = to_integer(bit_width(type) < 32 ? ScalarType::I32 : type, bounded, target);
+  Expr result = to_integer(bit_width(type) < 32 ? ScalarType::I32 : type, bounded);
   if (value_bits > precision) {
     result = select(real >= beyond, integer(*real->pool, result->type, highest_value(type)), result);
   }
@@ -229,8 +219,7 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
       return extreme(op == Op::Max, a.value, b.value, target);
     case Op::Cast:
       if (is_float(type) && !target.cpu) return from_wrapped_integer(type, a.value);
-      return is_integer(type) && is_float(a.value->type.scalar) ? saturate_to_integer(type, widened(a.value), target)
-                                                                : Expr();
+      return is_integer(type) && is_float(a.value->type.scalar) ? saturate_to_integer(type, widened(a.value)) : Expr();
     default: return {};
   }
 }

@@ -14,8 +14,6 @@ namespace {
 
 using word_pair::Pair;
 
-bool is_int64(Type type) { return is_integer(type.scalar) && bit_width(type.scalar) == 64; }
-
 /// Makes a loop over a 64-bit variable count in 32 bits, or else makes it a `While`.
 void lower_loop(For loop, Writer& writer) {
   constexpr ScalarType kCounter = ScalarType::I32;
@@ -170,8 +168,6 @@ class Int64 : public Lowering {
       case Op::Mul: return word_pair::multiply(a, b);
       case Op::Min: return word_pair::choose(word_pair::less(a, b, has_sign), a, b);
       case Op::Max: return word_pair::choose(word_pair::less(a, b, has_sign), b, a);
-      case Op::NativeDiv: return word_pair::divide(a, b).quotient;
-      case Op::NativeRem: return word_pair::divide(a, b).remainder;
       case Op::NativeShiftLeft: return word_pair::shift_left(a, b.low & 63);
       case Op::NativeShiftRight: return word_pair::shift_right(a, b.low & 63, has_sign);
       default: bug("'{}' of a 64-bit integer cannot be emulated", name_of(node->op));

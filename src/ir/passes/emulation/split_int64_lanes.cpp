@@ -4,11 +4,12 @@
 
 #include "ir/passes/emulation.h"
 #include "ir/passes/emulation/lowering.h"
+#include "ir/passes/emulation/words.h"
 
 namespace lanecast::ir {
 namespace {
 
-bool is_int64_vector(Type type) { return is_integer(type.scalar) && bit_width(type.scalar) == 64 && type.lanes > 1; }
+bool is_int64_vector(Type type) { return is_int64(type) && type.lanes > 1; }
 
 Expr lane_by_lane(Expr node, std::vector<Expr> operands) {
   const bool is_affected = is_int64_vector(node->type) ||

@@ -1,7 +1,5 @@
 #include "ir/passes/emulation/word_pair.h"
 
-#include <bit>
-
 #include "ir/passes/emulation/words.h"
 
 namespace lanecast::ir::word_pair {
@@ -25,19 +23,6 @@ Expr product_high(Expr a, Expr b) {
   const Expr top = x.high * y.high;
   const Expr partial = top + (first >> 16);
   return partial + (second >> 16);
-}
-
-/// By a divisor below 2^16, each half word is one step of long division.
-Division divide_short(Pair a, Expr divisor) {
-  Expr remainder = a.high % divisor;
-  Expr low = typed_as(divisor, 0);
-  for (const Expr digit : {a.low >> 16, a.low & 0xffff}) {
-    const Expr part = (remainder << 16) | digit;
-    const Expr shifted = low << 16;
-    low = shifted | (part / divisor);
-    remainder = part % divisor;
-  }
-  return {{low, a.high / divisor}, extend(remainder)};
 }
 
 Expr unsigned_to_f32(Pair a) {
@@ -90,24 +75,6 @@ Pair negate(Pair a) { return subtract(extend(typed_as(a.low, 0)), a); }
 Pair multiply(Pair a, Pair b) {
   const Expr crossed = call(Op::Add, {a.low * b.high, a.high * b.low});
   return {a.low * b.low, product_high(a.low, b.low) + crossed};
-}
-
-Division divide(Pair a, Pair b) {
-  if (is_false(a.high) && is_false(b.high)) return {extend(a.low / b.low), extend(a.low % b.low)};
-  if (is_false(b.high) && b.low->facts.high <= 0xffff) return divide_short(a, b.low);
-  const Pair zero = extend(typed_as(a.low, 0));
-  Division result = {zero, zero};
-  const int bits = 32 + static_cast<int>(std::bit_width(static_cast<std::uint32_t>(a.high->facts.high)));
-  for (int bit = bits - 1; bit >= 0; --bit) {
-    Pair part = shift_left(result.remainder, typed_as(a.low, 1));
-    part.low = part.low | (((bit < 32 ? a.low : a.high) >> bit % 32) & 1);
-    const Expr too_small = less(part, b, false);
-    result.remainder = choose(too_small, part, subtract(part, b));
-    Expr& word = bit < 32 ? result.quotient.low : result.quotient.high;
-    const Expr with_bit = word | (1U << bit % 32);
-    word = select(too_small, word, with_bit);
-  }
-  return result;
 }
 
 // A shift by 32 or more gives 0, and so does one by a count that has wrapped below 0.

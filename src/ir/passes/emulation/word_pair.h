@@ -11,11 +11,6 @@ struct Pair {
   Expr high;
 };
 
-struct Division {
-  Pair quotient;
-  Pair remainder;
-};
-
 /// From an integer of at most 32 bits.
 Pair extend(Expr value);
 Pair choose(Expr condition, Pair if_true, Pair if_false);
@@ -27,8 +22,6 @@ Pair add(Pair a, Pair b);
 Pair subtract(Pair a, Pair b);
 Pair negate(Pair a);
 Pair multiply(Pair a, Pair b);
-/// Unsigned.
-Division divide(Pair a, Pair b);
 /// The count is a `u32` below 64.
 Pair shift_left(Pair a, Expr count);
 Pair shift_right(Pair a, Expr count, bool is_signed);

@@ -1,0 +1,90 @@
+// GPUs have no instruction for these, so drivers link routines for them. Once NVIDIA's Vulkan driver has done so, it
+// compiles other parts of the kernel wrongly.
+
+#include <utility>
+#include <vector>
+
+#include "ir/passes/emulation.h"
+#include "ir/passes/emulation/word_pair.h"
+#include "ir/passes/emulation/words.h"
+
+namespace lanecast::ir {
+namespace {
+
+constexpr ScalarType kLong = ScalarType::U64;
+
+Expr high_half(Expr value) { return binary(Op::NativeShiftRight, value, 32); }
+Expr low_half(Expr value) { return cast(kLong, cast(kWord, value)); }
+
+word_pair::Pair words_of(Expr value) { return {cast(kWord, value), cast(kWord, high_half(cast(kLong, value)))}; }
+
+Expr joined(word_pair::Pair words) {
+  const Expr high = binary(Op::NativeShiftLeft, cast(kLong, words.high), 32);
+  return high | cast(kLong, words.low);
+}
+
+/// Bits 64 and up of the product.
+Expr overflow_of_product(Expr a, Expr b) {
+  const word_pair::Pair x = {low_half(a), high_half(a)};
+  const word_pair::Pair y = {low_half(b), high_half(b)};
+  const Expr lowest = high_half(x.low * y.low);
+  const Expr first = x.high * y.low + lowest;
+  const Expr first_low = low_half(first);
+  const Expr second = x.low * y.high + first_low;
+  const Expr top = x.high * y.high;
+  const Expr partial = top + high_half(first);
+  return partial + high_half(second);
+}
+
+/// At most 2^64 / divisor, and less than 2 below it.
+Expr scaled_reciprocal(Expr divisor) {
+  const word_pair::Pair words = words_of(divisor);
+  const Expr high = cast(ScalarType::F32, words.high) * 0x1p32;
+  const Expr real = high + cast(ScalarType::F32, words.low);
+  // Short of 2^64 by more than these roundings and a GPU's division can add.
+  Expr reciprocal = joined(word_pair::from_float(0x1.ffffep63 / real));
+  // Each step of Newton's method squares the error, which starts at 2^-19.
+  for (int step = 0; step < 2; ++step) reciprocal = reciprocal + overflow_of_product(reciprocal, -divisor * reciprocal);
+  return reciprocal;
+}
+
+Expr divide_by_reciprocal(Op op, Expr dividend, Expr divisor) {
+  Expr quotient = overflow_of_product(dividend, scaled_reciprocal(divisor));
+  Expr remainder = dividend - quotient * divisor;
+  for (int step = 0; step < 2; ++step) {
+    const Expr is_short = divisor <= remainder;
+    quotient = select(is_short, quotient + 1, quotient);
+    remainder = select(is_short, remainder - divisor, remainder);
+  }
+  return op == Op::NativeDiv ? quotient : remainder;
+}
+
+/// Null for any other operation.
+Expr expand_routine(Expr node, const std::vector<Expr>& operands, const Target& target) {
+  const ScalarType type = node->type.scalar;
+  if ((node->op == Op::NativeDiv || node->op == Op::NativeRem) && is_int64(node->type)) {
+    const Expr dividend = cast(kLong, operands[0]);
+    const Expr result = divide_by_reciprocal(node->op, dividend, cast(kLong, operands[1]));
+    return cast(type, node->facts.fits(kWord) ? cast(kWord, result) : result);
+  }
+  if (!target.int64) return {};  // `emulate_int64` converts the words themselves.
+  if (node->op == Op::NativeFloatToInt && is_int64(node->type))
+    return cast(type, joined(word_pair::from_float(operands[0])));
+  if (node->op != Op::Cast || !is_float(type) || !is_int64(operands[0]->type)) return {};
+  return word_pair::to_float(words_of(operands[0]), is_signed(operands[0]->type.scalar), type);
+}
+
+}  // namespace
+
+void expand_int64_routines(Module& module, const Target& target) {
+  if (target.int64 && !(target.quirks.faulty_beyond_words && target.format == CodeFormat::SpirV)) return;
+  for (Kernel& kernel : module.kernels) {
+    if (!uses_type(kernel, is_int64)) continue;
+    rewrite_nodes(kernel.body, [&](Expr node, std::vector<Expr> operands) {
+      const Expr expanded = expand_routine(node, operands, target);
+      return expanded ? expanded : rebuild(node, std::move(operands));
+    });
+  }
+}
+
+}  // namespace lanecast::ir
