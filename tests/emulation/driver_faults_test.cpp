@@ -1,6 +1,8 @@
 // Statements that a real driver has compiled wrongly. Each runs as the device gets it, and as NVIDIA's would.
 
 #include <algorithm>
+#include <cmath>
+#include <tuple>
 
 #include "emulation/targets.h"
 #include "ir/passes/passes.h"
@@ -40,6 +42,10 @@ constexpr Spoiled kDriverFaults[] = {
      "+: 4]"},
     {"GuardedLongBesideARemainder",
      "y_i64[0] = x_i64[5] % 10  for i in 0..16 {"
+     " y_u32[i] = u32((x_i64[x_i16[i] if u16(x_i16[i]) < 16] & 1) * 288230376151711744 >> 32) * 77 }"},
+    {"WidenedWordsInAVariable", "var v = i64x4(x_u32[4 +: 4])  y_i64[0 +: 4] = v * 8 % 5"},
+    {"GuardedLongBesideDoubles",
+     "y_f32[0] = f32(sqrt(f64(x_f32[7])) / f64(x_f32[5]))  for i in 0..16 {"
      " y_u32[i] = u32((x_i64[x_i16[i] if u16(x_i16[i]) < 16] & 1) * 288230376151711744 >> 32) * 77 }"},
     {"WordOfBytes",
      "y_i8[0 +: 4] = x_i8[8 +: 4] - 1  y_i8[5 +: 3] = x_i8[9 +: 3] * 3  y_i16[2 +: 2] = i16x2(y_i8[0 +: 2])"},
@@ -98,6 +104,38 @@ TEST(DriverFault, LongDivisionByReciprocalIsExact) {
   EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kMinimal));
 }
 
+// The CPU drivers never get these forms, so the interpreter runs them too.
+TEST(DriverFault, DoubleQuotientsRootsAndWideningsAreRoundedToNearest) {
+  constexpr std::size_t kCount = 16384;
+  std::vector<std::uint64_t> a = scrambled(kCount, 1);
+  std::vector<std::uint64_t> b = scrambled(kCount, 2);
+  std::vector<std::uint64_t> singles = scrambled(kCount, 3);
+  const std::vector<std::uint64_t> edges = harness::edge_values(F64);
+  for (std::size_t i = 0; i < 256; ++i) {
+    std::tie(a[i], b[i]) = std::pair(edges[i / 16], edges[i % 16]);
+    singles[i] = harness::edge_values(F32)[i % 16];
+    // Subnormals, and significands of nearly all ones or all zeros.
+    std::tie(a[256 + i], b[256 + i]) = std::pair(a[256 + i] >> (12 + i % 52), b[256 + i] >> (12 + i / 5));
+    std::tie(a[512 + i], b[512 + i]) = std::pair(float_bits(F64, 4) + i / 16 - 8, float_bits(F64, 2) + i % 16 - 8);
+  }
+  // A subnormal quotient is rounded twice.
+  for (std::size_t i = 768; i < kCount; ++i) {
+    if (std::fpclassify(float_value(F64, a[i]) / float_value(F64, b[i])) == FP_SUBNORMAL) b[i] = a[i];
+  }
+  const harness::Inputs inputs = {{harness::pack(F64, a), harness::pack(F64, b), harness::pack(F32, singles)}};
+  const ir::Module module = harness::parse(R"(lcir 1
+    kernel k(a: f64[16384], b: f64[16384], s: f32[16384]) -> (q: f64[16384], r: f64[16384], w: f64[16384])
+        workgroup(64) groups(256) {
+      let i = group_id.x * 64 + local_id.x
+      q[i] = a[i] / b[i]  r[i] = sqrt(a[i])  w[i] = f64(s[i])
+    })");
+  ir::Module legal = module;
+  ir::legalise(legal, named_target("h100-vulkan"));
+  EXPECT_TRUE(harness::same_outputs(module.plan.signature, harness::interpret(module, inputs),
+                                    harness::interpret(legal, inputs)));
+  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs));
+}
+
 TEST(DriverFault, NvidiaIsGivenNothingThatItSpoils) {
   for (const Spoiled& fault : kDriverFaults) {
     harness::Inputs inputs;
@@ -107,8 +145,10 @@ TEST(DriverFault, NvidiaIsGivenNothingThatItSpoils) {
       const int width = bit_width(node->type.scalar);
       const bool is_risky = is_integer(node->type.scalar) && (width < 32 || (width == 64 && node->type.lanes > 1));
       const bool narrows_for_store = node->op == ir::Op::Cast && node->type.lanes == 1;
-      EXPECT_FALSE(width == 64 && (node->op == ir::Op::NativeRem || node->op == ir::Op::NativeFloatToInt))
-          << fault.name;
+      using enum ir::Op;
+      const bool is_routine =
+          node->op == NativeRem || node->op == NativeFloatToInt || node->op == Div || node->op == Sqrt;
+      EXPECT_FALSE(width == 64 && is_routine) << fault.name;
       EXPECT_FALSE(is_risky && is_lanewise(node->op) && !narrows_for_store) << fault.name << ": " << name_of(node->op);
     });
   }

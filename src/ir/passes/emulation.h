@@ -39,18 +39,18 @@ void pack_narrow_vectors(Module& module, const Target& target);
 /// Computes in 32 bits on the 8- and 16-bit integers that the target lacks, or has only for loads and stores.
 void widen_narrow_integers(Module& module, const Target& target);
 
-/// Spells out the division of 64-bit integers where the target lacks them, and their conversions to and from floats
-/// too where a Vulkan driver is `faulty_beyond_words`.
-void expand_int64_routines(Module& module, const Target& target);
+/// Spells out the division of 64-bit integers where the target lacks them. Where a Vulkan driver is
+/// `faulty_beyond_words`, it also spells out their conversions, and the quotients, roots and widening of `f64`.
+void expand_routines(Module& module, const Target& target);
 
 /// Computes on pairs of words where the target lacks 64-bit integers.
 void emulate_int64(Module& module, const Target& target);
 
-/// Computes on 64-bit integers one lane at a time, where the driver is `faulty_beyond_words`.
-void split_int64_lanes(Module& module, const Target& target);
-
 /// Cuts vectors into pieces of `max_lanes`, but for words that are stored whole to an 8- or 16-bit buffer.
 /// It adds only legal operations, and nothing may fold after it.
 void split_vectors(Module& module, const Target& target);
+
+/// Computes on 64-bit integers one lane at a time, where the driver is `faulty_beyond_words`.
+void split_int64_lanes(Module& module, const Target& target);
 
 }  // namespace lanecast::ir

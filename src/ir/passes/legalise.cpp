@@ -39,16 +39,16 @@ constexpr Pass kPasses[] = {
     {"pack_buffers", pack_buffers},
     {"pack_narrow_vectors", pack_narrow_vectors},
     {"widen_narrow_integers", widen_narrow_integers},
-    {"expand_int64_routines", expand_int64_routines},
+    {"expand_routines", expand_routines},
     {"emulate_int64", emulate_int64},
 
     // Emulation is also written with every operation, and leaves much to fold.
     {"simplify", simplify},
     {"lower_arithmetic", lower_arithmetic},
-    {"split_int64_lanes", split_int64_lanes},
     {"split_vectors", split_vectors},
 
     // Nothing folds from here on: these choose spellings that folding would undo.
+    {"split_int64_lanes", split_int64_lanes},
     {"expand_ramps", expand_ramps},
     {"cast_to", cast_to},
     {"name_values", name_values},

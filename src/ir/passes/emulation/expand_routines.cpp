@@ -1,9 +1,10 @@
-// GPUs have no instruction for these, so drivers link routines for them. Once NVIDIA's Vulkan driver has done so, it
-// compiles other parts of the kernel wrongly.
+// 64-bit operations that GPUs have no instruction for. Where a kernel has one of them, NVIDIA's Vulkan driver
+// compiles other parts of it wrongly, about once in a thousand random kernels.
 
 #include <utility>
 #include <vector>
 
+#include "ir/maths/doubles.h"
 #include "ir/passes/emulation.h"
 #include "ir/passes/emulation/word_pair.h"
 #include "ir/passes/emulation/words.h"
@@ -60,7 +61,7 @@ Expr divide_by_reciprocal(Op op, Expr dividend, Expr divisor) {
 }
 
 /// Null for any other operation.
-Expr expand_routine(Expr node, const std::vector<Expr>& operands, const Target& target) {
+Expr expand_integer_routine(Expr node, const std::vector<Expr>& operands, const Target& target) {
   const ScalarType type = node->type.scalar;
   if ((node->op == Op::NativeDiv || node->op == Op::NativeRem) && is_int64(node->type)) {
     const Expr dividend = cast(kLong, operands[0]);
@@ -74,14 +75,23 @@ Expr expand_routine(Expr node, const std::vector<Expr>& operands, const Target& 
   return word_pair::to_float(words_of(operands[0]), is_signed(operands[0]->type.scalar), type);
 }
 
+Expr expand_double_routine(Expr node, const std::vector<Expr>& operands, const Target& target) {
+  if (node->type.scalar != ScalarType::F64 || !target.int64 || !target.fused_multiply_add) return {};
+  if (node->op == Op::Div) return maths::divide_by_newton(operands[0], operands[1], target);
+  if (node->op == Op::Sqrt) return maths::sqrt_by_newton(operands[0], target);
+  const bool widens = node->op == Op::Cast && operands[0]->type.scalar == ScalarType::F32;
+  return widens ? maths::widen_by_bits(operands[0], target) : Expr();
+}
+
 }  // namespace
 
-void expand_int64_routines(Module& module, const Target& target) {
+void expand_routines(Module& module, const Target& target) {
   if (target.int64 && !(target.quirks.faulty_beyond_words && target.format == CodeFormat::SpirV)) return;
   for (Kernel& kernel : module.kernels) {
-    if (!uses_type(kernel, is_int64)) continue;
+    if (!uses_type(kernel, [](Type type) { return bit_width(type.scalar) == 64; })) continue;
     rewrite_nodes(kernel.body, [&](Expr node, std::vector<Expr> operands) {
-      const Expr expanded = expand_routine(node, operands, target);
+      Expr expanded = expand_integer_routine(node, operands, target);
+      if (!expanded) expanded = expand_double_routine(node, operands, target);
       return expanded ? expanded : rebuild(node, std::move(operands));
     });
   }
