@@ -9,6 +9,7 @@
 
 #include "codegen_opencl/opencl.h"
 #include "codegen_opencl/printer.h"
+#include "codegen_opencl/streaming.h"
 #include "ir/build.h"
 #include "ir/needs.h"
 #include "ir/outline.h"
@@ -206,7 +207,7 @@ void print_kernel(Printer& printer) {
 
 Executable emit(const ir::Module& module, const Target& target) {
   Executable executable = ir::outline_executable(module, target);
-  const std::vector<BufferSet> streamed = streamed_buffers(module, target);
+  const std::vector<const ir::Store*> streamed = streaming_stores(module, target);
   for (std::size_t place = 0; place < module.kernels.size(); ++place) {
     Printer printer(module.kernels[place], target, streamed[place], executable.kernels[place]);
     print_kernel(printer);

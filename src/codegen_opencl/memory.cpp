@@ -15,8 +15,6 @@ using ir::Access;
 using ir::Expr;
 using ir::Type;
 
-constexpr int kCacheLineBytes = 64;
-
 int bytes_of(Type type) { return static_cast<int>(size_of(type.scalar)) * type.lanes; }
 
 /// How consecutive elements move.
@@ -75,12 +73,6 @@ std::string piecewise_store_function(Printer& printer, const ir::Buffer* buffer,
   });
 }
 
-/// Part of a line would have to be merged in memory, which is slower than reading it.
-bool fills_cache_lines(const Access& access, Type type) {
-  const int alignment = bytes_of(type.with_lanes(1)) << std::min(access.index->facts.zero_bits, 4);
-  return bytes_of(type) >= kCacheLineBytes && alignment >= kCacheLineBytes;
-}
-
 /// In pieces, since a buffer's start is aligned only to one.
 std::string streaming_store_function(Printer& printer, Type type) {
   const std::string name = "lc_stream_" + type_name(type);
@@ -115,12 +107,13 @@ Text load_vector(Printer& printer, const Access& from, const Transfer& transfer)
   return {fmt::format("{}({})", piecewise_load_function(printer, from.buffer, transfer), address.code)};
 }
 
-std::string store_vector(Printer& printer, const Access& to, Expr value) {
+std::string store_vector(Printer& printer, const ir::Store& store) {
+  const auto& [to, value] = store;
   const Transfer transfer = plan_transfer(to, value->type.lanes, printer.target());
   const Text address = spell_address(printer, to.buffer, to.index);
   const Expr bytes = value->op == ir::Op::Bitcast ? value->operands[0] : value;
   const std::string stored = reinterpret(bytes->type, transfer.whole, spell(printer, bytes)).code;
-  if (printer.streams(to.buffer) && fills_cache_lines(to, transfer.whole))
+  if (printer.streams(store))
     return fmt::format("{}({}, {})", streaming_store_function(printer, transfer.whole), stored, address.code);
   if (transfer.pieces == 0) return fmt::format("vstore{}({}, 0, {})", transfer.whole.lanes, stored, address.code);
   if (transfer.pieces == 1) return aligned_vector(address, to.buffer, transfer.whole, false).code + " = " + stored;
@@ -167,7 +160,7 @@ Text spell_load(Printer& printer, const Access& from, int lanes, Type wanted) {
 
 void print_store(Printer& printer, const ir::Store& store) {
   if (store.value->type.lanes > 1) {
-    return print_guarded(printer, store.to.predicate, store_vector(printer, store.to, store.value));
+    return print_guarded(printer, store.to.predicate, store_vector(printer, store));
   }
   const Text place = element(printer, store.to);
   print_guarded(printer, store.to.predicate, place.code + " = " + spell(printer, store.value).code);

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "codegen_opencl/names.h"
-#include "codegen_opencl/streaming.h"
 #include "codegen_opencl/text.h"
 #include "ir/module.h"
 #include "support/code.h"
@@ -20,13 +19,14 @@ namespace lanecast::codegen_opencl {
 
 class Printer {
  public:
-  Printer(const ir::Kernel& kernel, const Target& target, const BufferSet& streamed, KernelCode& code)
+  Printer(const ir::Kernel& kernel, const Target& target, const ir::Store* streamed, KernelCode& code)
       : kernel_(kernel), target_(target), streamed_(streamed), code_(code) {}
 
   const ir::Kernel& kernel() const { return kernel_; }
   const Target& target() const { return target_; }
   KernelCode& code() const { return code_; }
-  bool streams(const ir::Buffer* buffer) const { return streamed_.contains(buffer); }
+  /// See streaming.h.
+  bool streams(const ir::Store& store) const { return &store == streamed_; }
 
   /// Each gets its identifier when it is first asked for.
   const std::string& name(const ir::Variable* variable) { return name(variable, variable->name); }
@@ -54,7 +54,7 @@ class Printer {
 
   const ir::Kernel& kernel_;
   const Target& target_;
-  const BufferSet& streamed_;
+  const ir::Store* streamed_;
   KernelCode& code_;
   Names names_;
   std::unordered_map<const void*, std::string> identifiers_;

@@ -1,9 +1,9 @@
 #pragma once
 
-// A CPU reads each cache line before it writes to it, unless the store is non-temporal. That saves a third of the
-// traffic of a simple map, but leaves nothing in the cache for the next reader.
+// A CPU reads each cache line before it writes to it, unless the store is non-temporal. That saves a quarter of the
+// traffic of a simple map. It leaves nothing in the cache, and is several times slower where a thread's stores jump
+// about or alternate between rows.
 
-#include <unordered_set>
 #include <vector>
 
 #include "ir/module.h"
@@ -11,9 +11,8 @@
 
 namespace lanecast::codegen_opencl {
 
-using BufferSet = std::unordered_set<const ir::Buffer*>;
-
-/// For each kernel, the buffers that it only writes, and that are known to be too large for a CPU's cache.
-std::vector<BufferSet> streamed_buffers(const ir::Module& module, const Target& target);
+/// For each kernel, the store that should be non-temporal, or null: the only one that it has of whole cache lines, if
+/// a loop writes them one after another to a buffer that is too large for the cache.
+std::vector<const ir::Store*> streaming_stores(const ir::Module& module, const Target& target);
 
 }  // namespace lanecast::codegen_opencl

@@ -54,7 +54,8 @@ class RowShaper : Shaper {
       choose_slots(points_);
       return shape_;
     }
-    gait_.lanes = choose_lanes(std::min(traffic_.natural_lanes(), 8), alignment_of(rows_.length));
+    if (!contains(loop_axes_, rows_.along.front()))
+      gait_.lanes = choose_lanes(std::min(traffic_.natural_lanes(), 8), alignment_of(rows_.length));
     choose_team(power_at_least(chunks() / 4), usual_threads_, points_);
     gait_.unroll = choose("unroll", on_cpu_ ? 1 : 4, powers(1, 8));
     return shape_;

@@ -92,7 +92,7 @@ void Shaper::choose_unrolled() {
   unrolled_ = static_cast<int>(copies);
 }
 
-// A 64-bit division for each lane costs more than vectors save, and NVIDIA's Vulkan has got it wrong.
+// A 64-bit division for each lane costs more than vectors save.
 bool Shaper::divides_in_64_bits() {
   return tiling_.axes.size() > 1 && planner_.index_type(terms_.product(extents_of(tiling_.axes))) == ScalarType::I64;
 }

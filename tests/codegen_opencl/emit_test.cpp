@@ -168,22 +168,24 @@ TEST(OpenClC, SpillsConstantsThatDoNotFitTheArguments) {
   EXPECT_TRUE(harness::agrees_with_interpreter(module, values, {"portable"}));
 }
 
-TEST(OpenClC, StreamsWholeLinesOfLargeOutputsPastTheCache) {
-  const auto module = [](const char* elements, const char* statement) {
-    return harness::parse(fmt::format(
-        "lcir 1\nkernel k(x: f32[16]) -> (y: f32[{}]) workgroup(1) groups(4) {{ let i = group_id.x * 4096\n{} }}",
-        elements, statement));
+TEST(OpenClC, StreamsOneRunOfWholeLinesPastTheCache) {
+  const auto module = [](const char* statement, int elements = 1 << 22) {
+    return harness::parse(fmt::format(R"(lcir 1
+      kernel k(x: f32[16]) -> (y: f32[{}]) workgroup(1) groups(4) {{
+        for round in 0..8 {{ let i = (group_id.x * 256 + round) * 16  {} }}
+      }})",
+                                      elements, statement));
   };
-  const ir::Module large = module("4194304", "y[i +: 16] = x[0 +: 16]");
+  const ir::Module large = module("y[i +: 16] = x[0 +: 16]");
   EXPECT_THAT(source_for(large, "cpu-opencl"), HasSubstr("nontemporal"));
-  EXPECT_TRUE(harness::agrees_with_interpreter(
-      large, {{harness::pack(ScalarType::F32, harness::edge_values(ScalarType::F32))}}));
+  const harness::Inputs inputs = {{harness::pack(ScalarType::F32, harness::edge_values(ScalarType::F32))}};
+  EXPECT_TRUE(harness::agrees_with_interpreter(large, inputs));
 
   EXPECT_THAT(source_for(large, "h100-opencl"), Not(HasSubstr("nontemporal")));
-  for (const ir::Module& cached :
-       {module("65536", "y[i +: 16] = x[0 +: 16]"), module("4194304", "y[i + 4 +: 16] = x[0 +: 16]"),
-        module("4194304", "y[i +: 8] = x[0 +: 8]"), module("4194304", "y[i +: 16] = y[i +: 16] + 1")}) {
-    EXPECT_THAT(source_for(cached, "cpu-opencl"), Not(HasSubstr("nontemporal")));
+  EXPECT_THAT(source_for(module("y[i +: 16] = x[0 +: 16]", 1 << 16), "cpu-opencl"), Not(HasSubstr("nontemporal")));
+  for (const char* statement : {"y[i + 4 +: 16] = x[0 +: 16]", "y[i +: 8] = x[0 +: 8]", "y[i +: 16] = y[i +: 16] + 1",
+                                "y[i * 2 +: 16] = x[0 +: 16]", "y[i +: 16] = 1  y[i + 1024 +: 16] = 2"}) {
+    EXPECT_THAT(source_for(module(statement), "cpu-opencl"), Not(HasSubstr("nontemporal"))) << statement;
   }
 }
 

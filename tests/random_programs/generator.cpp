@@ -18,6 +18,7 @@ using Text = const char*;
 /// The most points that the indices open at one place may have, and the most elements of an input.
 constexpr std::int64_t kMostPoints = 200'000;
 constexpr std::int64_t kMostContractionPoints = 3'000'000;
+constexpr std::size_t kMostAxes = 8;
 
 bool is_computed(Type type) { return bit_width(type) >= 32; }
 
@@ -114,7 +115,7 @@ class Generator {
 
   Array definition() {
     const Type type = any_type();
-Array array = begin_definition(type, dice_.pick({0, 1, 1, 2, 2, 2, 3, 4}));
+    Array array = begin_definition(type, dice_.pick({0, 1, 1, 2, 2, 2, 3, 4}));
     array.is_declared = is_float(array.type) && !is_computed(array.type);
     array.definition.children = {value(array.type, 1 + dice_.below(4))};
     return array;
@@ -174,7 +175,7 @@ Array array = begin_definition(type, dice_.pick({0, 1, 1, 2, 2, 2, 3, 4}));
   Array scatter() {
     const bool adds = dice_.percent(70);
     const Type type = adds ? computed_type() : any_type();
-Array array = begin_definition(type, dice_.pick({1, 1, 2}));
+    Array array = begin_definition(type, dice_.pick({1, 1, 2}));
     open_.clear();
     const bool is_empty =
         std::any_of(array.axes.begin(), array.axes.end(), [&](int axis) { return size(axis).value == 0; });
@@ -257,6 +258,7 @@ Array array = begin_definition(type, dice_.pick({1, 1, 2}));
     std::vector<std::string> own;
     std::int64_t elements = 1;
     for (const OpenIndex& index : open_) {
+      if (axes.size() == kMostAxes) break;
       if (index.axis < 0 || (!full && dice_.percent(20)) || elements * index.extent > kMostPoints) continue;
       const int place = dice_.percent(75) ? static_cast<int>(axes.size()) : dice_.below(axes.size() + 1);
       axes.insert(axes.begin() + place, index.axis);
@@ -307,7 +309,7 @@ Array array = begin_definition(type, dice_.pick({1, 1, 2}));
     if (dice_.percent(12))
       return {format_scalar(type, integer_bits(type, dice_.pick({lowest_value(type), highest_value(type)})))};
     const int magnitude = dice_.pick({0, 1, 2, 3, 4, 5, 7, 8, 16, 31, 100});
-return {std::to_string(is_signed(type) && dice_.percent(25) ? -magnitude : magnitude)};
+    return {std::to_string(is_signed(type) && dice_.percent(25) ? -magnitude : magnitude)};
   }
 
   /// A second operand, which meets one of `type` in that type.

@@ -77,8 +77,8 @@ void work(const Settings& settings, Tally& tally, int job) {
       const Verdict verdict = try_sample(sample, device);
       tally.compared += verdict.compared;
       tally.undecided += verdict.undecided;
-      if (verdict.kind == Verdict::Kind::TooLong) ++tally.refused;
-      if (verdict.kind <= Verdict::Kind::TooLong) continue;
+      if (verdict.kind == Verdict::Kind::Refused) ++tally.refused;
+      if (verdict.kind <= Verdict::Kind::Refused) continue;
       ++tally.failed;
       report(seed, sample, device, verdict, settings);
       break;
@@ -115,7 +115,7 @@ int supervise(const Settings& settings) {
     launch(jobs[child]);
   }
   fmt::print(
-      "{} programs, {} failed, {} refused as too long for a driver; {} elements compared, of which {} could have had "
+      "{} programs, {} failed, {} refused as too much for a driver; {} elements compared, of which {} could have had "
       "any value\n",
       tally.finished.load(), tally.failed.load(), tally.refused.load(), tally.compared.load(), tally.undecided.load());
   return tally.failed == 0 && tally.compared > tally.undecided ? 0 : 1;

@@ -82,7 +82,10 @@ Verdict try_sample(const Sample& sample, const Device& device) {
     verdict.message = error.what();
     // llvmpipe cuts long loops short, so Lanecast refuses to run them there.
     const bool too_long = verdict.message.find("loop iterations that the driver") != std::string::npos;
-    verdict.kind = too_long ? Verdict::Kind::TooLong : Verdict::Kind::Throws;
+    // Knobs that are each offered may together need more than the device has.
+    const bool too_large = verdict.options.find("--set") != std::string::npos &&
+                           verdict.message.find("bytes of shared memory") != std::string::npos;
+    verdict.kind = too_long || too_large ? Verdict::Kind::Refused : Verdict::Kind::Throws;
   }
   return verdict;
 }

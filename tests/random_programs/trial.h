@@ -8,7 +8,7 @@
 namespace lanecast::random_programs {
 
 struct Verdict {
-  enum class Kind : std::uint8_t { Agrees, TooLong, Invalid, Differs, Throws };
+  enum class Kind : std::uint8_t { Agrees, Refused, Invalid, Differs, Throws };
   Kind kind = Kind::Agrees;
   std::string message = {};
   std::string options = {};  ///< As the command takes them.

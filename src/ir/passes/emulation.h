@@ -46,11 +46,11 @@ void expand_routines(Module& module, const Target& target);
 /// Computes on pairs of words where the target lacks 64-bit integers.
 void emulate_int64(Module& module, const Target& target);
 
+/// Computes on 64-bit integers one lane at a time, where the driver is `faulty_beyond_words`.
+void split_int64_lanes(Module& module, const Target& target);
+
 /// Cuts vectors into pieces of `max_lanes`, but for words that are stored whole to an 8- or 16-bit buffer.
 /// It adds only legal operations, and nothing may fold after it.
 void split_vectors(Module& module, const Target& target);
-
-/// Computes on 64-bit integers one lane at a time, where the driver is `faulty_beyond_words`.
-void split_int64_lanes(Module& module, const Target& target);
 
 }  // namespace lanecast::ir

@@ -45,10 +45,10 @@ constexpr Pass kPasses[] = {
     // Emulation is also written with every operation, and leaves much to fold.
     {"simplify", simplify},
     {"lower_arithmetic", lower_arithmetic},
+    {"split_int64_lanes", split_int64_lanes},
     {"split_vectors", split_vectors},
 
     // Nothing folds from here on: these choose spellings that folding would undo.
-    {"split_int64_lanes", split_int64_lanes},
     {"expand_ramps", expand_ramps},
     {"cast_to", cast_to},
     {"name_values", name_values},
