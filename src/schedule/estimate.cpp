@@ -144,6 +144,7 @@ bool suits_unrolling(Term reduce, double most_steps) {
 
 bool is_contraction(Term reduce) {
   constexpr std::size_t kMostReads = 64;
+  if (reduce->kind != Kind::Reduce) return false;
   const std::span<const Term> extents = bounds_of(reduce);
   if (!std::all_of(extents.begin(), extents.end(), [](Term extent) { return extent->sizes_only; })) return false;
   std::vector<Term> reads = find_all({&reduce->operands[0], 1}, Kind::Read);
