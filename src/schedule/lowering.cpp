@@ -192,7 +192,8 @@ ir::Expr Lowering::lower_apply(Term term) {
 ir::Expr Lowering::lower_edge_select(Term where) {
   const Term condition = where->operands[0];
   const Term lane = lane_of(condition);
-  if (!lane || condition->reads_memory || condition->has_reduction || launch_.planner().serial_threads()) return {};
+  const bool is_from_data = condition->reads_memory || condition->has_reduction || condition->lanes_from_data;
+  if (!lane || is_from_data || launch_.planner().serial_threads()) return {};
   const int lanes = lanes_in(lane);
   std::vector<Term> by_lane;
   for (int n = 0; n < lanes; ++n) by_lane.push_back(terms().substitute(condition, {{lane, terms().number(n)}}));

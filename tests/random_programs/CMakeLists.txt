@@ -8,3 +8,7 @@ target_link_libraries(random_programs PRIVATE lanecast_driver lanecast_frontend 
 
 add_test(NAME random_programs COMMAND random_programs --count 24)
 lanecast_isolate_test(random_programs)
+
+# A GPU gets other schedules than the CPU drivers do.
+add_test(NAME random_programs_for_gpus COMMAND random_programs --count 100 --targets h100-opencl h100-vulkan)
+lanecast_isolate_test(random_programs_for_gpus)

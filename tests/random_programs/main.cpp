@@ -30,6 +30,7 @@ struct Settings {
   double seconds = 1e9;
   double shrink_seconds = 30;
   std::vector<std::string> devices = {"host", "opencl", "vulkan"};
+  std::vector<std::string> targets;
   bool print = false;
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
 };
@@ -72,6 +73,15 @@ void work(const Settings& settings, Tally& tally, int job) {
     const Sample sample = generate_sample(seed);
     if (settings.print) fmt::print("# seed {}\n{}\n", seed, sample.source());
     std::fflush(stdout);
+    for (const std::string& target : settings.targets) {
+      alarm(kHangSeconds);
+      const Verdict verdict = try_target(sample, target);
+      if (verdict.kind == Verdict::Kind::Agrees) continue;
+      ++tally.failed;
+      fmt::print("seed {} fails for {}: {}\n{}\n", seed, target, verdict.message.substr(0, kMessageShown),
+                 sample.source());
+      break;
+    }
     for (const Device& device : devices) {
       alarm(kHangSeconds);
       const Verdict verdict = try_sample(sample, device);
@@ -118,7 +128,8 @@ int supervise(const Settings& settings) {
       "{} programs, {} failed, {} refused as too much for a driver; {} elements compared, of which {} could have had "
       "any value\n",
       tally.finished.load(), tally.failed.load(), tally.refused.load(), tally.compared.load(), tally.undecided.load());
-  return tally.failed == 0 && tally.compared > tally.undecided ? 0 : 1;
+  const bool did_work = settings.devices.empty() ? tally.finished > 0 : tally.compared > tally.undecided;
+  return tally.failed == 0 && did_work ? 0 : 1;
 }
 
 }  // namespace
@@ -133,8 +144,10 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(1, lanecast::random_programs::kMostJobs));
   app.add_option("--seconds", settings.seconds, "Start no seed after this long");
   app.add_option("--shrink-seconds", settings.shrink_seconds, "Time to spend on shrinking each failure");
-  app.add_option("--devices", settings.devices, "Selectors");
+  CLI::Option* devices = app.add_option("--devices", settings.devices, "Selectors");
+  app.add_option("--targets", settings.targets, "Only compile, for these named targets")->excludes(devices);
   app.add_flag("--print", settings.print, "Show each program");
   CLI11_PARSE(app, argc, argv);
+  if (!settings.targets.empty()) settings.devices.clear();
   return lanecast::random_programs::supervise(settings);
 }

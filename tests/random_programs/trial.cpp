@@ -45,6 +45,19 @@ Options choose_options(const Sample& sample, const Device& device, Arguments inp
 
 }  // namespace
 
+Verdict try_target(const Sample& sample, const std::string& target) {
+  Options options{.plain = sample.plain};
+  for (const Size& size : sample.sizes) {
+    if (size.dynamic) options.dynamic.push_back(size.name);
+  }
+  try {
+    generate(compile(sample.source(), options), Emit::Plan, {}, {.target = target});
+  } catch (const Error& error) {
+    return {Verdict::Kind::Throws, error.what()};
+  }
+  return {};
+}
+
 Verdict try_sample(const Sample& sample, const Device& device) {
   const std::string source = sample.source();
   frontend::Program program;

@@ -19,4 +19,7 @@ struct Verdict {
 /// Runs a sample on a device, and compares its outputs with the reference interpreter's.
 Verdict try_sample(const Sample& sample, const Device& device);
 
+/// Only compiles, which needs no device and is far quicker.
+Verdict try_target(const Sample& sample, const std::string& target);
+
 }  // namespace lanecast::random_programs

@@ -63,6 +63,7 @@ const Case kCases[] = {
     {"guarded_scan", "(x: i32[M, N]) -> (y: i32[M, N]) { y[i, j] = where(j < N - 1, cumsum[j](x[i, j + 1]), 0) }", kMaps},
     {"scan_of_some_steps", "(x: i32[M, N]) -> (y: i32[M, N]) { y[i, j] = where(j < 2 || i < 1, x[i, j], cumsum[j](x[i, j])) }", matrices({{5, 3}, {40, 9}, {1, 7}})},
     {"scan_of_ragged_sums", "(x: i32[M, N]) -> (y: i32[M, N]) { y[i, j] = cumsum[j](sum[k < x[i, j] % 5](i32(k + i))) }", kMaps},
+    {"scan_as_condition", "(x: f32[M, N]) -> (y: f32[M, N]) { y[i < M, j < N] = where(cummax[i](bool(j // 2 + i % 3)), x[i, j], -1) }", kMaps},
     {"sums_that_vanish", "(x: f32[M, N]) -> (y: f32[M]) { z[i < M, j < N] = j - j; s[i < M, j < N] = sum[k < z[i, j] - 1](x[i, j]); y[i] = sum[j](exp(s[i, j])) }", kRows},
     {"histogram", "(x: u8[M, N]) -> (y: i32[10]) { y[x[i, j]] += 1 for i, j }", kRows},
     {"segment_sum", "(x: f32[M, N], at: i32[M], start: f32[10, N]) -> (y: f32[10, N] = start) { y[at[i], j] += x[i, j] for i, j }", kMaps},
