@@ -136,21 +136,28 @@ TEST(DriverFault, DoubleQuotientsRootsAndWideningsAreRoundedToNearest) {
   EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs));
 }
 
+bool is_spoiled(ir::Expr node, CodeFormat format) {
+  using enum ir::Op;
+  const int width = bit_width(node->type.scalar);
+  const bool is_routine = node->op == NativeRem || node->op == NativeFloatToInt || node->op == Div || node->op == Sqrt;
+  if (width == 64 && is_routine && format == CodeFormat::SpirV) return true;
+  if (!is_integer(node->type.scalar) || !is_lanewise(node->op)) return false;
+  if (width < 32) return node->op != Cast || node->type.lanes > 1;
+  const bool extends_signs = node->op == Cast && node->operands[0]->type.scalar == I32;
+  return width == 64 && node->type.lanes > 1 && !extends_signs;
+}
+
 TEST(DriverFault, NvidiaIsGivenNothingThatItSpoils) {
-  for (const Spoiled& fault : kDriverFaults) {
-    harness::Inputs inputs;
-    ir::Module module = with_every_type(fault.statements, inputs);
-    ir::legalise(module, named_target("h100-vulkan"));
-    ir::for_each_node(module.kernels[0].body, [&](ir::Expr node) {
-      const int width = bit_width(node->type.scalar);
-      const bool is_risky = is_integer(node->type.scalar) && (width < 32 || (width == 64 && node->type.lanes > 1));
-      const bool narrows_for_store = node->op == ir::Op::Cast && node->type.lanes == 1;
-      using enum ir::Op;
-      const bool is_routine =
-          node->op == NativeRem || node->op == NativeFloatToInt || node->op == Div || node->op == Sqrt;
-      EXPECT_FALSE(width == 64 && is_routine) << fault.name;
-      EXPECT_FALSE(is_risky && is_lanewise(node->op) && !narrows_for_store) << fault.name << ": " << name_of(node->op);
-    });
+  for (const CodeFormat format : {CodeFormat::OpenClC, CodeFormat::SpirV}) {
+    for (const Spoiled& fault : kDriverFaults) {
+      harness::Inputs inputs;
+      ir::Module module = with_every_type(fault.statements, inputs);
+      ir::legalise(module, named_target("h100", format));
+      ir::for_each_node(module.kernels[0].body, [&](ir::Expr node) {
+        EXPECT_FALSE(is_spoiled(node, format))
+            << fault.name << " for " << api_name(format) << ": " << name_of(node->op);
+      });
+    }
   }
 }
 
