@@ -35,8 +35,8 @@ class Generator {
 
   Sample run() {
     choose_sizes();
-    sample_.plain = dice_.percent(8);
-    if (!sample_.plain && dice_.percent(25)) sample_.knob_seed = dice_.bits();
+    sample_.plain = dice_.chance(8);
+    if (!sample_.plain && dice_.chance(25)) sample_.knob_seed = dice_.next();
     for (int count = 1 + dice_.below(4); count > 0; --count) {
       const int kind = dice_.below(100);
       add(kind < 58   ? definition()
@@ -51,7 +51,7 @@ class Generator {
 
  private:
   void choose_sizes() {
-    const bool any_dynamic = dice_.percent(35);
+    const bool any_dynamic = dice_.chance(35);
     for (const Text name : {"A", "B", "C", "D"}) {
       const int kind = dice_.below(100);
       const std::int64_t value = kind < 1    ? 0
@@ -59,11 +59,11 @@ class Generator {
                                  : kind < 65 ? dice_.pick({8, 16, 32, 64, 128, 256})
                                  : kind < 90 ? 10 + dice_.below(130)
                                              : dice_.pick({1000, 1024, 1031, 4096, 5003, 70001});
-      sample_.sizes.push_back({name, value, any_dynamic && dice_.percent(70)});
+      sample_.sizes.push_back({name, value, any_dynamic && dice_.chance(70)});
     }
   }
 
-  Type any_type() { return dice_.percent(30) ? Type::F32 : static_cast<Type>(dice_.below(13)); }
+  Type any_type() { return dice_.chance(30) ? Type::F32 : static_cast<Type>(dice_.below(13)); }
   Type computed_type() {
     return dice_.pick(
         {Type::F32, Type::F32, Type::F32, Type::I32, Type::I32, Type::I64, Type::U32, Type::U64, Type::F64});
@@ -76,8 +76,8 @@ class Generator {
   std::string fresh_name(char letter) { return fmt::format("{}{:03}", letter, names_++); }
 
   void add(Array statement) {
-    statement.is_output = dice_.percent(40);
-    statement.data_seed = dice_.bits();
+    statement.is_output = dice_.chance(40);
+    statement.data_seed = dice_.next();
     sample_.statements.push_back(std::move(statement));
     open_.clear();
   }
@@ -134,7 +134,7 @@ class Generator {
       if (without < rank) seen.erase(seen.begin() + static_cast<std::ptrdiff_t>(without));
       std::swap(seen, open_);
       Tree tree = read(stored, true);
-      if (dice_.percent(15)) tree = {"max($, 1)", {tree}};
+      if (dice_.chance(15)) tree = {"max($, 1)", {tree}};
       open_ = seen;
       return tree;
     };
@@ -144,7 +144,7 @@ class Generator {
                  {operand(rank - 1), operand(rank - 2)},
                  type};
     open_.resize(rank);
-    if (dice_.percent(40)) product = {"max($ + $, 0)", {product, value(type, 1)}, type};
+    if (dice_.chance(40)) product = {"max($ + $, 0)", {product, value(type, 1)}, type};
     array.definition.children = {product};
     return array;
   }
@@ -152,7 +152,7 @@ class Generator {
   /// The weights of a row softmax, for later statements to read or for attention to take at once.
   Array softmax() {
     Array score = begin_definition(Type::F32, 2, 20'000);
-    score.definition.children = {dice_.percent(50) ? read(Type::F32, true) : reduction(Type::F32, 2)};
+    score.definition.children = {dice_.chance(50) ? read(Type::F32, true) : reduction(Type::F32, 2)};
     if (score.axes.size() != 2) return score;
     const std::string rows = "i < " + size(score.axes[0]).name;
     const std::string s = score.name;
@@ -160,7 +160,7 @@ class Generator {
     Array result{.name = fresh_name('t'), .axes = score.axes};
     add(std::move(score));
     const int width = dice_.below(sample_.sizes.size());
-    if (extent_of(width) > 128 || dice_.percent(50)) {
+    if (extent_of(width) > 128 || dice_.chance(50)) {
       result.definition = {
           fmt::format("{0}[{1}, j] = {2} / sum[k](exp({3}[i, k] - max[m]({3}[i, m])))", result.name, rows, weight, s)};
       return result;
@@ -173,14 +173,14 @@ class Generator {
   }
 
   Array scatter() {
-    const bool adds = dice_.percent(70);
+    const bool adds = dice_.chance(70);
     const Type type = adds ? computed_type() : any_type();
     Array array = begin_definition(type, dice_.pick({1, 1, 2}));
     open_.clear();
     const bool is_empty =
         std::any_of(array.axes.begin(), array.axes.end(), [&](int axis) { return size(axis).value == 0; });
     if (is_empty || array.axes.empty()) return definition();
-    if (dice_.percent(35)) array.initial = input(array.type, array.axes).name;
+    if (dice_.chance(35)) array.initial = input(array.type, array.axes).name;
     const std::string indices = open_indices(dice_.pick({1, 1, 2}), false);
     array.definition = {array.name + "["};
     for (const int axis : array.axes) {
@@ -200,7 +200,7 @@ class Generator {
     if (choices.empty()) return definition();
     const Array from = dice_.pick(choices);
     Array array{.name = fresh_name('t'), .type = from.type, .axes = {from.axes.back()}};
-    if (from.axes.size() == 2 && dice_.percent(60)) {
+    if (from.axes.size() == 2 && dice_.chance(60)) {
       array.type = dice_.pick({Type::F32, Type::F16});
       array.axes = from.axes;
       array.definition = {fmt::format("{} = centred({}, $)", array.name, from.name), {value(Type::F32, 1)}};
@@ -215,9 +215,9 @@ class Generator {
 
   Array input(Type type, const Axes& axes) {
     for (const Array& known : sample_.inputs) {
-      if (known.type == type && known.axes == axes && dice_.percent(60)) return known;
+      if (known.type == type && known.axes == axes && dice_.chance(60)) return known;
     }
-    sample_.inputs.push_back({.name = fresh_name('x'), .type = type, .axes = axes, .data_seed = dice_.bits()});
+    sample_.inputs.push_back({.name = fresh_name('x'), .type = type, .axes = axes, .data_seed = dice_.next()});
     return sample_.inputs.back();
   }
 
@@ -241,10 +241,10 @@ class Generator {
   Tree subscript(int axis, int plain_chance) {
     const std::string index = index_on(axis);
     const std::string& extent = size(axis).name;
-    if (!index.empty() && dice_.percent(plain_chance)) return {index};
-    if (!index.empty() && dice_.percent(40)) return {fmt::format("{} - 1 - {}", extent, index)};
-    if (depth_of_reads_ > 0 || dice_.percent(50)) {
-      return {dice_.percent(50) ? "$ % " + extent : "clamp($, 0, " + extent + " - 1)", {affine()}};
+    if (!index.empty() && dice_.chance(plain_chance)) return {index};
+    if (!index.empty() && dice_.chance(40)) return {fmt::format("{} - 1 - {}", extent, index)};
+    if (depth_of_reads_ > 0 || dice_.chance(50)) {
+      return {dice_.chance(50) ? "$ % " + extent : "clamp($, 0, " + extent + " - 1)", {affine()}};
     }
     ++depth_of_reads_;
     Tree gathered{"i64($) % " + extent, {read(integer_type())}};
@@ -259,13 +259,13 @@ class Generator {
     std::int64_t elements = 1;
     for (const OpenIndex& index : open_) {
       if (axes.size() == kMostAxes) break;
-      if (index.axis < 0 || (!full && dice_.percent(20)) || elements * index.extent > kMostPoints) continue;
-      const int place = dice_.percent(75) ? static_cast<int>(axes.size()) : dice_.below(axes.size() + 1);
+      if (index.axis < 0 || (!full && dice_.chance(20)) || elements * index.extent > kMostPoints) continue;
+      const int place = dice_.chance(75) ? static_cast<int>(axes.size()) : dice_.below(axes.size() + 1);
       axes.insert(axes.begin() + place, index.axis);
       own.insert(own.begin() + place, index.name);
       elements *= index.extent;
     }
-    if (!full && !sample_.statements.empty() && dice_.percent(50)) {
+    if (!full && !sample_.statements.empty() && dice_.chance(50)) {
       const Array& earlier = sample_.statements[dice_.below(sample_.statements.size())];
       const Tree tree = read_of(earlier, {});
       return earlier.type == type ? tree : cast(type, tree);
@@ -287,8 +287,8 @@ class Generator {
       if ((falls_back || guarded) && i == loose) {
         tree.children.push_back(affine());
       } else {
-        tree.children.push_back(!own.empty() && (is_empty || dice_.percent(88)) ? Tree{own[i]}
-                                                                                : subscript(array.axes[i], 85));
+        tree.children.push_back(!own.empty() && (is_empty || dice_.chance(88)) ? Tree{own[i]}
+                                                                               : subscript(array.axes[i], 85));
       }
     }
     tree.pattern += "]";
@@ -306,16 +306,16 @@ class Generator {
   Tree literal(Type type) {
     if (type == Type::Bool) return {dice_.pick<Text>({"true", "false"})};
     if (is_float(type)) return {dice_.pick<Text>({"0", "1", "2", "0.5", "-1.5", "0.1", "3", "100"})};
-    if (dice_.percent(12))
+    if (dice_.chance(12))
       return {format_scalar(type, integer_bits(type, dice_.pick({lowest_value(type), highest_value(type)})))};
     const int magnitude = dice_.pick({0, 1, 2, 3, 4, 5, 7, 8, 16, 31, 100});
-    return {std::to_string(is_signed(type) && dice_.percent(25) ? -magnitude : magnitude)};
+    return {std::to_string(is_signed(type) && dice_.chance(25) ? -magnitude : magnitude)};
   }
 
   /// A second operand, which meets one of `type` in that type.
   Tree partner(Type type, int depth) {
-    if (dice_.percent(25)) return literal(type);
-    if (is_computed(type) && dice_.percent(15)) {
+    if (dice_.chance(25)) return literal(type);
+    if (is_computed(type) && dice_.chance(15)) {
       return value(dice_.pick({Type::Bool, Type::U8, Type::U16,
                                is_float(type)    ? Type::F16
                                : is_signed(type) ? Type::I8
@@ -326,13 +326,13 @@ class Generator {
   }
 
   Tree value(Type type, int depth) {
-    if (depth <= 0) return dice_.percent(88) ? read(type) : cast(type, dice_.percent(70) ? affine() : literal(type));
+    if (depth <= 0) return dice_.chance(88) ? read(type) : cast(type, dice_.chance(70) ? affine() : literal(type));
     const int kind = dice_.below(100);
     --depth;
     if (kind < 10) return cast(type, value(any_type(), depth));
     if (kind < 20)
       return {"where($, $, $)",
-              {value(dice_.percent(80) ? Type::Bool : integer_type(), depth), value(type, depth), partner(type, depth)},
+              {value(dice_.chance(80) ? Type::Bool : integer_type(), depth), value(type, depth), partner(type, depth)},
               type};
     if (kind < 36) return reduction(type, depth);
     if (kind < 41) return scan(type, depth);
@@ -354,7 +354,7 @@ class Generator {
   }
 
   Tree real_operation(Type type, int depth) {
-    if (dice_.percent(35)) {
+    if (dice_.chance(35)) {
       return {dice_.pick<Text>({"($ / $)", "($ / $)", "($ // $)", "($ % $)", "pow($, $)", "atan2($, $)"}),
               {value(type, depth), partner(type, depth)},
               type};
@@ -376,7 +376,7 @@ class Generator {
       return {dice_.pick<Text>({"($ << $)", "($ >> $)"}), {value(type, depth), partner(integer_type(), depth)}, type};
     if (kind < 75) return {dice_.pick<Text>({"($ // $)", "($ % $)"}), {value(type, depth), partner(type, depth)}, type};
     return {dice_.pick<Text>({"($ & $)", "($ | $)", "($ ^ $)"}),
-            {value(type, depth), dice_.percent(30) ? literal(type) : value(type, depth)},
+            {value(type, depth), dice_.chance(30) ? literal(type) : value(type, depth)},
             type};
   }
 
@@ -396,28 +396,27 @@ class Generator {
               Type::Bool};
     const Text form = dice_.pick<Text>({"($ < $)", "($ <= $)", "($ > $)", "($ >= $)", "($ == $)", "($ != $)"});
     if (kind < 55) return {form, {affine(), {any_index()}}, Type::Bool};
-    return {
-        form, {value(type, depth), dice_.percent(40) ? value(any_type(), depth) : partner(type, depth)}, Type::Bool};
+    return {form, {value(type, depth), dice_.chance(40) ? value(any_type(), depth) : partner(type, depth)}, Type::Bool};
   }
 
   Tree reduction(Type type, int depth) {
     const std::size_t outer = open_.size();
-    const bool finds_place = type == Type::I64 && dice_.percent(50);
+    const bool finds_place = type == Type::I64 && dice_.chance(50);
     std::string indices =
-        finds_place || dice_.percent(80) ? open_indices(finds_place ? 1 : dice_.pick({1, 1, 1, 2}), false) : "";
+        finds_place || dice_.chance(80) ? open_indices(finds_place ? 1 : dice_.pick({1, 1, 1, 2}), false) : "";
     Tree tree{.type = type};
     if (indices.empty() || (finds_place && size(open_.back().axis).value == 0)) {
       open_.resize(outer);
       if (points() * 5 > kMostPoints) return value(type, 0);
-      tree.children = {finds_place || dice_.percent(40) ? Tree{dice_.pick<Text>({"1", "3", "4"})}
-                                                        : Tree{"i64($) % 7 - 1", {value(Type::I32, 0)}}};
+      tree.children = {finds_place || dice_.chance(40) ? Tree{dice_.pick<Text>({"1", "3", "4"})}
+                                                       : Tree{"i64($) % 7 - 1", {value(Type::I32, 0)}}};
       open_.push_back({std::string(1, static_cast<char>('i' + outer)), -1, 5, false});
       indices = open_.back().name + " < $";
     }
     Text name = dice_.pick<Text>({"max", "min"});
     if (type == Type::Bool) name = dice_.pick<Text>({"any", "all"});
-    if (is_computed(type) && dice_.percent(70))
-      name = dice_.percent(8) ? "prod" : is_float(type) && dice_.percent(25) ? "mean" : "sum";
+    if (is_computed(type) && dice_.chance(70))
+      name = dice_.chance(8) ? "prod" : is_float(type) && dice_.chance(25) ? "mean" : "sum";
     if (finds_place) name = dice_.pick<Text>({"argmax", "argmin"});
     tree.pattern = fmt::format("{}[{}]($)", name, indices);
     tree.children.push_back(value(finds_place ? any_type() : type, depth));
@@ -429,11 +428,11 @@ class Generator {
     if (open_.empty()) return value(type, depth);
     const OpenIndex index = dice_.pick(open_);
     if (!index.can_scan) return value(type, depth);
-    const Text name = is_computed(type) && dice_.percent(70) ? "cumsum" : "cummax";
+    const Text name = is_computed(type) && dice_.chance(70) ? "cumsum" : "cummax";
     return {fmt::format("{}[{}]($)", name, index.name), {value(type, depth)}, type};
   }
 
-  Dice dice_;
+  Random dice_;
   Sample sample_;
   std::vector<OpenIndex> open_;
   int names_ = 0;

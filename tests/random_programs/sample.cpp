@@ -34,20 +34,20 @@ std::string declare(const Sample& sample, const Array& array) {
                      array.initial.empty() ? "" : " = " + array.initial);
 }
 
-double random_real(Dice& dice, int style) {
+double random_real(Random& dice, int style) {
   if (style == 0) return dice.below(9) - 4;
   if (style == 1) return (dice.below(65) - 32) / 8.0;
-  if (style == 2 && dice.percent(3))
+  if (style == 2 && dice.chance(3))
     return dice.pick<double>({0, 1, -1, 0.5, 65504, -3e9, 1e-3, INFINITY, -INFINITY, NAN});
   return (dice.below(2'000'001) - 1'000'000) / 333'333.0;
 }
 
-WideInt random_integer(Dice& dice, ScalarType type, int style) {
-  if (type == ScalarType::Bool) return dice.percent(style == 0 ? 97 : style == 1 ? 3 : 50);
-  if (style == 2 && dice.percent(20)) {
+WideInt random_integer(Random& dice, ScalarType type, int style) {
+  if (type == ScalarType::Bool) return dice.chance(style == 0 ? 97 : style == 1 ? 3 : 50);
+  if (style == 2 && dice.chance(20)) {
     return dice.pick<WideInt>({lowest_value(type), highest_value(type), -1, 0, WideInt{1} << (bit_width(type) - 1)});
   }
-  if (style == 3) return dice.bits();
+  if (style == 3) return dice.next();
   return dice.below(style == 0 ? 8 : 100) - (is_signed(type) ? 3 : 0);
 }
 
@@ -164,7 +164,7 @@ Sample shrink(Sample sample, const std::function<bool(const Sample&)>& fails, do
 }
 
 std::vector<std::byte> make_data(const Array& input, std::int64_t elements) {
-  Dice dice(input.data_seed);
+  Random dice(input.data_seed);
   const int style = dice.below(4);
   const std::size_t width = size_of(input.type);
   std::vector<std::byte> bytes(elements * width);

@@ -5,34 +5,15 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <random>
 #include <string>
 #include <vector>
 
+#include "algebra/random/random.h"
 #include "lanecast/scalar_type.h"
 
 namespace lanecast::random_programs {
 
-/// Gives the same numbers under every compiler and library.
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
-
-  std::uint64_t bits() { return engine_(); }
-  int below(std::size_t count) { return static_cast<int>(engine_() % count); }
-  bool percent(int chance) { return below(100) < chance; }
-  template <typename T>
-  T pick(std::initializer_list<T> choices) {
-    return choices.begin()[below(choices.size())];
-  }
-  template <typename T>
-  T pick(const std::vector<T>& choices) {
-    return choices[below(choices.size())];
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
+using test::Random;
 
 struct Tree {
   std::string pattern = {};  ///< Each '$' stands for the next child.

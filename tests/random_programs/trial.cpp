@@ -35,9 +35,9 @@ Options choose_options(const Sample& sample, const Device& device, Arguments inp
     if (size.dynamic) text += " --dynamic " + options.dynamic.emplace_back(size.name);
   }
   if (sample.knob_seed == 0 || device.info().api == "host") return options;
-  Dice dice(sample.knob_seed);
+  Random dice(sample.knob_seed);
   for (const KnobInfo& knob : knobs(compile(sample.source(), options), inputs)) {
-    if (knob.values.empty() || dice.percent(50)) continue;
+    if (knob.values.empty() || dice.chance(50)) continue;
     text += fmt::format(" --set {}={}", knob.name, options.knobs[knob.name] = dice.pick(knob.values));
   }
   return options;
