@@ -36,8 +36,8 @@ struct Quirks {
   bool accurate_native_maths = false;
   /// A thread's elements of a matrix are the cells that `ir::cell_of` names, as on NVIDIA's units.
   bool known_matrix_layout = false;
-  /// NVIDIA's compilers spoil some arithmetic on 8- and 16-bit integers, and on vectors of 64-bit ones. CUDA programs
-  /// and shaders seldom have either.
+  /// NVIDIA's compilers spoil some arithmetic on 8- and 16-bit integers, and on vectors of 64-bit ones. Under Vulkan
+  /// they also spoil kernels with the operations of `expand_routines`.
   bool faulty_beyond_words = false;
 
   bool operator==(const Quirks&) const = default;

@@ -1,5 +1,5 @@
 // 64-bit operations that GPUs have no instruction for. Where a kernel has one of them, NVIDIA's Vulkan driver
-// compiles other parts of it wrongly, about once in a thousand random kernels.
+// may compile other parts of it wrongly.
 
 #include <utility>
 #include <vector>
@@ -15,26 +15,14 @@ namespace {
 constexpr ScalarType kLong = ScalarType::U64;
 
 Expr high_half(Expr value) { return binary(Op::NativeShiftRight, value, 32); }
-Expr low_half(Expr value) { return cast(kLong, cast(kWord, value)); }
+word_pair::Pair long_halves(Expr value) { return {cast(kLong, cast(kWord, value)), high_half(value)}; }
+Expr overflow_of_product(Expr a, Expr b) { return word_pair::product_high(a, b, long_halves); }
 
 word_pair::Pair words_of(Expr value) { return {cast(kWord, value), cast(kWord, high_half(cast(kLong, value)))}; }
 
 Expr joined(word_pair::Pair words) {
   const Expr high = binary(Op::NativeShiftLeft, cast(kLong, words.high), 32);
   return high | cast(kLong, words.low);
-}
-
-/// Bits 64 and up of the product.
-Expr overflow_of_product(Expr a, Expr b) {
-  const word_pair::Pair x = {low_half(a), high_half(a)};
-  const word_pair::Pair y = {low_half(b), high_half(b)};
-  const Expr lowest = high_half(x.low * y.low);
-  const Expr first = x.high * y.low + lowest;
-  const Expr first_low = low_half(first);
-  const Expr second = x.low * y.high + first_low;
-  const Expr top = x.high * y.high;
-  const Expr partial = top + high_half(first);
-  return partial + high_half(second);
 }
 
 /// At most 2^64 / divisor, and less than 2 below it.

@@ -12,18 +12,7 @@ Expr count_of(Expr condition, Expr model) {
   return call(Op::Select, {condition, typed_as(model, 1), typed_as(model, 0)});
 }
 
-/// The high word of the product of two words, from their halves.
-Expr product_high(Expr a, Expr b) {
-  const Pair x = {a & 0xffff, a >> 16};
-  const Pair y = {b & 0xffff, b >> 16};
-  const Expr lowest = (x.low * y.low) >> 16;
-  const Expr first = x.high * y.low + lowest;
-  const Expr first_low = first & 0xffff;
-  const Expr second = x.low * y.high + first_low;
-  const Expr top = x.high * y.high;
-  const Expr partial = top + (first >> 16);
-  return partial + (second >> 16);
-}
+Pair half_words(Expr word) { return {word & 0xffff, word >> 16}; }
 
 Expr unsigned_to_f32(Pair a) {
   // The top 32 bits, and a last one that says whether any below them is set, round as the whole does.
@@ -72,9 +61,19 @@ Pair subtract(Pair a, Pair b) {
 
 Pair negate(Pair a) { return subtract(extend(typed_as(a.low, 0)), a); }
 
+Expr product_high(Expr a, Expr b, Pair (*halves)(Expr)) {
+  const Pair x = halves(a);
+  const Pair y = halves(b);
+  const Expr lowest = halves(x.low * y.low).high;
+  const Pair first = halves(x.high * y.low + lowest);
+  const Pair second = halves(x.low * y.high + first.low);
+  const Expr partial = x.high * y.high + first.high;
+  return partial + second.high;
+}
+
 Pair multiply(Pair a, Pair b) {
   const Expr crossed = call(Op::Add, {a.low * b.high, a.high * b.low});
-  return {a.low * b.low, product_high(a.low, b.low) + crossed};
+  return {a.low * b.low, product_high(a.low, b.low, half_words) + crossed};
 }
 
 // A shift by 32 or more gives 0, and so does one by a count that has wrapped below 0.

@@ -22,6 +22,8 @@ Pair add(Pair a, Pair b);
 Pair subtract(Pair a, Pair b);
 Pair negate(Pair a);
 Pair multiply(Pair a, Pair b);
+/// What overflows from the product of two unsigned values, given their `halves` in the same type.
+Expr product_high(Expr a, Expr b, Pair (*halves)(Expr));
 /// The count is a `u32` below 64.
 Pair shift_left(Pair a, Expr count);
 Pair shift_right(Pair a, Expr count, bool is_signed);
