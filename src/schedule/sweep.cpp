@@ -77,11 +77,13 @@ void sweep(Lowering& lowering, const Gait& gait, Term length, const std::string&
 
 void sweep_with_tail(Terms& terms, const Gait& gait, Term length,
                      const std::function<void(const Gait&, Term, Term)>& walk) {
-  const Term left_over = terms.mod(length, terms.number(gait.lanes));
-  if (is_constant(left_over, 0)) {
+  if (is_constant(terms.mod(length, terms.number(gait.lanes)), 0)) {
     walk(gait, terms.number(0), length);
     return;
   }
+  // A varying extent may be negative, which leaves nothing over.
+  length = terms.max(length, terms.number(0));
+  const Term left_over = terms.mod(length, terms.number(gait.lanes));
   const Term whole = terms.mul(terms.floor_div(length, gait.lanes), gait.lanes);
   Gait vectors = gait;
   vectors.longest = 0;

@@ -55,6 +55,7 @@ const Case kCases[] = {
     {"both_ways", "(x: f32[M, N]) -> (y: f32[M, N]) { y[i, j] = x[i, j] - max[k](x[i, k]) - min[k](x[k, j]) }", kMaps},
     {"triangle", "(x: f32[M, N]) -> (y: f32[M]) { y[i] = sum[j < min(i + 1, N)](x[i, j]) }", kRows},
     {"ragged", "(x: f32[M, N], n: u8[M]) -> (y: f32[M, N]) { y[i, j] = sum[k < n[i] - 2](x[i, j + k] ?? 0) }", kMaps},
+    {"negative_extents", "(x: f32[M, N], n: u8[M]) -> (y: f32[M], z: f32[M]) { y[i] = min[j](x[i, j]) + sum[k < n[i] % 4 - 3](1.0 + k); z[i] = sum[j](x[i, j]) + max(max[k < i % 8 - 6](x[i, k % N]), -9) }", matrices({{48, 512}, {131, 77}, {9000, 20}, {1, 54}})},
     {"guarded_reduction", "(x: f32[M, N]) -> (y: f32[M]) { y[i < M] = where(i > 0, sum[j](x[i - 1, j]), 0) }", kMaps},
     {"nearest", "(p: f32[M, 20], c: f32[N, 20]) -> (y: i64[M]) { y[i] = argmin[j](sum[d](abs(p[i, d] - c[j, d]))) }", matrices({{700, 128}, {131, 97}})},
     {"all_pairs", "(p: f32[M, 3], q: f32[N, 3]) -> (y: f32[M, 3]) { r[i, j, c] = q[j, c] - p[i, c]; y[i, c] = sum[j](r[i, j, c] * rsqrt(1 + sum[k](r[i, j, k] * r[i, j, k]))) }", matrices({{256, 1024}, {131, 777}})},
