@@ -46,26 +46,41 @@ struct Tally {
   std::atomic<std::int64_t> seed_of_job[kMostJobs];
 };
 
-void report(std::int64_t seed, const Sample& sample, const Device& device, const Verdict& verdict,
+struct Trial {
+  std::string place;
+  std::function<Verdict(const Sample&)> run;
+};
+
+std::vector<Trial> trials_of(const Settings& settings) {
+  std::vector<Trial> trials;
+  for (const std::string& target : settings.targets)
+    trials.push_back({target, [target](const Sample& sample) { return try_for_target(sample, target); }});
+  for (const std::string& selector : settings.devices) {
+    const Device device(selector);
+    trials.push_back({device.info().id, [device](const Sample& sample) { return try_on_device(sample, device); }});
+  }
+  return trials;
+}
+
+void report(std::int64_t seed, const Sample& sample, const Trial& trial, const Verdict& verdict,
             const Settings& settings) {
   const auto same_fault = [&](const Sample& candidate) {
     alarm(kHangSeconds);
-    const Verdict again = try_sample(candidate, device);
+    const Verdict again = trial.run(candidate);
     return again.kind == verdict.kind &&
            (again.kind == Verdict::Kind::Differs || again.message.starts_with(verdict.message.substr(0, kMessageKept)));
   };
   const Sample small =
       verdict.kind == Verdict::Kind::Invalid ? sample : shrink(sample, same_fault, settings.shrink_seconds);
-  const Verdict last = try_sample(small, device);
+  const Verdict last = trial.run(small);
   const Verdict& shown = last.kind == verdict.kind ? last : verdict;
-  fmt::print("seed {} fails on {}{}: {}\n{}\n", seed, device.info().id, shown.options,
+  fmt::print("seed {} fails on {}{}: {}\n{}\n", seed, trial.place, shown.options,
              shown.message.substr(0, kMessageShown), small.source());
   std::fflush(stdout);
 }
 
 void work(const Settings& settings, Tally& tally, int job) {
-  std::vector<Device> devices;
-  for (const std::string& selector : settings.devices) devices.emplace_back(selector);
+  const std::vector<Trial> trials = trials_of(settings);
   while (std::chrono::duration<double>(std::chrono::steady_clock::now() - settings.start).count() < settings.seconds) {
     const std::int64_t seed = settings.first + tally.taken++;
     if (seed >= settings.first + settings.count) return;
@@ -73,24 +88,15 @@ void work(const Settings& settings, Tally& tally, int job) {
     const Sample sample = generate_sample(seed);
     if (settings.print) fmt::print("# seed {}\n{}\n", seed, sample.source());
     std::fflush(stdout);
-    for (const std::string& target : settings.targets) {
+    for (const Trial& trial : trials) {
       alarm(kHangSeconds);
-      const Verdict verdict = try_target(sample, target);
-      if (verdict.kind == Verdict::Kind::Agrees) continue;
-      ++tally.failed;
-      fmt::print("seed {} fails for {}: {}\n{}\n", seed, target, verdict.message.substr(0, kMessageShown),
-                 sample.source());
-      break;
-    }
-    for (const Device& device : devices) {
-      alarm(kHangSeconds);
-      const Verdict verdict = try_sample(sample, device);
+      const Verdict verdict = trial.run(sample);
       tally.compared += verdict.compared;
       tally.undecided += verdict.undecided;
       if (verdict.kind == Verdict::Kind::Refused) ++tally.refused;
       if (verdict.kind <= Verdict::Kind::Refused) continue;
       ++tally.failed;
-      report(seed, sample, device, verdict, settings);
+      report(seed, sample, trial, verdict, settings);
       break;
     }
     ++tally.finished;
@@ -128,8 +134,7 @@ int supervise(const Settings& settings) {
       "{} programs, {} failed, {} refused as too much for a driver; {} elements compared, of which {} could have had "
       "any value\n",
       tally.finished.load(), tally.failed.load(), tally.refused.load(), tally.compared.load(), tally.undecided.load());
-  const bool did_work = settings.devices.empty() ? tally.finished > 0 : tally.compared > tally.undecided;
-  return tally.failed == 0 && did_work ? 0 : 1;
+  return tally.failed == 0 && tally.compared > tally.undecided ? 0 : 1;
 }
 
 }  // namespace
@@ -145,7 +150,7 @@ int main(int argc, char** argv) {
   app.add_option("--seconds", settings.seconds, "Start no seed after this long");
   app.add_option("--shrink-seconds", settings.shrink_seconds, "Time to spend on shrinking each failure");
   CLI::Option* devices = app.add_option("--devices", settings.devices, "Selectors");
-  app.add_option("--targets", settings.targets, "Only compile, for these named targets")->excludes(devices);
+  app.add_option("--targets", settings.targets, "Interpret the code for these named targets")->excludes(devices);
   app.add_flag("--print", settings.print, "Show each program");
   CLI11_PARSE(app, argc, argv);
   if (!settings.targets.empty()) settings.devices.clear();

@@ -17,9 +17,9 @@ struct Verdict {
 };
 
 /// Runs a sample on a device, and compares its outputs with the reference interpreter's.
-Verdict try_sample(const Sample& sample, const Device& device);
+Verdict try_on_device(const Sample& sample, const Device& device);
 
-/// Only compiles, which needs no device and is far quicker.
-Verdict try_target(const Sample& sample, const std::string& target);
+/// The same with no device: it compiles for a named target, and the IR interpreter runs the legal form.
+Verdict try_for_target(const Sample& sample, const std::string& target);
 
 }  // namespace lanecast::random_programs
