@@ -21,7 +21,7 @@ std::string describe_limits(const Target& target) {
                      target.max_workgroup_threads, target.max_workgroup, target.max_groups, target.shared_bytes,
                      target.max_buffer_bytes, target.max_buffers, target.argument_bytes, quirks.loop_iteration_limit,
                      quirks.ptx_retarget, quirks.static_shared_bytes, quirks.accurate_native_maths,
-                     quirks.known_matrix_layout, quirks.faulty_beyond_words));
+                     quirks.known_matrix_layout, quirks.nvidia_faults));
 }
 
 }  // namespace

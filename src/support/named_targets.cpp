@@ -85,7 +85,7 @@ Target h100(CodeFormat format) {
   target.max_groups = {INT32_MAX, 65535, 65535};
   target.shared_bytes = 48 * kKiB;
   target.max_buffer_bytes = 16 * kGiB;
-  target.quirks = {.accurate_native_maths = true, .known_matrix_layout = true, .faulty_beyond_words = true};
+  target.quirks = {.accurate_native_maths = true, .known_matrix_layout = true, .nvidia_faults = true};
   if (format == CodeFormat::OpenClC) {
     target.quirks.inline_ptx = 90;
     target.quirks.ptx_retarget = true;

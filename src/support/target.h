@@ -36,9 +36,8 @@ struct Quirks {
   bool accurate_native_maths = false;
   /// A thread's elements of a matrix are the cells that `ir::cell_of` names, as on NVIDIA's units.
   bool known_matrix_layout = false;
-  /// NVIDIA's compilers spoil some arithmetic on 8- and 16-bit integers, and on vectors of 64-bit ones. Under Vulkan
-  /// they also spoil kernels with the operations of `expand_routines`.
-  bool faulty_beyond_words = false;
+  /// Code must avoid what NVIDIA's compilers spoil, which docs/devices.md lists.
+  bool nvidia_faults = false;
 
   bool operator==(const Quirks&) const = default;
 };

@@ -6,6 +6,7 @@
 
 #include "emulation/targets.h"
 #include "ir/passes/passes.h"
+#include "ir/text.h"
 #include "support/named_targets.h"
 
 namespace lanecast::emulation_test {
@@ -13,7 +14,7 @@ namespace {
 
 const harness::Options kAsNvidia = {.adjust = [](Target& target) {
   target.cpu = false;
-  target.quirks.faulty_beyond_words = true;
+  target.quirks.nvidia_faults = true;
 }};
 
 struct Spoiled {
@@ -49,13 +50,18 @@ constexpr Spoiled kDriverFaults[] = {
      " y_u32[i] = u32((x_i64[x_i16[i] if u16(x_i16[i]) < 16] & 1) * 288230376151711744 >> 32) * 77 }"},
     {"WordOfBytes",
      "y_i8[0 +: 4] = x_i8[8 +: 4] - 1  y_i8[5 +: 3] = x_i8[9 +: 3] * 3  y_i16[2 +: 2] = i16x2(y_i8[0 +: 2])"},
+    {"SignOfTheMagnitudeOfNan",
+     "let m = abs(x_f32[0 +: 16])  y_u32[0 +: 16] = u32x16(m >= 0.0)  y_i32[0 +: 16] = i32x16(-m < 3.0)"
+     " y_i16[0 +: 16] = i16x16(is_nan(min(m, -3.0)))  var v = m[13]  y_i8[0] = i8(-0.5 < v)"},
+    {"ChosenNanBesideANumber", "y_bf16[0 +: 16] = bf16x16(max(f32x16(x_bf16[0 +: 16]), 1.0))"},
+    {"ChosenSmallNanBesideANumber", "let v = x_bf16[0 +: 16]  y_bf16[0 +: 16] = select(v < 1.0, 1.0, v)"},
     {"ShiftedLongs", "y_i64[ramp(15, -1, 8)] = i64x8((i64x8(x_u32[3 +: 8]) << i32x8(1))[0 +: 2], i64x2(1), i64x4(1))"},
 };
 
 ir::Module with_every_type(const char* statements, harness::Inputs& inputs) {
   std::string read;
   std::string written;
-  for (const ScalarType type : {I8, I16, I32, U32, I64, F32}) {
+  for (const ScalarType type : {I8, I16, I32, U32, I64, BF16, F32}) {
     read += fmt::format("x_{0}: {0}[16], ", name_of(type));
     written += fmt::format("y_{0}: {0}[16], ", name_of(type));
     inputs.values.push_back(harness::pack(type, harness::edge_values(type)));
@@ -80,6 +86,43 @@ TEST(DriverFault, ZeroOverItselfIsNanWithoutFloatControls) {
   harness::Inputs inputs;
   const ir::Module module = with_every_type("let v = f32x4(x_i32[0 +: 4])  y_f32[0 +: 4] = v / v", inputs);
   EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, {.family = "minimal", .ulps = 3}));
+}
+
+TEST(DriverFault, ChoicesKeepNanWithoutFloatControls) {
+  harness::Inputs inputs;
+  const ir::Module module = with_every_type(R"(
+    let x = x_f32[0 +: 16]  let c = f32x16(bitcast(u32x16, i64x8(1)) | 64)
+    y_f32[0 +: 16] = min(c, x)  y_u32[0 +: 16] = u32x16(max(c, x))  y_i32[0 +: 16] = i32x16(select(c < x, c, x))
+    y_i16[0 +: 16] = i16x16(select(x > 2.0, 2.0, x))  y_i8[0 +: 16] = i8x16(x != x) + i8x16(!(x <= 1.0)) * 2)",
+                                            inputs);
+  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kMinimal));
+}
+
+// Only some kernels show the fault, so this also checks that no mask is left to read.
+TEST(DriverFault, EitherOfTwoLanesIsNotTakenForBoth) {
+  const std::pair<const char*, const char*> forms[] = {
+      {"let m = v != 0", "m[0] || m[1]"},
+      {"var m = v == 0  m = m || v == 7", "!m[0] || !m[1]"},
+      {"let m = i32x2(v != 0)", "m[0] != 0 || m[1] != 0"},
+      {"let m = select(v != 0, u8x2(5), 0)", "(m[0] | m[1]) != 0"},
+  };
+  std::vector<std::uint64_t> bits = scrambled(256);
+  for (std::uint64_t& each : bits) each >>= 63;
+  const harness::Inputs inputs = {{harness::pack(U32, bits)}};
+  for (const auto& [definition, either] : forms) {
+    ir::Module module = harness::parse(fmt::format(R"(lcir 1
+      kernel k(x: u32[256]) -> (y: u32[128]) workgroup(64) groups(1) {{
+        let i = local_id.x  let v = x[i * 2 +: 2]  {}
+        for step in 0..i32(x[255] & 3) + 2 {{
+          let old = y[i * 2 +: 2 if boolx2(m)]
+          y[i * 2 +: 2 if boolx2(m)] = old * 3 + x[step * 8 +: 2 if step != 1 && i != 0 && ({})]
+        }}
+      }})",
+                                                   definition, either));
+    EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kAsNvidia)) << definition;
+    ir::legalise(module, named_target("h100-opencl"));
+    EXPECT_EQ(ir::print(module).find("mask_"), std::string::npos) << ir::print(module);
+  }
 }
 
 // The quotient's estimate is worst for the largest dividends, and where the divisor is beside a power of two.

@@ -77,7 +77,8 @@ void compare(const std::vector<Runner>& runners, int default_count) {
     for (const Runner& each : runners) {
       Runner runner = {minimal ? named_target("minimal", each.target.format) : each.target, each.device};
       if (seed % 4 == 2) runner.target.cpu = false;
-      if (seed % 8 == 2) runner.target.quirks.faulty_beyond_words = true;
+      // The minimal variant of a bundle avoids NVIDIA's faults too.
+      runner.target.quirks.nvidia_faults = seed % 8 == 2 || each.target.quirks.nvidia_faults;
       // A driver's compiler may take the process down with it.
       if (runner.device) fmt::print(stderr, "trying seed {} under {}\n", seed, api_name(runner.target.format));
       const std::string fault = difference(data, data.module, expected, runner);

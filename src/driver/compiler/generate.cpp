@@ -157,8 +157,7 @@ std::string make_bundle(List<Kernel> kernels, List<std::string> targets, bool va
     runtime::BundledKernel& entry = entry_for(detail::Access::state(kernel).declaration(), bundle);
     for (Destination& destination : destinations) {
       // Code for GPUs at large may meet a driver with this fault, and what avoids it is right on any other.
-      if (destination.device == nullptr && !destination.target.cpu)
-        destination.target.quirks.faulty_beyond_words = true;
+      if (destination.device == nullptr && !destination.target.cpu) destination.target.quirks.nvidia_faults = true;
       Executable executable = job.build(destination);
       if (validate) driver::validate(executable, destination.target);
       const Target target = without_unused_f64(job, destination, executable);

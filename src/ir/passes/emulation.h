@@ -39,15 +39,18 @@ void pack_narrow_vectors(Module& module, const Target& target);
 /// Computes in 32 bits on the 8- and 16-bit integers that the target lacks, or has only for loads and stores.
 void widen_narrow_integers(Module& module, const Target& target);
 
-/// Spells out the division of 64-bit integers where the target lacks them. Where a Vulkan driver is
-/// `faulty_beyond_words`, it also spells out their conversions, and the quotients, roots and widening of `f64`.
+/// Spells out the division of 64-bit integers where the target lacks them. For Vulkan with
+/// `nvidia_faults`, it also spells out their conversions, and the quotients, roots and widening of `f64`.
 void expand_routines(Module& module, const Target& target);
 
 /// Computes on pairs of words where the target lacks 64-bit integers.
 void emulate_int64(Module& module, const Target& target);
 
-/// Computes on 64-bit integers one lane at a time, where the driver is `faulty_beyond_words`.
-void split_int64_lanes(Module& module, const Target& target);
+/// Tests for NaN beside each comparison of floats in which a GPU's Vulkan driver might overlook one.
+void guard_comparisons(Module& module, const Target& target);
+
+/// With `nvidia_faults`, computes one lane at a time on 64-bit integers, and on masks whose lanes are read.
+void split_lanes(Module& module, const Target& target);
 
 /// Cuts vectors into pieces of `max_lanes`, but for words that are stored whole to an 8- or 16-bit buffer.
 /// It adds only legal operations, and nothing may fold after it.

@@ -45,7 +45,8 @@ constexpr Pass kPasses[] = {
     // Emulation is also written with every operation, and leaves much to fold.
     {"simplify", simplify},
     {"lower_arithmetic", lower_arithmetic},
-    {"split_int64_lanes", split_int64_lanes},
+    {"guard_comparisons", guard_comparisons},
+    {"split_lanes", split_lanes},
     {"split_vectors", split_vectors},
 
     // Nothing folds from here on: these choose spellings that folding would undo.

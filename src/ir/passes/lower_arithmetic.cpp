@@ -120,16 +120,11 @@ Expr sign(Expr value) {
   return select(value > 0, like(value, 1), select(value < 0, like(value, -1), value));
 }
 
-/// Unless asked to preserve NaN, a GPU's Vulkan driver turns a choice of the larger value into a maximum that drops it.
-bool keeps_nan_in_choices(const Target& target, int width) {
-  return target.cpu || target.format == CodeFormat::OpenClC || (target.preserves_special_floats & width) != 0;
-}
-
 /// NaN wins. Each comparison is false for a NaN, and so keeps the operand that may be one.
 Expr extreme(bool largest, Expr a, Expr b, const Target& target) {
   const auto beats = [&](Expr first, Expr second) { return largest ? first > second : first < second; };
   const bool is_bound = b->op == Op::Constant && !std::isnan(float_value(b->type.scalar, b->bits));
-  if (is_bound && keeps_nan_in_choices(target, width_of(a))) return select(beats(b, a), b, a);
+  if (is_bound) return select(beats(b, a), b, a);
   // The inner choice is one instruction of a CPU; a GPU's comparison takes the `or` for nothing.
   if (target.cpu) return select(is_nan(a), a, select(beats(a, b), a, b));
   return select(either(beats(a, b), is_nan(a)), a, b);
@@ -146,15 +141,6 @@ Expr with_negative_zero(Op op, std::vector<Expr> operands, const Target& target)
   return op == Op::Fma ? operands[2] - negated : -negated;
 }
 
-/// Toward zero, for a value in range.
-Expr to_integer(ScalarType type, Expr real) {
-  if (type != ScalarType::U64) return fold(*real->pool, {Op::NativeFloatToInt, real->type.with_scalar(type), {real}});
-  // In halves, as NVIDIA's Vulkan saturates the low half of a whole conversion when that is all that is used.
-  const Expr high = to_integer(ScalarType::U32, real * 0x1p-32);
-  const Expr low = to_integer(ScalarType::U32, real - cast(real->type.scalar, high) * 0x1p32);
-  return binary(Op::NativeShiftLeft, cast(type, high), 32) | cast(type, low);
-}
-
 Expr saturate_to_integer(ScalarType type, Expr real) {
   const int precision = width_of(real) == 64 ? 53 : 24;
   const int value_bits = bit_width(type) - (is_signed(type) ? 1 : 0);
@@ -162,7 +148,8 @@ Expr saturate_to_integer(ScalarType type, Expr real) {
   const double last = beyond - std::ldexp(1, std::max(value_bits - precision, 0));
   const Expr bounded =
       binary(Op::NativeMin, binary(Op::NativeMax, real, static_cast<double>(lowest_value(type))), last);
-  Expr result = to_integer(bit_width(type) < 32 ? ScalarType::I32 : type, bounded);
+  const Type whole = real->type.with_scalar(bit_width(type) < 32 ? ScalarType::I32 : type);
+  Expr result = fold(*real->pool, {Op::NativeFloatToInt, whole, {bounded}});
   if (value_bits > precision) {
     result = select(real >= beyond, integer(*real->pool, result->type, highest_value(type)), result);
   }
@@ -200,7 +187,7 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
     case Op::ShiftLeft:
     case Op::ShiftRight: return shift(op == Op::ShiftLeft, a, b);
     case Op::Popcount:
-      if (target.quirks.faulty_beyond_words && bit_width(type) == 32 && a.facts.within(0, 0xffff))
+      if (target.quirks.nvidia_faults && bit_width(type) == 32 && a.facts.within(0, 0xffff))
         return count_few_bits(a.value);
       [[fallthrough]];
     case Op::Clz: return bit_width(type) == 32 ? Expr() : cast(type, count_bits(op, a.value));

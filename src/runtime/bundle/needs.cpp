@@ -20,7 +20,7 @@ std::vector<Need> offers(const Target& target) {
                max_workgroup_threads, max_workgroup, max_groups, shared_bytes, max_buffer_bytes, buffer_addresses,
                max_buffers, argument_bytes, quirks] = target;
   const auto& [loop_iteration_limit, inline_ptx, ptx_retarget, static_shared_bytes, accurate_native_maths,
-               known_matrix_layout, faulty_beyond_words] = quirks;
+               known_matrix_layout, nvidia_faults] = quirks;
   std::vector<Need> all = {
       {"SPIR-V version", format == CodeFormat::SpirV ? spirv_version : 0},
       {"i8", int8},

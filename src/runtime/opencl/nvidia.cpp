@@ -70,7 +70,7 @@ bool holds(const Context& context, const Quirks& quirks) try {
 void add_nvidia_quirks(Target& target, int architecture) {
   using enum ScalarType;
   target.quirks.accurate_native_maths = true;
-  target.quirks.faulty_beyond_words = true;
+  target.quirks.nvidia_faults = true;
   if (architecture < kVolta) return;
   target.quirks.inline_ptx = architecture;
   target.subgroup_size = kWarp;

@@ -131,7 +131,7 @@ void add_driver_knowledge(const PhysicalDevice& device, Target& target) {
     case VK_DRIVER_ID_NVIDIA_PROPRIETARY:
       target.fused_multiply_add = true;
       target.quirks.accurate_native_maths = true;
-      target.quirks.faulty_beyond_words = true;
+      target.quirks.nvidia_faults = true;
       target.quirks.known_matrix_layout = !target.matrix_shapes.empty();
       break;
     case VK_DRIVER_ID_MESA_LLVMPIPE:

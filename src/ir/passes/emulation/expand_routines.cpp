@@ -74,7 +74,7 @@ Expr expand_double_routine(Expr node, const std::vector<Expr>& operands, const T
 }  // namespace
 
 void expand_routines(Module& module, const Target& target) {
-  if (target.int64 && !(target.quirks.faulty_beyond_words && target.format == CodeFormat::SpirV)) return;
+  if (target.int64 && !(target.quirks.nvidia_faults && target.format == CodeFormat::SpirV)) return;
   for (Kernel& kernel : module.kernels) {
     if (!uses_type(kernel, [](Type type) { return bit_width(type.scalar) == 64; })) continue;
     rewrite_nodes(kernel.body, [&](Expr node, std::vector<Expr> operands) {

@@ -5,6 +5,7 @@
 #include "ir/passes/emulation.h"
 #include "ir/passes/emulation/lowering.h"
 #include "ir/passes/emulation/words.h"
+#include "ir/passes/flow.h"
 
 namespace lanecast::ir {
 namespace {
@@ -72,13 +73,15 @@ Expr unpack_f16(Expr half, bool hide_rounding) {
   return slice(call(Op::UnpackF16, {words}), 0, lanes);
 }
 
-bool only_moves(Op op) { return op == Op::Broadcast || op == Op::Concat || op == Op::Slice || op == Op::Select; }
-
 class SmallFloats : public Lowering {
  public:
   SmallFloats(Kernel& kernel, Pool& pool, const Target& target) : Lowering(kernel, pool), target_(target) {
     for (const Buffer* buffer : all_buffers()) {
       if (is_small({buffer->element})) reinterpret_buffer(buffer, ScalarType::U16);
+    }
+    if (target.quirks.nvidia_faults) {
+      float_conditions_ =
+          downstream(kernel.body, compares_floats, [](Expr node) { return node->type.scalar == ScalarType::Bool; });
     }
   }
 
@@ -94,8 +97,9 @@ class SmallFloats : public Lowering {
     if ((!gives_small && !takes_small) || node->op == Op::Load || node->op == Op::Variable)
       return Lowering::lower(node);
     if (node->op == Op::Constant || node->op == Op::Bitcast || only_moves(node->op)) {
-      return {with_type(node, gives_small ? node->type.with_scalar(ScalarType::U16) : node->type,
-                        first_parts(node->operands))};
+      std::vector<Expr> operands = first_parts(node->operands);
+      return {gives_small ? moved_bits(node, node->type.scalar, std::move(operands))
+                          : with_type(node, node->type, std::move(operands))};
     }
     if (gives_small && node->op == Op::Cast) {
       if (const Expr bits = unconverted(node->operands[0], node->type.scalar)) return {bits};
@@ -105,6 +109,15 @@ class SmallFloats : public Lowering {
       operands.push_back(is_small(operand->type) ? widen(operand) : one(operand));
     if (!gives_small) return {rebuild(node, std::move(operands))};
     return {round_to(node->type.scalar, with_type(node, node->type.with_scalar(ScalarType::F32), std::move(operands)))};
+  }
+
+  /// NVIDIA's compilers may choose between `bf16` bits as between the `f32` values that were compared, and a NaN then
+  /// spills into the other half of its word. The `min` hides the likeness, and changes only the payload of one NaN.
+  Expr moved_bits(Expr old, ScalarType small, std::vector<Expr> operands) const {
+    const Expr bits = with_type(old, old->type.with_scalar(ScalarType::U16), std::move(operands));
+    const bool may_spill =
+        small == ScalarType::BF16 && old->op == Op::Select && float_conditions_.contains(old->operands[0]);
+    return may_spill ? min(bits, 0xfffe) : bits;
   }
 
   Expr widen(Expr old) {
@@ -156,10 +169,11 @@ class SmallFloats : public Lowering {
       operands.push_back(is_float(operand->type.scalar) ? unconverted(operand, small) : one(operand));
       if (!operands.back()) return {};
     }
-    return with_type(old, type, std::move(operands));
+    return moved_bits(old, small, std::move(operands));
   }
 
   const Target& target_;
+  NodeSet float_conditions_;
   std::unordered_map<const Variable*, Expr> definitions_;
   std::unordered_map<Expr, bool> from_inputs_;
   std::array<std::unordered_map<Expr, Expr>, 2> unconverted_;

@@ -66,7 +66,7 @@ class Storage : public Lowering {
       // GPU compilers break a vector of narrow elements into several accesses, but not one of words.
       const bool gains = !target_.cpu && !is_thread_local && usage.has_wide_access && !usage.has_partial_store;
       // NVIDIA's Vulkan driver reads wrong bytes from a table of them.
-      const bool is_unsafe = buffer->space == Space::Constant && target_.quirks.faulty_beyond_words;
+      const bool is_unsafe = buffer->space == Space::Constant && target_.quirks.nvidia_faults;
       if (gains || is_unsafe) reinterpret_buffer(buffer, ScalarType::U32);
       return;
     }

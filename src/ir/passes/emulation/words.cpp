@@ -19,7 +19,7 @@ int lanes_at_once(Type type, int first) {
 bool is_narrow(ScalarType type) { return is_integer(type) && bit_width(type) < 32; }
 
 bool is_widened(const Target& target, ScalarType type) {
-  return is_narrow(type) && (!has_integer(target, type) || target.quirks.faulty_beyond_words);
+  return is_narrow(type) && (!has_integer(target, type) || target.quirks.nvidia_faults);
 }
 
 Expr pack_lanes(Expr value, int width) {
