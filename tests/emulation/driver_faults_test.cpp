@@ -52,7 +52,11 @@ constexpr Spoiled kDriverFaults[] = {
      "y_i8[0 +: 4] = x_i8[8 +: 4] - 1  y_i8[5 +: 3] = x_i8[9 +: 3] * 3  y_i16[2 +: 2] = i16x2(y_i8[0 +: 2])"},
     {"SignOfTheMagnitudeOfNan",
      "let m = abs(x_f32[0 +: 16])  y_u32[0 +: 16] = u32x16(m >= 0.0)  y_i32[0 +: 16] = i32x16(-m < 3.0)"
-     " y_i16[0 +: 16] = i16x16(is_nan(min(m, -3.0)))  var v = m[13]  y_i8[0] = i8(-0.5 < v)"},
+     " y_i16[0 +: 16] = i16x16(is_nan(min(m, -3.0)))  var v = m[13]  y_i8[0] = i8(-0.5 < v)"
+     " y_i64[0] = i64(f64(m[13]) >= 0.0)"},
+    {"ShiftedNegatedMagnitude",
+     "y_i32[0 +: 16] = (-abs(x_i32[0 +: 16]) >> 3) + i32x16(x_u32[0 +: 16])"
+     " y_u32[0 +: 16] = u32x16(-abs(i32x16(x_i8[0 +: 16])) // 4 + x_i32[0 +: 16])"},
     {"ChosenNanBesideANumber", "y_bf16[0 +: 16] = bf16x16(max(f32x16(x_bf16[0 +: 16]), 1.0))"},
     {"ChosenSmallNanBesideANumber", "let v = x_bf16[0 +: 16]  y_bf16[0 +: 16] = select(v < 1.0, 1.0, v)"},
     {"ShiftedLongs", "y_i64[ramp(15, -1, 8)] = i64x8((i64x8(x_u32[3 +: 8]) << i32x8(1))[0 +: 2], i64x2(1), i64x4(1))"},
@@ -184,6 +188,7 @@ bool is_spoiled(ir::Expr node, CodeFormat format) {
   const int width = bit_width(node->type.scalar);
   const bool is_routine = node->op == NativeRem || node->op == NativeFloatToInt || node->op == Div || node->op == Sqrt;
   if (width == 64 && is_routine && format == CodeFormat::SpirV) return true;
+  if (node->op == Abs && node->type.scalar == I32) return true;
   if (!is_integer(node->type.scalar) || !is_lanewise(node->op)) return false;
   if (width < 32) return node->op != Cast || node->type.lanes > 1;
   const bool extends_signs = node->op == Cast && node->operands[0]->type.scalar == I32;

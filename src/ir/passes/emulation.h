@@ -46,7 +46,7 @@ void expand_routines(Module& module, const Target& target);
 /// Computes on pairs of words where the target lacks 64-bit integers.
 void emulate_int64(Module& module, const Target& target);
 
-/// Tests for NaN beside each comparison of floats in which a GPU's Vulkan driver might overlook one.
+/// Tests for NaN beside each comparison of floats in which a GPU's driver might overlook one.
 void guard_comparisons(Module& module, const Target& target);
 
 /// With `nvidia_faults`, computes one lane at a time on 64-bit integers, and on masks whose lanes are read.

@@ -8,14 +8,16 @@
 namespace lanecast::ir {
 namespace {
 
-/// Even when told to keep NaN, NVIDIA's driver takes `-1 < abs(x)` and `-abs(x) <= 0` for true.
+/// Even when told to keep NaN, NVIDIA's compilers take `-1 < abs(x)` and `-abs(x) <= 0` for true.
 class SignKnowledge {
  public:
   explicit SignKnowledge(const Block& body) {
     const auto keeps_size = [](Expr node) {
-      return node->op == Op::Variable || node->op == Op::Negate || only_moves(node->op);
+      const Op op = node->op;
+      return is_float(node->type.scalar) &&
+             (op == Op::Variable || op == Op::Negate || op == Op::Cast || only_moves(op));
     };
-    const auto is_magnitude = [](Expr node) { return node->op == Op::Abs && is_float(node->type.scalar); };
+    const auto is_magnitude = [](Expr node) { return node->op == Op::Abs && node->type.scalar == ScalarType::F32; };
     magnitudes_ = downstream(body, is_magnitude, keeps_size);
     const auto is_negated = [&](Expr node) { return node->op == Op::Negate && magnitudes_.contains(node); };
     negated_ = downstream(body, is_negated, keeps_size);
@@ -36,20 +38,29 @@ class SignKnowledge {
   NodeSet negated_;
 };
 
+/// A compiler would drop `is_nan` beside a comparison, as that already implies it.
+Expr has_bits_of_nan(Expr real) {
+  const Expr single = cast(ScalarType::F32, real);
+  return (bitcast(single->type.with_scalar(ScalarType::U32), single) & 0x7fffffff) > 0x7f800000;
+}
+
 }  // namespace
 
 void guard_comparisons(Module& module, const Target& target) {
-  if (target.format != CodeFormat::SpirV || target.cpu) return;
+  // Unless told to keep NaN, a Vulkan driver may turn a choice of the larger value into a maximum that drops it.
+  const auto keeps_nan = [&](int width) {
+    return target.cpu || target.format == CodeFormat::OpenClC || (target.preserves_special_floats & width) != 0;
+  };
+  if (keeps_nan(32) && keeps_nan(64) && !target.quirks.nvidia_faults) return;
   for (Kernel& kernel : module.kernels) {
     const SignKnowledge signs(kernel.body);
     rewrite_nodes(kernel.body, [&](Expr node, std::vector<Expr> operands) {
       if (!compares_floats(node)) return rebuild(node, std::move(operands));
-      // Unless told to keep NaN, a driver may turn a choice of the larger value into a maximum that drops it.
-      const bool keeps_nan = (target.preserves_special_floats & bit_width(operands[0]->type.scalar)) != 0;
       Expr result = rebuild(node, operands);
       for (const int side : {0, 1}) {
-        if (keeps_nan && !(target.quirks.nvidia_faults && signs.may_decide(node, side))) continue;
-        const Expr is_nan = call(Op::IsNan, {operands[side]});
+        const bool is_misjudged = target.quirks.nvidia_faults && signs.may_decide(node, side);
+        if (keeps_nan(bit_width(operands[side]->type.scalar)) && !is_misjudged) continue;
+        const Expr is_nan = is_misjudged ? has_bits_of_nan(operands[side]) : call(Op::IsNan, {operands[side]});
         result = node->op == Op::NotEqual ? either(result, is_nan) : both(result, negation(is_nan));
       }
       return result;
