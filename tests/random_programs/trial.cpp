@@ -159,7 +159,8 @@ Verdict judge(const Sample& sample, bool keeps_dynamic_sizes,
     // Knobs that are each offered may together need more than the device has.
     const bool too_large = verdict.options.find("--set") != std::string::npos &&
                            verdict.message.find("bytes of shared memory") != std::string::npos;
-    verdict.kind = too_long || too_large ? Verdict::Kind::Refused : Verdict::Kind::Throws;
+    const bool lacks_atomics = verdict.message.find("needs 64-bit atomics") != std::string::npos;
+    verdict.kind = too_long || too_large || lacks_atomics ? Verdict::Kind::Refused : Verdict::Kind::Throws;
   }
   return verdict;
 }
