@@ -54,6 +54,19 @@ constexpr Spoiled kDriverFaults[] = {
      "let m = abs(x_f32[0 +: 16])  y_u32[0 +: 16] = u32x16(m >= 0.0)  y_i32[0 +: 16] = i32x16(-m < 3.0)"
      " y_i16[0 +: 16] = i16x16(is_nan(min(m, -3.0)))  var v = m[13]  y_i8[0] = i8(-0.5 < v)"
      " y_i64[0] = i64(f64(m[13]) >= 0.0)"},
+    {"SignOfTheMagnitudeOfNanPlusOne",
+     "let m = abs(x_f32[0 +: 16])  y_u32[0 +: 16] = u32x16(m + 1.0 > 0.0)  y_i32[0 +: 16] = i32x16(-1.0 - m < 0.0)"},
+    {"ExtremesOfANegation",
+     "let v = x_i32[0 +: 16]  let w = i32x16(x_i8[0 +: 16]) * 3  let n = -i32x16(x_u32[0 +: 16])"
+     " y_i32[0 +: 16] = max(max(w, -v), 5 - w)  y_u32[0 +: 16] = u32x16(min(min(n, w), 9 - w))"
+     " y_i16[0 +: 16] = max(max(i16x16(w), -x_i16[0 +: 16]), 3)  y_i64[0 +: 16] = i64x16(max(abs(v), w))"},
+    {"HiddenNegations",
+     "var zero = i32(0)  let v = x_i32[0 +: 16]  let w = i32x16(x_i8[0 +: 16]) * 3"
+     " y_i32[0 +: 16] = max(max(w, zero - v), 5 - w)  y_u32[0 +: 16] = u32x16(min(min(~v + 1, w), 9 - w))"},
+    {"ByteOfASum",
+     "let v = bitcast(i32x4, u64x2(u16x2(x_i16[1 +: 2]))) + -757971437  if i8x4(v) < 1 { y_i32[0 +: 4] = v }"},
+    {"ShiftedNegatedLongMagnitude",
+     "y_i32[0 +: 16] = i32x16(-abs(i64x16(x_i32[0 +: 16])) >> 3) + i32x16(x_u32[0 +: 16])"},
     {"ShiftedNegatedMagnitude",
      "y_i32[0 +: 16] = (-abs(x_i32[0 +: 16]) >> 3) + i32x16(x_u32[0 +: 16])"
      " y_u32[0 +: 16] = u32x16(-abs(i32x16(x_i8[0 +: 16])) // 4 + x_i32[0 +: 16])"},
@@ -188,7 +201,7 @@ bool is_spoiled(ir::Expr node, CodeFormat format) {
   const int width = bit_width(node->type.scalar);
   const bool is_routine = node->op == NativeRem || node->op == NativeFloatToInt || node->op == Div || node->op == Sqrt;
   if (width == 64 && is_routine && format == CodeFormat::SpirV) return true;
-  if (node->op == Abs && node->type.scalar == I32) return true;
+  if (node->op == Abs && is_signed(node->type.scalar)) return true;
   if (!is_integer(node->type.scalar) || !is_lanewise(node->op)) return false;
   if (width < 32) return node->op != Cast || node->type.lanes > 1;
   const bool extends_signs = node->op == Cast && node->operands[0]->type.scalar == I32;

@@ -46,6 +46,7 @@ constexpr Pass kPasses[] = {
     {"simplify", simplify},
     {"lower_arithmetic", lower_arithmetic},
     {"guard_comparisons", guard_comparisons},
+    {"hide_negations", hide_negations},
     {"split_lanes", split_lanes},
     {"split_vectors", split_vectors},
 

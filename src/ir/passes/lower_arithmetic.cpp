@@ -198,9 +198,6 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
     case Op::Mul:
     case Op::Div:
     case Op::Fma: return with_negative_zero(op, operands, target);
-    case Op::Abs:
-      // NVIDIA's compilers take `(-abs(x) >> n) + y` for `y - (abs(x) >> n)`.
-      return target.quirks.nvidia_faults && type == ScalarType::I32 ? max(a.value, -a.value) : Expr();
     case Op::Sign: return sign(a.value);
     case Op::IsFinite: return is_finite(a.value);
     case Op::Min:

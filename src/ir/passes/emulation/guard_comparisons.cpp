@@ -15,17 +15,23 @@ class SignKnowledge {
     const auto keeps_size = [](Expr node) {
       const Op op = node->op;
       return is_float(node->type.scalar) &&
-             (op == Op::Variable || op == Op::Negate || op == Op::Cast || only_moves(op));
+             (op == Op::Variable || op == Op::Negate || op == Op::Abs || op == Op::Cast || only_moves(op));
     };
     const auto is_magnitude = [](Expr node) { return node->op == Op::Abs && node->type.scalar == ScalarType::F32; };
     magnitudes_ = downstream(body, is_magnitude, keeps_size);
     const auto is_negated = [&](Expr node) { return node->op == Op::Negate && magnitudes_.contains(node); };
     negated_ = downstream(body, is_negated, keeps_size);
+    const auto is_shifted = [&](Expr node) {
+      return (node->op == Op::Add || node->op == Op::Sub) &&
+             (magnitudes_.contains(node->operands[0]) || magnitudes_.contains(node->operands[1]));
+    };
+    shifted_ = downstream(body, is_shifted, keeps_size);
   }
 
   /// Whether the sign of one side may seem to make the comparison true. The driver finds more constants than we do.
   bool may_decide(Expr comparison, int side) const {
     if (comparison->op != Op::Less && comparison->op != Op::LessEqual) return false;
+    if (shifted_.contains(comparison->operands[side])) return true;
     if (!(side == 0 ? negated_ : magnitudes_).contains(comparison->operands[side])) return false;
     const Expr other = comparison->operands[1 - side];
     if (other->op != Op::Constant) return true;
@@ -36,6 +42,7 @@ class SignKnowledge {
  private:
   NodeSet magnitudes_;
   NodeSet negated_;
+  NodeSet shifted_;  ///< By a term, which the driver may move to the other side.
 };
 
 /// A compiler would drop `is_nan` beside a comparison, as that already implies it.

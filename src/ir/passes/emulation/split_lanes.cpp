@@ -32,7 +32,20 @@ NodeSet choices_read_by_lane(const Block& body) {
   return upstream(body, reads_lane, is_choice);
 }
 
+/// After a bitcast of the whole vector, NVIDIA's OpenCL may drop a sign extension of the low words.
+Expr words_of_lanes(Type type, Expr longs) {
+  std::vector<Expr> words;
+  for (int place = 0; place < longs->type.lanes; ++place) {
+    const Expr whole = lane(longs, place);
+    words.insert(words.end(), {cast(type.scalar, whole), cast(type.scalar, binary(Op::NativeShiftRight, whole, 32))});
+  }
+  return unfolded::call(Op::Concat, std::move(words));
+}
+
 Expr lane_by_lane(Expr node, std::vector<Expr> operands) {
+  const bool gives_words = is_integer(node->type.scalar) && bit_width(node->type.scalar) == 32;
+  if (node->op == Op::Bitcast && gives_words && is_int64_vector(operands[0]->type))
+    return words_of_lanes(node->type, operands[0]);
   if (!is_lanewise(node->op) && node->op != Op::Ramp) return rebuild(node, std::move(operands));
   std::vector<Expr> lanes;
   for (int place = 0; place < node->type.lanes; ++place) {
