@@ -45,6 +45,19 @@ class SignKnowledge {
   NodeSet shifted_;  ///< By a term, which the driver may move to the other side.
 };
 
+/// The comparisons that may be enough to choose between their own operands.
+NodeSet comparisons_of_choices(const Block& body) {
+  const auto chooses = [](Expr node) { return node->op == Op::Select && is_float(node->type.scalar); };
+  NodeSet chosen;
+  for_each_node(body, [&](Expr node) {
+    if (chooses(node)) chosen.insert({node->operands[1], node->operands[2]});
+  });
+  return upstream(body, chooses, [&](Expr node) {
+    if (compares_floats(node)) return chosen.contains(node->operands[0]) && chosen.contains(node->operands[1]);
+    return node->type.scalar == ScalarType::Bool && node->op != Op::LogicalAnd;
+  });
+}
+
 /// A compiler would drop `is_nan` beside a comparison, as that already implies it.
 Expr has_bits_of_nan(Expr real) {
   const Expr single = cast(ScalarType::F32, real);
@@ -54,19 +67,23 @@ Expr has_bits_of_nan(Expr real) {
 }  // namespace
 
 void guard_comparisons(Module& module, const Target& target) {
-  // Unless told to keep NaN, a Vulkan driver may turn a choice of the larger value into a maximum that drops it.
+  // Unless told to keep NaN, a Vulkan driver may turn a choice of the larger value into a maximum that drops it, and
+  // take any value for equal to itself.
   const auto keeps_nan = [&](int width) {
     return target.cpu || target.format == CodeFormat::OpenClC || (target.preserves_special_floats & width) != 0;
   };
   if (keeps_nan(32) && keeps_nan(64) && !target.quirks.nvidia_faults) return;
   for (Kernel& kernel : module.kernels) {
     const SignKnowledge signs(kernel.body);
+    const NodeSet choosing = comparisons_of_choices(kernel.body);
     rewrite_nodes(kernel.body, [&](Expr node, std::vector<Expr> operands) {
       if (!compares_floats(node)) return rebuild(node, std::move(operands));
+      const bool is_rewritten =
+          !keeps_nan(bit_width(operands[0]->type.scalar)) && (operands[0] == operands[1] || choosing.contains(node));
       Expr result = rebuild(node, operands);
       for (const int side : {0, 1}) {
         const bool is_misjudged = target.quirks.nvidia_faults && signs.may_decide(node, side);
-        if (keeps_nan(bit_width(operands[side]->type.scalar)) && !is_misjudged) continue;
+        if (!is_rewritten && !is_misjudged) continue;
         const Expr is_nan = is_misjudged ? has_bits_of_nan(operands[side]) : call(Op::IsNan, {operands[side]});
         result = node->op == Op::NotEqual ? either(result, is_nan) : both(result, negation(is_nan));
       }
