@@ -104,6 +104,22 @@ TEST(RandomKernels, OnDevices) {
   compare(runners, 20);
 }
 
+TEST(RandomKernels, ShrinkKeepsTheStoreThatALoadNeeds) {
+  const ir::Module module = harness::parse(R"(lcir 1
+    kernel k(x: f32[8]) -> (y: f32[8]) workgroup(8) groups(1) {
+      shared tile: f32[8]
+      tile[local_id.x] = x[local_id.x] * 2.0
+      barrier()
+      y[local_id.x] = tile[local_id.x]
+    })");
+  const auto reads_tile = [](const ir::Module& candidate) {
+    return ir::print(candidate).find("= tile[") != std::string::npos;
+  };
+  const std::string smallest = ir::print(shrink(module, reads_tile, 60));
+  EXPECT_NE(smallest.find("\n  tile["), std::string::npos) << smallest;
+  EXPECT_EQ(smallest.find("2.0"), std::string::npos) << smallest;
+}
+
 TEST(RandomKernels, ShrinkToTheFault) {
   const auto has_min = [](const ir::Module& module) {
     bool found = false;

@@ -91,6 +91,21 @@ bool is_valid(const Module& module) {
   }
 }
 
+/// What nothing has stored is arbitrary, so such a kernel would differ whatever the driver does.
+bool reads_unwritten_memory(const Block& body) {
+  std::unordered_set<const Buffer*> written;
+  bool found = false;
+  for_each_stmt(body, [&](const Stmt& stmt) {
+    if (const Store* store = stmt.as<Store>()) written.insert(store->to.buffer);
+    if (const Load* load = stmt.as<Load>()) {
+      const Buffer* buffer = load->from.buffer;
+      found =
+          found || ((buffer->space == Space::Shared || buffer->space == Space::Private) && !written.contains(buffer));
+    }
+  });
+  return found;
+}
+
 class Shrinker {
  public:
   Shrinker(Module module, const std::function<bool(const Module&)>& fails, int seconds)
@@ -116,7 +131,8 @@ class Shrinker {
  private:
   bool accept(Module candidate) {
     if (Clock::now() >= deadline_) return false;
-    if (!is_valid(candidate) || !surely_ends(candidate.kernels[0].body) || !fails_(candidate)) return false;
+    const Block& body = candidate.kernels[0].body;
+    if (!is_valid(candidate) || !surely_ends(body) || reads_unwritten_memory(body) || !fails_(candidate)) return false;
     best_ = std::move(candidate);
     return true;
   }
