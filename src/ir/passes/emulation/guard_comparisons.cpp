@@ -11,6 +11,7 @@ namespace {
 /// Even when told to keep NaN, NVIDIA's compilers take `-1 < abs(x)` and `-abs(x) <= 0` for true.
 class SignKnowledge {
  public:
+  SignKnowledge() = default;
   explicit SignKnowledge(const Block& body) {
     const auto keeps_size = [](Expr node) {
       const Op op = node->op;
@@ -19,6 +20,7 @@ class SignKnowledge {
     };
     const auto is_magnitude = [](Expr node) { return node->op == Op::Abs && node->type.scalar == ScalarType::F32; };
     magnitudes_ = downstream(body, is_magnitude, keeps_size);
+    if (magnitudes_.empty()) return;
     const auto is_negated = [&](Expr node) { return node->op == Op::Negate && magnitudes_.contains(node); };
     negated_ = downstream(body, is_negated, keeps_size);
     const auto is_shifted = [&](Expr node) {
@@ -72,17 +74,18 @@ void guard_comparisons(Module& module, const Target& target) {
   const auto keeps_nan = [&](int width) {
     return target.cpu || target.format == CodeFormat::OpenClC || (target.preserves_special_floats & width) != 0;
   };
-  if (keeps_nan(32) && keeps_nan(64) && !target.quirks.nvidia_faults) return;
+  const bool keeps_every_nan = keeps_nan(32) && keeps_nan(64);
+  if (keeps_every_nan && !target.quirks.nvidia_faults) return;
   for (Kernel& kernel : module.kernels) {
-    const SignKnowledge signs(kernel.body);
-    const NodeSet choosing = comparisons_of_choices(kernel.body);
+    const SignKnowledge signs = target.quirks.nvidia_faults ? SignKnowledge(kernel.body) : SignKnowledge();
+    const NodeSet choosing = keeps_every_nan ? NodeSet() : comparisons_of_choices(kernel.body);
     rewrite_nodes(kernel.body, [&](Expr node, std::vector<Expr> operands) {
       if (!compares_floats(node)) return rebuild(node, std::move(operands));
       const bool is_rewritten =
           !keeps_nan(bit_width(operands[0]->type.scalar)) && (operands[0] == operands[1] || choosing.contains(node));
       Expr result = rebuild(node, operands);
       for (const int side : {0, 1}) {
-        const bool is_misjudged = target.quirks.nvidia_faults && signs.may_decide(node, side);
+        const bool is_misjudged = signs.may_decide(node, side);
         if (!is_rewritten && !is_misjudged) continue;
         const Expr is_nan = is_misjudged ? has_bits_of_nan(operands[side]) : call(Op::IsNan, {operands[side]});
         result = node->op == Op::NotEqual ? either(result, is_nan) : both(result, negation(is_nan));

@@ -8,19 +8,19 @@
 
 #include "ir/build.h"
 #include "ir/passes/emulation.h"
+#include "ir/passes/emulation/words.h"
 #include "ir/passes/flow.h"
 
 namespace lanecast::ir {
 namespace {
 
-bool is_word(Expr node) { return is_integer(node->type.scalar) && bit_width(node->type.scalar) == 32; }
 bool is_signed_extreme(Expr node) {
   return (node->op == Op::Min || node->op == Op::Max) && node->type.scalar == ScalarType::I32;
 }
 
 bool keeps_word(Expr node) {
   const Op op = node->op;
-  return is_word(node) && (op == Op::Variable || op == Op::Cast || op == Op::Bitcast || only_moves(op));
+  return is_word(node->type) && (op == Op::Variable || op == Op::Cast || op == Op::Bitcast || only_moves(op));
 }
 
 /// The driver also finds the negations in `~x + 1`, and in a difference whose first term it may know to be 0:
@@ -35,7 +35,7 @@ NodeSet negated_words(const Block& body) {
   };
   const NodeSet zeros = downstream(body, may_start_at_zero, keeps_word);
   const auto may_negate = [&](Expr node) {
-    if (!is_word(node)) return false;
+    if (!is_word(node->type)) return false;
     if (node->op == Op::Sub) return zeros.contains(node->operands[0]);
     return node->op == Op::Negate || (node->op == Op::Add && node->operands[0]->op == Op::BitNot);
   };

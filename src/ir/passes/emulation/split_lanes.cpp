@@ -43,8 +43,7 @@ Expr words_of_lanes(Type type, Expr longs) {
 }
 
 Expr lane_by_lane(Expr node, std::vector<Expr> operands) {
-  const bool gives_words = is_integer(node->type.scalar) && bit_width(node->type.scalar) == 32;
-  if (node->op == Op::Bitcast && gives_words && is_int64_vector(operands[0]->type))
+  if (node->op == Op::Bitcast && is_word(node->type) && is_int64_vector(operands[0]->type))
     return words_of_lanes(node->type, operands[0]);
   if (!is_lanewise(node->op) && node->op != Op::Ramp) return rebuild(node, std::move(operands));
   std::vector<Expr> lanes;

@@ -18,6 +18,7 @@ inline Expr typed_as(Expr model, std::int64_t number) { return integer(*model->p
 
 /// 8- and 16-bit integers.
 bool is_narrow(ScalarType type);
+inline bool is_word(Type type) { return is_integer(type.scalar) && bit_width(type.scalar) == 32; }
 inline bool is_int64(Type type) { return is_integer(type.scalar) && bit_width(type.scalar) == 64; }
 
 /// Whether `type` is narrow, and the target lacks it or cannot be trusted to compute on it.
