@@ -159,8 +159,7 @@ Verdict judge(const Sample& sample, bool keeps_dynamic_sizes,
     // Knobs that are each offered may together need more than the device has.
     const bool too_large = verdict.options.find("--set") != std::string::npos &&
                            verdict.message.find("bytes of shared memory") != std::string::npos;
-    const bool lacks_atomics = verdict.message.find("needs 64-bit atomics") != std::string::npos;
-    verdict.kind = too_long || too_large || lacks_atomics ? Verdict::Kind::Refused : Verdict::Kind::Throws;
+    verdict.kind = too_long || too_large ? Verdict::Kind::Refused : Verdict::Kind::Throws;
   }
   return verdict;
 }
@@ -175,9 +174,13 @@ Verdict try_on_device(const Sample& sample, const Device& device) {
 }
 
 Verdict try_for_target(const Sample& sample, const std::string& target) {
-  return judge(sample, true, [&](const Call& call, std::string& options_text) {
-    return interpret_legal_form(sample, call, named_target(target), options_text);
+  const Target named = named_target(target);
+  Verdict verdict = judge(sample, true, [&](const Call& call, std::string& options_text) {
+    return interpret_legal_form(sample, call, named, options_text);
   });
+  if (!named.int64_atomics && verdict.message.find("needs 64-bit atomics") != std::string::npos)
+    verdict.kind = Verdict::Kind::Refused;
+  return verdict;
 }
 
 }  // namespace lanecast::random_programs
