@@ -63,6 +63,7 @@ constexpr Spoiled kDriverFaults[] = {
     {"HiddenNegations",
      "var zero = i32(0)  let v = x_i32[0 +: 16]  let w = i32x16(x_i8[0 +: 16]) * 3"
      " y_i32[0 +: 16] = max(max(w, zero - v), 5 - w)  y_u32[0 +: 16] = u32x16(min(min(~v + 1, w), 9 - w))"},
+    {"QuotientOfConstantDoubles", "y_f32[0 +: 8] = f32x8(f64x8((ramp(0, -1, 8) & 15) - 8) / 7.0)"},
     {"ByteOfASum",
      "let v = bitcast(i32x4, u64x2(u16x2(x_i16[1 +: 2]))) + -757971437  if i8x4(v) < 1 { y_i32[0 +: 4] = v }"},
     {"ShiftedNegatedLongMagnitude",
@@ -139,6 +140,28 @@ TEST(DriverFault, EitherOfTwoLanesIsNotTakenForBoth) {
     EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kAsNvidia)) << definition;
     ir::legalise(module, named_target("h100-opencl"));
     EXPECT_EQ(ir::print(module).find("mask_"), std::string::npos) << ir::print(module);
+  }
+}
+
+// Only NVIDIA shows the fault, so this also checks that the extreme is of flipped bits.
+TEST(DriverFault, DifferenceFromALateConstantKeepsItsSign) {
+  const char* const constants[] = {"i32(bitcast(i64x2, abs(f64x2((ramp(-64, -1, 2) & 15) - 8)))[0] >> 52)",
+                                   "shuffle(i32(1026), x[i] & 31, 32)"};
+  const char* const extremes[] = {"max(a - b, c)", "i32(min(u32(-(b - a)), u32(c)))", "select(a - b < c, c, a - b)",
+                                  "max(a - 1077, -1100)", "abs(a - b + 5)"};
+  const harness::Inputs inputs = {{harness::pack(I32, scrambled(64))}};
+  for (const char* constant : constants) {
+    for (const char* extreme : extremes) {
+      ir::Module module = harness::parse(fmt::format(R"(lcir 1
+        kernel k(x: i32[64]) -> (y: i32[32]) workgroup(32) groups(1) {{
+          let i = local_id.x  let a = {}  let b = x[i]  let c = x[i + 32]
+          y[i] = {}
+        }})",
+                                                     constant, extreme));
+      EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kAsNvidia)) << extreme;
+      ir::legalise(module, named_target("h100-opencl"));
+      EXPECT_NE(ir::print(module).find("^ 2147483648"), std::string::npos) << ir::print(module);
+    }
   }
 }
 

@@ -49,8 +49,8 @@ void emulate_int64(Module& module, const Target& target);
 /// Tests for NaN beside each comparison of floats in which a GPU's driver might overlook one.
 void guard_comparisons(Module& module, const Target& target);
 
-/// Takes signed magnitudes, and the extremes and shifts of negated words, as unsigned numbers where a driver would
-/// spoil them.
+/// Takes signed magnitudes, and the extremes and shifts of negated or subtracted words, in the type of the other
+/// signedness where a driver would spoil them.
 void hide_negations(Module& module, const Target& target);
 
 /// With `nvidia_faults`, computes one lane at a time on 64-bit integers, and on masks whose lanes are read.

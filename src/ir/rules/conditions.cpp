@@ -63,6 +63,10 @@ constexpr Rule condition_table[] = {
     LANECAST_RULE(All, select(negation(x), y, z), select(x, z, y)),
     LANECAST_RULE_IF(All, select(x, y, 0), both(x, y), is_bool(y)),
     LANECAST_RULE_IF(All, select(x, 1, y), either(x, y), is_bool(y)),
+    LANECAST_RULE(Integers, select(x < y, x, y), min(x, y)),
+    LANECAST_RULE(Integers, select(x <= y, x, y), min(x, y)),
+    LANECAST_RULE(Integers, select(x < y, y, x), max(x, y)),
+    LANECAST_RULE(Integers, select(x <= y, y, x), max(x, y)),
     LANECAST_RULE(All, select(x, select(x, y, c), z), select(x, y, z)),
     LANECAST_RULE_IF(All, select(x, y, 0), y, is_zero_unless(y, x)),
 };

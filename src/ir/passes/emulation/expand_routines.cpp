@@ -14,11 +14,10 @@ namespace {
 
 constexpr ScalarType kLong = ScalarType::U64;
 
-Expr high_half(Expr value) { return binary(Op::NativeShiftRight, value, 32); }
-word_pair::Pair long_halves(Expr value) { return {cast(kLong, cast(kWord, value)), high_half(value)}; }
+word_pair::Pair long_halves(Expr value) {
+  return {cast(kLong, cast(kWord, value)), binary(Op::NativeShiftRight, value, 32)};
+}
 Expr overflow_of_product(Expr a, Expr b) { return word_pair::product_high(a, b, long_halves); }
-
-word_pair::Pair words_of(Expr value) { return {cast(kWord, value), cast(kWord, high_half(cast(kLong, value)))}; }
 
 Expr joined(word_pair::Pair words) {
   const Expr high = binary(Op::NativeShiftLeft, cast(kLong, words.high), 32);
@@ -27,7 +26,7 @@ Expr joined(word_pair::Pair words) {
 
 /// At most 2^64 / divisor, and less than 2 below it.
 Expr scaled_reciprocal(Expr divisor) {
-  const word_pair::Pair words = words_of(divisor);
+  const word_pair::Pair words = word_pair::split(divisor);
   const Expr high = cast(ScalarType::F32, words.high) * 0x1p32;
   const Expr real = high + cast(ScalarType::F32, words.low);
   // Short of 2^64 by more than these roundings and a GPU's division can add.
@@ -60,7 +59,7 @@ Expr expand_integer_routine(Expr node, const std::vector<Expr>& operands, const 
   if (node->op == Op::NativeFloatToInt && is_int64(node->type))
     return cast(type, joined(word_pair::from_float(operands[0])));
   if (node->op != Op::Cast || !is_float(type) || !is_int64(operands[0]->type)) return {};
-  return word_pair::to_float(words_of(operands[0]), is_signed(operands[0]->type.scalar), type);
+  return word_pair::to_float(word_pair::split(operands[0]), is_signed(operands[0]->type.scalar), type);
 }
 
 Expr expand_double_routine(Expr node, const std::vector<Expr>& operands, const Target& target) {

@@ -1,5 +1,6 @@
-// NVIDIA's compilers lose the sign in `max(max(a, -b), c)`, and may take `(-x >> n) + y` for `y - (x >> n)`.
-// PoCL takes the `abs` of the lowest integer for positive. All get the unsigned forms right.
+// NVIDIA's compilers lose the sign in `max(max(a, -b), c)`, may take `max(a - b, c)` for `max(b - a, c)`, and may take
+// `(-x >> n) + y` for `y - (x >> n)`. PoCL takes the `abs` of the lowest integer for positive. All get these right in
+// the type of the other signedness.
 
 #include <algorithm>
 #include <unordered_set>
@@ -14,9 +15,8 @@
 namespace lanecast::ir {
 namespace {
 
-bool is_signed_extreme(Expr node) {
-  return (node->op == Op::Min || node->op == Op::Max) && node->type.scalar == ScalarType::I32;
-}
+/// With the top bit flipped, unsigned numbers are in the order of the signed ones.
+constexpr std::uint32_t kTopBit = 0x80000000;
 
 bool keeps_word(Expr node) {
   const Op op = node->op;
@@ -42,6 +42,27 @@ NodeSet negated_words(const Block& body) {
   return downstream(body, may_negate, keeps_word);
 }
 
+/// The assembler joins a difference and an extreme in one instruction. If it then finds that the first term is a
+/// constant, it swaps the terms. It finds constants so late in 64-bit integers and in shuffles.
+NodeSet late_differences(const Block& body) {
+  std::unordered_set<const Variable*> shuffled;
+  for_each_stmt(body, [&](const Stmt& stmt) {
+    if (const Shuffle* shuffle = stmt.as<Shuffle>()) shuffled.insert(shuffle->variable);
+  });
+  const auto is_folded_late = [&](Expr node) { return is_int64(node->type) || shuffled.contains(node->variable); };
+  const NodeSet late = downstream(body, is_folded_late, [](Expr node) { return node->op != Op::Load; });
+  if (late.empty()) return {};
+  const auto may_subtract = [&](Expr node) {
+    if (!is_word(node->type) || !late.contains(node)) return false;
+    if (node->op != Op::Add) return node->op == Op::Sub;
+    return node->operands[1]->op != Op::Constant || (node->operands[1]->bits & kTopBit) != 0;
+  };
+  const auto keeps_difference = [](Expr node) {
+    return keeps_word(node) || node->op == Op::Add || node->op == Op::Negate || node->op == Op::BitNot;
+  };
+  return downstream(body, may_subtract, keeps_difference);
+}
+
 bool is_spoiled_magnitude(Expr node, const Target& target) {
   const ScalarType type = node->type.scalar;
   if (node->op != Op::Abs || !is_signed(type)) return false;
@@ -49,23 +70,23 @@ bool is_spoiled_magnitude(Expr node, const Target& target) {
   return target.quirks.nvidia_faults || may_overflow;
 }
 
-Expr magnitude_without_signs(Expr value) {
-  const Expr bits = cast(unsigned_type(bit_width(value->type.scalar)), value);
-  return cast(value->type.scalar, min(bits, -bits));
+Expr extreme_in_other_type(Op op, std::vector<Expr> operands) {
+  const ScalarType type = operands[0]->type.scalar;
+  const auto flipped = [](ScalarType to, Expr value) { return cast(to, cast(kWord, value) ^ kTopBit); };
+  for (Expr& operand : operands) operand = flipped(is_signed(type) ? kWord : ScalarType::I32, operand);
+  return flipped(type, call(op, std::move(operands)));
 }
 
-/// With the top bit flipped, unsigned numbers are in the order of the signed ones.
-constexpr std::uint32_t kTopBit = 0x80000000;
+Expr magnitude_without_signs(Expr value, bool is_late_difference) {
+  const Expr bits = cast(unsigned_type(bit_width(value->type.scalar)), value);
+  const Expr smaller = is_late_difference ? extreme_in_other_type(Op::Min, {bits, -bits}) : min(bits, -bits);
+  return cast(value->type.scalar, smaller);
+}
 
 Expr shift_without_signs(Expr value, Expr count) {
   const Expr biased = cast(ScalarType::U32, value) ^ kTopBit;
   const auto shifted = [&](Expr bits) { return call(Op::NativeShiftRight, {bits, cast(ScalarType::U32, count)}); };
   return cast(ScalarType::I32, shifted(biased) - shifted(integer(*value->pool, biased->type, kTopBit)));
-}
-
-Expr extreme_without_signs(Op op, std::vector<Expr> operands) {
-  for (Expr& operand : operands) operand = cast(ScalarType::U32, operand) ^ kTopBit;
-  return cast(ScalarType::I32, call(op, std::move(operands)) ^ kTopBit);
 }
 
 }  // namespace
@@ -74,12 +95,15 @@ void hide_negations(Module& module, const Target& target) {
   if (!target.quirks.nvidia_faults && target.format != CodeFormat::OpenClC) return;
   for (Kernel& kernel : module.kernels) {
     const NodeSet negations = target.quirks.nvidia_faults ? negated_words(kernel.body) : NodeSet();
+    const NodeSet differences = target.quirks.nvidia_faults ? late_differences(kernel.body) : NodeSet();
+    const auto is_negated = [&](Expr node) { return node->type.scalar == ScalarType::I32 && negations.contains(node); };
+    const auto is_late = [&](Expr node) { return is_word(node->type) && differences.contains(node); };
+    const auto spoils_extreme = [&](Expr node) { return is_negated(node) || is_late(node); };
     rewrite_nodes(kernel.body, [&](Expr node, std::vector<Expr> operands) {
-      if (is_spoiled_magnitude(node, target)) return magnitude_without_signs(operands[0]);
-      const auto is_negated = [&](Expr operand) { return negations.contains(operand); };
-      if (is_signed_extreme(node) && std::ranges::any_of(node->operands, is_negated))
-        return extreme_without_signs(node->op, std::move(operands));
-      if (node->op == Op::NativeShiftRight && node->type.scalar == ScalarType::I32 && is_negated(node->operands[0]))
+      if (is_spoiled_magnitude(node, target)) return magnitude_without_signs(operands[0], is_late(node->operands[0]));
+      if ((node->op == Op::Min || node->op == Op::Max) && std::ranges::any_of(node->operands, spoils_extreme))
+        return extreme_in_other_type(node->op, std::move(operands));
+      if (node->op == Op::NativeShiftRight && is_negated(node->operands[0]))
         return shift_without_signs(operands[0], operands[1]);
       return rebuild(node, std::move(operands));
     });

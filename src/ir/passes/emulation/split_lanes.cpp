@@ -6,6 +6,7 @@
 
 #include "ir/passes/emulation.h"
 #include "ir/passes/emulation/lowering.h"
+#include "ir/passes/emulation/word_pair.h"
 #include "ir/passes/emulation/words.h"
 #include "ir/passes/flow.h"
 #include "ir/passes/rewriting.h"
@@ -32,12 +33,11 @@ NodeSet choices_read_by_lane(const Block& body) {
   return upstream(body, reads_lane, is_choice);
 }
 
-/// After a bitcast of the whole vector, NVIDIA's OpenCL may drop a sign extension of the low words.
 Expr words_of_lanes(Type type, Expr longs) {
   std::vector<Expr> words;
   for (int place = 0; place < longs->type.lanes; ++place) {
-    const Expr whole = lane(longs, place);
-    words.insert(words.end(), {cast(type.scalar, whole), cast(type.scalar, binary(Op::NativeShiftRight, whole, 32))});
+    const auto [low, high] = word_pair::split(lane(longs, place));
+    words.insert(words.end(), {cast(type.scalar, low), cast(type.scalar, high)});
   }
   return unfolded::call(Op::Concat, std::move(words));
 }

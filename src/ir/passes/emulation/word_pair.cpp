@@ -34,6 +34,11 @@ Pair extend(Expr value) {
   return {low, value->facts.low < 0 ? sign_fill(low) : typed_as(low, 0)};
 }
 
+Pair split(Expr value) {
+  const Expr high = binary(Op::NativeShiftRight, cast(ScalarType::U64, value), 32);
+  return {cast(kWord, value), cast(kWord, high)};
+}
+
 Pair choose(Expr condition, Pair if_true, Pair if_false) {
   return {select(condition, if_true.low, if_false.low), select(condition, if_true.high, if_false.high)};
 }
