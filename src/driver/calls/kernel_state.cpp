@@ -6,6 +6,7 @@
 
 #include "driver/calls/binding.h"
 #include "driver/calls/handles.h"
+#include "runtime/engine.h"
 #include "support/fail.h"
 
 namespace lanecast::detail {
@@ -35,6 +36,8 @@ void write_call_key(std::pmr::vector<std::int64_t>& key, const Declaration& kern
     }
   }
 }
+
+bool is_lost(const Device& device) { return opened(device) && opened(device)->engine().is_lost(); }
 
 void check_all_fit(const Device& device, const std::vector<DeclaredParameter>& parameters,
                    const std::vector<HostArray>& layouts) {
@@ -83,7 +86,7 @@ KernelState::KernelState(std::shared_ptr<const Definition> definition, Options o
 Device KernelState::default_device() {
   if (options_.device) return *options_.device;
   const std::lock_guard lock(device_mutex_);
-  if (!default_device_) default_device_ = definition_->default_device();
+  if (!default_device_ || is_lost(*default_device_)) default_device_ = definition_->default_device();
   return *default_device_;
 }
 

@@ -9,5 +9,5 @@ file(GENERATE OUTPUT vendors/fake.icd CONTENT "$<TARGET_FILE:fake_driver>\n")
 file(GENERATE OUTPUT fake.json CONTENT
   [[{"file_format_version": "1.0.0", "ICD": {"library_path": "$<TARGET_FILE:fake_driver>", "api_version": "1.1.0"}}]])
 
-lanecast_test_suite(fake_drivers runtime_kernels fake_driver)
+lanecast_test_suite(fake_drivers runtime_kernels lanecast_driver fake_driver)
 target_compile_definitions(fake_drivers_test PRIVATE LANECAST_FAKES_DIR="${CMAKE_CURRENT_BINARY_DIR}")

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "lanecast/lanecast.h"
 #include "runtime/fakes/fixture.h"
 #include "runtime/kernels/affine.h"
 
@@ -116,6 +117,18 @@ TEST_P(Faults, ALostDeviceRefusesEverythingAndOthersGoOn) {
     work_on(steady);
     work_on(open("Flaky"));
   }
+}
+
+TEST_P(Faults, AKernelOpensItsDefaultDeviceAgainOnceThatIsLost) {
+  const lanecast::Kernel kernel = compile("kernel ones() -> (y: f32[8]) { y[i] = 1.0 }");
+  const lanecast::Device first = kernel.device();
+  flaky().failing_function = GetParam().submit;
+  EXPECT_THAT(error_of(ErrorKind::Device, [&] { kernel().device().wait(); }), HasSubstr("was lost"));
+  flaky().failing_function = "";
+  const lanecast::Device second = kernel().device();
+  second.wait();
+  EXPECT_EQ(second.info().name, "Flaky");
+  EXPECT_FALSE(second == first);
 }
 
 TEST_P(Faults, ASecondStartCompilesNothingUntilSomethingChanges) {
