@@ -35,6 +35,13 @@ class Compiling(CommandCase):
         self.lanecast("compile k.lc x=x.npy --emit opencl -o k.cl")
         self.assertEqual((self.folder / "k.cl").read_text(), self.lanecast("compile k.lc M=3 N=4 --emit opencl").stdout)
 
+    def test_a_knob_that_is_not_offered_is_named_and_changes_nothing(self):
+        for form in "opencl", "bundle":
+            usual = self.lanecast(f"compile k.lc M=3 N=4 --emit {form}")
+            done = self.lanecast(f"compile k.lc M=3 N=4 --emit {form} --set speed=11")
+            self.assertIn("the schedule does not offer speed=11", done.stderr)
+            self.assertEqual((usual.stderr, usual.stdout), ("", done.stdout))
+
     def test_a_kernel_with_no_launch_gives_an_empty_folder(self):
         self.write("k.lc", COPY)
         for form, folder in ("spirv", "modules"), ("opencl", "programs/"):

@@ -11,6 +11,7 @@
 #include "ir/text.h"
 #include "runtime/bundle/archive.h"
 #include "runtime/bundle/bundle.h"
+#include "runtime/log.h"
 #include "support/deep_stack.h"
 #include "support/fail.h"
 #include "support/named_targets.h"
@@ -59,7 +60,7 @@ Destination choose_destination(Emit form, const std::string& name, const Options
 class Job {
  public:
   Job(const Kernel& kernel, Arguments inputs, std::string_view purpose)
-      : options_(detail::Access::state(kernel).options()) {
+      : name_(kernel.info().name), options_(detail::Access::state(kernel).options()) {
     const driver::Compilable& definition = driver::Compilable::of(kernel, purpose);
     const Bindings bindings = detail::bind_arguments(definition, options_, inputs);
     fixed_ = definition.fixed_bindings(bindings, options_, nullptr);
@@ -79,11 +80,20 @@ class Job {
     return driver::build(*instance_, to.target, schedule_for(to), observer);
   }
 
+  void warn_of_ignored_knob(const Destination& to) const {
+    if (options_.knobs.empty()) return;
+    const std::string ignored =
+        driver::find_ignored(options_.knobs, driver::lower(*instance_, to.target, schedule_for(to)).knobs);
+    if (ignored.empty()) return;
+    runtime::log(LogLevel::Warning, fmt::format("for kernel '{}' on {}, {}", name_, to.target.name, ignored));
+  }
+
  private:
   schedule::Options schedule_for(const Destination& to) const {
     return driver::schedule_options(*instance_, options_, to.device);
   }
 
+  const std::string& name_;
   const Options& options_;
   Bindings fixed_;
   std::shared_ptr<const driver::Instance> instance_;
@@ -122,6 +132,7 @@ std::vector<TargetInfo> targets() {
 std::vector<GeneratedFile> generate(const Kernel& kernel, Emit form, Arguments inputs, const GenerateOptions& options) {
   const Job job(kernel, inputs, "generating code");
   const Destination destination = choose_destination(form, options.target, job.options());
+  job.warn_of_ignored_knob(destination);
   Executable executable;
   if (form != Emit::Ir || options.validate || options.on_pass) {
     const auto observer = [&](std::string_view pass, const ir::Module& module) {
@@ -158,6 +169,7 @@ std::string make_bundle(List<Kernel> kernels, List<std::string> targets, bool va
     for (Destination& destination : destinations) {
       // Code for GPUs at large may meet a driver with this fault, and what avoids it is right on any other.
       if (destination.device == nullptr && !destination.target.cpu) destination.target.quirks.nvidia_faults = true;
+      job.warn_of_ignored_knob(destination);
       Executable executable = job.build(destination);
       if (validate) driver::validate(executable, destination.target);
       const Target target = without_unused_f64(job, destination, executable);

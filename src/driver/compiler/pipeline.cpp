@@ -12,6 +12,8 @@
 
 #include "driver/compiler/pipeline.h"
 
+#include <algorithm>
+
 #include "driver/backend/backend.h"
 #include "driver/calls/handles.h"
 #include "driver/calls/kernel_state.h"
@@ -49,6 +51,18 @@ const Compilable& Compilable::of(const Kernel& kernel, std::string_view purpose)
 schedule::Options schedule_options(const Instance& instance, const Options& options, const Device* device) {
   if (options.plain || !options.knobs.empty() || device == nullptr) return {options.plain, options.knobs};
   return {false, load_tuning(instance, *device)};
+}
+
+std::string find_ignored(const Knobs& asked, const std::vector<schedule::Knob>& offered) {
+  for (const auto& choice : asked) {
+    const auto taken = [&](const schedule::Knob& knob) {
+      return knob.name == choice.first && knob.chosen == choice.second;
+    };
+    if (std::none_of(offered.begin(), offered.end(), taken)) {
+      return fmt::format("the schedule does not offer {}={}", choice.first, choice.second);
+    }
+  }
+  return {};
 }
 
 schedule::Scheduled lower(const Instance& instance, const Target& target, const schedule::Options& options) {

@@ -49,6 +49,9 @@ class Compilable : public detail::Definition {
 /// The caller's own knobs or, without any, what tuning found best on `device`, which may be null.
 schedule::Options schedule_options(const Instance& instance, const Options& options, const Device* device);
 
+/// A schedule ignores what it does not offer. This says so of the first such knob, or is empty.
+std::string find_ignored(const Knobs& asked, const std::vector<schedule::Knob>& offered);
+
 schedule::Scheduled lower(const Instance& instance, const Target& target, const schedule::Options& options);
 
 Executable build(const Instance& instance, const Target& target, const schedule::Options& options,

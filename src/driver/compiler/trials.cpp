@@ -54,19 +54,6 @@ std::shared_ptr<const driver::Instance> instantiate(const Kernel& kernel, Argume
   return definition.instantiate(definition.fixed_bindings(bindings, options, &device));
 }
 
-/// A schedule ignores what it does not offer, which must not pass for a measurement of it.
-std::string find_ignored(const Knobs& asked, const std::vector<schedule::Knob>& offered) {
-  for (const auto& choice : asked) {
-    const auto taken = [&](const schedule::Knob& knob) {
-      return knob.name == choice.first && knob.chosen == choice.second;
-    };
-    if (std::none_of(offered.begin(), offered.end(), taken)) {
-      return fmt::format("the schedule does not offer {}={}", choice.first, choice.second);
-    }
-  }
-  return {};
-}
-
 }  // namespace
 
 namespace driver {
