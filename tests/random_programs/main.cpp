@@ -95,6 +95,11 @@ void work(const Settings& settings, Tally& tally, int job) {
       tally.undecided += verdict.undecided;
       if (verdict.kind == Verdict::Kind::Refused) ++tally.refused;
       if (verdict.kind <= Verdict::Kind::Refused) continue;
+      // NVIDIA's OpenCL works again only in a new process, and until then every smaller sample would fail too.
+      if (verdict.message.find(" was lost") != std::string::npos) {
+        fmt::print("{}{}: {}\n", trial.place, verdict.options, verdict.message);
+        std::exit(1);
+      }
       ++tally.failed;
       report(seed, sample, trial, verdict, settings);
       break;
@@ -127,7 +132,7 @@ int supervise(const Settings& settings) {
     const std::int64_t seed = tally.seed_of_job[jobs[child]];
     fmt::print("a worker ended with wait status {}\n", status);
     if (seed < 0) continue;
-    fmt::print("seed {} crashed or hung it:\n{}\n", seed, generate_sample(seed).source());
+    fmt::print("seed {} crashed it, hung it or lost its device:\n{}\n", seed, generate_sample(seed).source());
     launch(jobs[child]);
   }
   fmt::print(
