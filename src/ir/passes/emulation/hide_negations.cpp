@@ -15,9 +15,6 @@
 namespace lanecast::ir {
 namespace {
 
-/// With the top bit flipped, unsigned numbers are in the order of the signed ones.
-constexpr std::uint32_t kTopBit = 0x80000000;
-
 bool keeps_word(Expr node) {
   const Op op = node->op;
   return is_word(node->type) && (op == Op::Variable || op == Op::Cast || op == Op::Bitcast || only_moves(op));
@@ -55,7 +52,7 @@ NodeSet late_differences(const Block& body) {
   const auto may_subtract = [&](Expr node) {
     if (!is_word(node->type) || !late.contains(node)) return false;
     if (node->op != Op::Add) return node->op == Op::Sub;
-    return node->operands[1]->op != Op::Constant || (node->operands[1]->bits & kTopBit) != 0;
+    return node->operands[1]->op != Op::Constant || static_cast<std::int32_t>(node->operands[1]->bits) < 0;
   };
   const auto keeps_difference = [](Expr node) {
     return keeps_word(node) || node->op == Op::Add || node->op == Op::Negate || node->op == Op::BitNot;
@@ -70,11 +67,13 @@ bool is_spoiled_magnitude(Expr node, const Target& target) {
   return target.quirks.nvidia_faults || may_overflow;
 }
 
+/// With all but the top bit flipped, signed numbers are in the reverse order of the unsigned ones. Flipping just the
+/// top bit would count as adding 2^31, and NVIDIA's OpenCL spoils an index that has such a term.
 Expr extreme_in_other_type(Op op, std::vector<Expr> operands) {
   const ScalarType type = operands[0]->type.scalar;
-  const auto flipped = [](ScalarType to, Expr value) { return cast(to, cast(kWord, value) ^ kTopBit); };
+  const auto flipped = [](ScalarType to, Expr value) { return cast(to, cast(kWord, value) ^ 0x7fffffff); };
   for (Expr& operand : operands) operand = flipped(is_signed(type) ? kWord : ScalarType::I32, operand);
-  return flipped(type, call(op, std::move(operands)));
+  return flipped(type, call(op == Op::Min ? Op::Max : Op::Min, std::move(operands)));
 }
 
 Expr magnitude_without_signs(Expr value, bool is_late_difference) {
@@ -84,9 +83,9 @@ Expr magnitude_without_signs(Expr value, bool is_late_difference) {
 }
 
 Expr shift_without_signs(Expr value, Expr count) {
-  const Expr biased = cast(ScalarType::U32, value) ^ kTopBit;
-  const auto shifted = [&](Expr bits) { return call(Op::NativeShiftRight, {bits, cast(ScalarType::U32, count)}); };
-  return cast(ScalarType::I32, shifted(biased) - shifted(integer(*value->pool, biased->type, kTopBit)));
+  const Expr bits = cast(kWord, value);
+  const Expr sign_fill = -binary(Op::NativeShiftRight, bits, 31);
+  return cast(ScalarType::I32, call(Op::NativeShiftRight, {bits ^ sign_fill, cast(kWord, count)}) ^ sign_fill);
 }
 
 }  // namespace
