@@ -39,7 +39,7 @@ std::string key_of(const KernelCode& kernel, std::string_view fingerprint) {
   const std::string form =
       fmt::format("{} {} {} {} {} {}", kernel.writes.size(), arguments.by_address, arguments.spilled,
                   arguments.block_bytes, kernel.subgroup_size, kernel.needs_ptx_retarget);
-  return digest({"driver binary 1", fingerprint, kernel.entry, form, kernel.code});
+  return digest({"driver binary 2", fingerprint, kernel.entry, form, kernel.code});
 }
 
 }  // namespace

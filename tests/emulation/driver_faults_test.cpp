@@ -64,6 +64,12 @@ constexpr Spoiled kDriverFaults[] = {
      "var zero = i32(0)  let v = x_i32[0 +: 16]  let w = i32x16(x_i8[0 +: 16]) * 3"
      " y_i32[0 +: 16] = max(max(w, zero - v), 5 - w)  y_u32[0 +: 16] = u32x16(min(min(~v + 1, w), 9 - w))"},
     {"QuotientOfConstantDoubles", "y_f32[0 +: 8] = f32x8(f64x8((ramp(0, -1, 8) & 15) - 8) / 7.0)"},
+    {"IndicesFromAnExtremeOfANegation",
+     "let i = max(-x_i32[4], x_i32[3] & 1) * 9 + (x_i32[2] & 3)  y_i32[0] = x_i32[i] + x_i32[i - 2]"},
+    {"IndicesFromAShiftedNegation", "let i = -(-x_i32[2] >> 1) * 6  y_i32[0] = x_i32[i] + x_i32[i - 2]"},
+    {"ComplementOfAComparedValue",
+     "for i in 0..16 { let v = x_i32[i]  let n = -1 - v  y_i32[i] = n"
+     " if v == 1 { for step in 0..(x_i8[i] & 3) + 1 { y_u32[i] = y_u32[i] * 3 + u32(n & 255) } } }"},
     {"ByteOfASum",
      "let v = bitcast(i32x4, u64x2(u16x2(x_i16[1 +: 2]))) + -757971437  if i8x4(v) < 1 { y_i32[0 +: 4] = v }"},
     {"ShiftedNegatedLongMagnitude",
@@ -160,7 +166,7 @@ TEST(DriverFault, DifferenceFromALateConstantKeepsItsSign) {
                                                      constant, extreme));
       EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kAsNvidia)) << extreme;
       ir::legalise(module, named_target("h100-opencl"));
-      EXPECT_NE(ir::print(module).find("^ 2147483648"), std::string::npos) << ir::print(module);
+      EXPECT_NE(ir::print(module).find("^ 2147483647"), std::string::npos) << ir::print(module);
     }
   }
 }

@@ -83,6 +83,7 @@ struct Context {
   cl_device_id device = nullptr;
   Owned<cl_context> handle;
   bool is_pocl = false;
+  bool is_nvidia = false;
 
   Owned<cl_command_queue> make_queue(cl_command_queue_properties properties) const {
     return create("clCreateCommandQueue", cl().clCreateCommandQueue, handle.get(), device, properties);

@@ -29,7 +29,7 @@ class ClAdapter final : public Adapter {
     const std::array<cl_context_properties, 3> properties = {CL_CONTEXT_PLATFORM,
                                                              reinterpret_cast<cl_context_properties>(platform_), 0};
     auto context = create("clCreateContext", cl().clCreateContext, properties.data(), 1U, &device_, nullptr, nullptr);
-    return open_queue({device_, std::move(context), is_pocl_}, record);
+    return open_queue({device_, std::move(context), is_pocl_, record.target.quirks.nvidia_faults}, record);
   }
 
  private:

@@ -111,20 +111,4 @@ Target without_failed_quirks(const Context& context, const DeviceRecord& record)
   return target;
 }
 
-std::string retarget_ptx(std::string ptx) {
-  constexpr std::string_view kTarget = "\n.target sm_90";
-  const std::size_t found = ptx.find(kTarget);
-  if (found == std::string::npos) throw DriverError("the program's binary is not PTX for sm_90");
-  if (ptx[found + kTarget.size()] != 'a') ptx.insert(found + kTarget.size(), "a");
-
-  constexpr std::string_view kMarker = "//sm_90a ";
-  std::string result;
-  std::size_t start = 0;
-  for (std::size_t marker = ptx.find(kMarker); marker != std::string::npos; marker = ptx.find(kMarker, start)) {
-    result.append(ptx, start, marker - start);
-    start = marker + kMarker.size();
-  }
-  return result.append(ptx, start);
-}
-
 }  // namespace lanecast::runtime::opencl

@@ -2,8 +2,6 @@
 
 // What NVIDIA's OpenCL driver does beyond the specification.
 
-#include <string>
-
 #include "runtime/opencl/api.h"
 #include "runtime/record.h"
 
@@ -14,9 +12,5 @@ void add_nvidia_quirks(Target& target, int architecture);
 
 /// Runs a small kernel that leans on the record's quirks, and takes away those that fail. The verdict is cached.
 Target without_failed_quirks(const Context& context, const DeviceRecord& record);
-
-/// Changes a program's `.target sm_90` to `sm_90a`, and uncovers the instructions that were hidden from the first
-/// build behind the comment `//sm_90a `.
-std::string retarget_ptx(std::string ptx);
 
 }  // namespace lanecast::runtime::opencl

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/opencl/nvidia.h"
+#include "runtime/opencl/ptx.h"
 
 namespace lanecast::runtime::opencl {
 namespace {
@@ -23,11 +23,11 @@ ClProgram::ClProgram(const Context& context, const KernelCode& code, std::string
       // The driver has changed without saying so.
     }
   }
-  if (!from_binary && code.needs_ptx_retarget) {
-    compile(code.code);
-    load(retarget_ptx(read_binary()));
-  } else if (!from_binary) {
-    compile(code.code);
+  if (!from_binary) compile(code.code);
+  if (!from_binary && context.is_nvidia) {
+    const std::string ptx = read_binary();
+    const std::string edited = mend_complements(code.needs_ptx_retarget ? retarget_ptx(ptx) : ptx);
+    if (edited != ptx) load(edited);
   }
   kernel_ = create("clCreateKernel", cl().clCreateKernel, program_.get(), code.entry.c_str());
 }
