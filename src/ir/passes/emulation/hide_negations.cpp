@@ -3,6 +3,7 @@
 // the type of the other signedness.
 
 #include <algorithm>
+#include <cstdint>
 #include <unordered_set>
 #include <utility>
 #include <vector>
