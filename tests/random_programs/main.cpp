@@ -95,7 +95,7 @@ void work(const Settings& settings, Tally& tally, int job) {
       tally.undecided += verdict.undecided;
       if (verdict.kind == Verdict::Kind::Refused) ++tally.refused;
       if (verdict.kind <= Verdict::Kind::Refused) continue;
-      // NVIDIA's OpenCL works again only in a new process, and until then every smaller sample would fail too.
+      // The worker's handle stays lost, so every smaller sample and later seed would fail too.
       if (verdict.message.find(" was lost") != std::string::npos) {
         fmt::print("{}{}: {}\n", trial.place, verdict.options, verdict.message);
         std::exit(1);
