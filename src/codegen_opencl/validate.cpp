@@ -4,7 +4,7 @@
 
 #include "codegen_opencl/opencl.h"
 #include "support/fail.h"
-#include "support/process.h"
+#include "support/platform/subprocess.h"
 
 namespace lanecast::codegen_opencl {
 

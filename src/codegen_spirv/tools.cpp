@@ -5,7 +5,7 @@
 
 #include "codegen_spirv/spirv.h"
 #include "support/fail.h"
-#include "support/process.h"
+#include "support/platform/subprocess.h"
 
 namespace lanecast::codegen_spirv {
 namespace {

@@ -6,8 +6,8 @@
 #include "frontend/kernels.h"
 #include "frontend/parser.h"
 #include "frontend/prune.h"
-#include "support/deep_stack.h"
 #include "support/fail.h"
+#include "support/platform/deep_stack.h"
 
 namespace lanecast::frontend {
 namespace {

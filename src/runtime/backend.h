@@ -11,8 +11,8 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/discovery.h"
-#include "runtime/record.h"
+#include "runtime/select/discovery.h"
+#include "runtime/select/record.h"
 #include "support/code.h"
 
 namespace lanecast::runtime {

@@ -4,7 +4,7 @@
 
 #include "ir/helpers.h"
 #include "lanecast/ir.h"
-#include "support/process.h"
+#include "support/platform/subprocess.h"
 
 namespace lanecast::kernel_ir {
 namespace {

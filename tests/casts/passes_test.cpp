@@ -8,8 +8,8 @@
 #include "harness/harness.h"
 #include "ir/passes/passes.h"
 #include "ir/text.h"
-#include "support/deep_stack.h"
 #include "support/named_targets.h"
+#include "support/platform/deep_stack.h"
 
 namespace lanecast {
 namespace {

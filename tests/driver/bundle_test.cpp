@@ -1,4 +1,4 @@
-#include "runtime/bundle/bundle.h"
+#include "runtime/store/bundle.h"
 
 #include "driver/helpers.h"
 #include "support/named_targets.h"

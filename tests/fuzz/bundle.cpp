@@ -1,6 +1,6 @@
 // Reads a bundle: as it is, and as contents under a right checksum, which a fuzzer would never find.
 
-#include "runtime/bundle/bundle.h"
+#include "runtime/store/bundle.h"
 
 #include "refusal.h"
 

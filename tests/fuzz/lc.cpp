@@ -2,7 +2,7 @@
 
 #include "frontend/frontend.h"
 #include "refusal.h"
-#include "support/deep_stack.h"
+#include "support/platform/deep_stack.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace lanecast;

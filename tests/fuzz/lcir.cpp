@@ -3,8 +3,8 @@
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "refusal.h"
-#include "support/deep_stack.h"
 #include "support/fail.h"
+#include "support/platform/deep_stack.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace lanecast;

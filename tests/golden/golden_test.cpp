@@ -10,7 +10,7 @@
 #include "driver/backend/backend.h"
 #include "golden/samples/samples.h"
 #include "support/named_targets.h"
-#include "support/process.h"
+#include "support/platform/subprocess.h"
 
 namespace lanecast::samples {
 namespace {

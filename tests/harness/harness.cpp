@@ -10,11 +10,11 @@
 #include "ir/interpret.h"
 #include "ir/text.h"
 #include "ir/verify.h"
-#include "runtime/discovery.h"
-#include "runtime/loaded_executable.h"
-#include "support/deep_stack.h"
+#include "runtime/execute/loaded_executable.h"
+#include "runtime/select/discovery.h"
 #include "support/fail.h"
 #include "support/named_targets.h"
+#include "support/platform/deep_stack.h"
 
 namespace lanecast::harness {
 namespace {

@@ -14,7 +14,7 @@
 
 #include "ir/module.h"
 #include "lanecast/error.h"
-#include "runtime/device.h"
+#include "runtime/execute/device.h"
 #include "support/code.h"
 
 namespace lanecast::harness {

@@ -11,8 +11,8 @@
 #include "ir/interpret.h"
 #include "lanecast/lanecast.h"
 #include "schedule/schedule.h"
-#include "support/deep_stack.h"
 #include "support/named_targets.h"
+#include "support/platform/deep_stack.h"
 #include "support/scalar.h"
 
 namespace lanecast::random_programs {

@@ -5,9 +5,9 @@
 #include <latch>
 #include <thread>
 
-#include "runtime/discovery.h"
 #include "runtime/helpers.h"
 #include "runtime/kernels/affine.h"
+#include "runtime/select/discovery.h"
 
 namespace lanecast::runtime {
 namespace {

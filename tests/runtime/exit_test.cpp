@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/discovery.h"
 #include "runtime/helpers.h"
 #include "runtime/kernels/affine.h"
+#include "runtime/select/discovery.h"
 
 namespace lanecast::runtime {
 namespace {

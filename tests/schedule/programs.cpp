@@ -4,7 +4,7 @@
 
 #include "frontend/frontend.h"
 #include "frontend/reference/reference.h"
-#include "support/deep_stack.h"
+#include "support/platform/deep_stack.h"
 
 namespace lanecast::schedule_tests {
 namespace {

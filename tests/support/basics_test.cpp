@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "lanecast/error.h"
-#include "support/deep_stack.h"
+#include "support/platform/deep_stack.h"
 #include "support/scalar.h"
 #include "support/size_expr.h"
 #include "support/source.h"

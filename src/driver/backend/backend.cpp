@@ -3,7 +3,7 @@
 #include "codegen_opencl/opencl.h"
 #include "codegen_spirv/spirv.h"
 #include "ir/verify.h"
-#include "support/deep_stack.h"
+#include "support/platform/deep_stack.h"
 
 namespace lanecast::driver {
 

@@ -8,8 +8,8 @@
 #include "ir/text.h"
 #include "ir/text/syntax.h"
 #include "ir/verify.h"
-#include "support/deep_stack.h"
 #include "support/named_targets.h"
+#include "support/platform/deep_stack.h"
 
 namespace lanecast::kernel_ir {
 namespace {

@@ -8,8 +8,8 @@
 #include "driver/calls/handles.h"
 #include "driver/calls/read_file.h"
 #include "lanecast/runtime.h"
-#include "runtime/bundle/bundle.h"
-#include "runtime/discovery.h"
+#include "runtime/select/discovery.h"
+#include "runtime/store/bundle.h"
 #include "support/fail.h"
 
 namespace lanecast {

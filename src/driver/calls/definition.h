@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "lanecast/kernel.h"
-#include "runtime/loaded_executable.h"
+#include "runtime/execute/loaded_executable.h"
 #include "support/declaration.h"
 
 namespace lanecast::detail {

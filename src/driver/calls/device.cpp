@@ -1,10 +1,10 @@
 #include "lanecast/device.h"
 
 #include "driver/calls/handles.h"
-#include "runtime/discovery.h"
-#include "runtime/process.h"
-#include "runtime/ranking.h"
+#include "runtime/select/discovery.h"
+#include "runtime/select/ranking.h"
 #include "support/fail.h"
+#include "support/platform/process.h"
 
 namespace lanecast {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "lanecast/kernel.h"
-#include "runtime/device.h"
+#include "runtime/execute/device.h"
 
 namespace lanecast::detail {
 

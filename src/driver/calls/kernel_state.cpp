@@ -6,7 +6,7 @@
 
 #include "driver/calls/binding.h"
 #include "driver/calls/handles.h"
-#include "runtime/engine.h"
+#include "runtime/execute/engine.h"
 #include "support/fail.h"
 
 namespace lanecast::detail {

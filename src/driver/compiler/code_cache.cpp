@@ -8,9 +8,9 @@
 #include <string>
 
 #include "driver/compiler/tuning_store.h"
-#include "runtime/bundle/archive.h"
 #include "runtime/log.h"
-#include "runtime/store.h"
+#include "runtime/store/archive.h"
+#include "runtime/store/store.h"
 #include "support/fail.h"
 #include "support/scalar.h"
 

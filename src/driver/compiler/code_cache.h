@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "runtime/device.h"
+#include "runtime/execute/device.h"
 #include "schedule/schedule.h"
 #include "support/code.h"
 #include "support/declaration.h"

@@ -9,12 +9,12 @@
 #include "driver/calls/kernel_state.h"
 #include "driver/compiler/pipeline.h"
 #include "ir/text.h"
-#include "runtime/bundle/archive.h"
-#include "runtime/bundle/bundle.h"
 #include "runtime/log.h"
-#include "support/deep_stack.h"
+#include "runtime/store/archive.h"
+#include "runtime/store/bundle.h"
 #include "support/fail.h"
 #include "support/named_targets.h"
+#include "support/platform/deep_stack.h"
 
 namespace lanecast {
 namespace {

@@ -8,9 +8,9 @@
 #include "ir/interpret.h"
 #include "ir/text.h"
 #include "ir/verify.h"
-#include "runtime/store.h"
-#include "support/deep_stack.h"
+#include "runtime/store/store.h"
 #include "support/fail.h"
+#include "support/platform/deep_stack.h"
 #include "support/scalar.h"
 
 namespace lanecast {

@@ -20,8 +20,8 @@
 #include "driver/compiler/code_cache.h"
 #include "driver/compiler/tuning_store.h"
 #include "ir/share_kernels.h"
-#include "support/deep_stack.h"
 #include "support/fail.h"
+#include "support/platform/deep_stack.h"
 
 namespace lanecast::driver {
 namespace {

@@ -5,8 +5,8 @@
 #include "driver/compiler/pipeline.h"
 #include "frontend/frontend.h"
 #include "frontend/reference/reference.h"
-#include "runtime/bundle/archive.h"
-#include "runtime/store.h"
+#include "runtime/store/archive.h"
+#include "runtime/store/store.h"
 
 namespace lanecast {
 namespace {

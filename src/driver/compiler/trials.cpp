@@ -5,7 +5,7 @@
 
 #include "driver/calls/binding.h"
 #include "driver/calls/invocation.h"
-#include "runtime/parallel.h"
+#include "runtime/execute/parallel.h"
 #include "support/fail.h"
 #include "support/scalar.h"
 #include "support/stopwatch.h"

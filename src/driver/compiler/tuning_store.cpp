@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/log.h"
-#include "runtime/store.h"
+#include "runtime/store/store.h"
 
 namespace lanecast::driver {
 namespace {

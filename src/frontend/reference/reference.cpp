@@ -7,7 +7,7 @@
 
 #include "frontend/reference/bounds.h"
 #include "frontend/reference/evaluator.h"
-#include "support/deep_stack.h"
+#include "support/platform/deep_stack.h"
 #include "support/scalar.h"
 #include "support/wording.h"
 

@@ -8,7 +8,7 @@
 #include "ir/text/parse_kernel.h"
 #include "ir/text/parse_plan.h"
 #include "support/characters.h"
-#include "support/deep_stack.h"
+#include "support/platform/deep_stack.h"
 
 namespace lanecast::ir {
 namespace text {

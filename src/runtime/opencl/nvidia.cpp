@@ -7,7 +7,7 @@
 
 #include "runtime/log.h"
 #include "runtime/opencl/program.h"
-#include "runtime/store.h"
+#include "runtime/store/store.h"
 
 namespace lanecast::runtime::opencl {
 namespace {

@@ -3,7 +3,7 @@
 // What NVIDIA's OpenCL driver does beyond the specification.
 
 #include "runtime/opencl/api.h"
-#include "runtime/record.h"
+#include "runtime/select/record.h"
 
 namespace lanecast::runtime::opencl {
 

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "runtime/log.h"
-#include "runtime/process.h"
 #include "support/ascii.h"
 #include "support/fail.h"
+#include "support/platform/process.h"
 
 namespace lanecast::runtime::vulkan {
 namespace {

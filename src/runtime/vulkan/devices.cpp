@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "runtime/backend.h"
-#include "runtime/ranking.h"
+#include "runtime/select/ranking.h"
 #include "runtime/vulkan/context.h"
 #include "runtime/vulkan/physical_device.h"
 

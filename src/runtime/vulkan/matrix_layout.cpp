@@ -8,7 +8,7 @@
 #include <spirv/unified1/spirv.hpp>
 #include <vector>
 
-#include "runtime/store.h"
+#include "runtime/store/store.h"
 #include "support/scalar.h"
 
 namespace lanecast::runtime::vulkan {

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "runtime/discovery.h"
 #include "runtime/fakes/driver/machine.h"
 #include "runtime/helpers.h"
 #include "runtime/log.h"
+#include "runtime/select/discovery.h"
 
 namespace lanecast::runtime {
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/loaded_executable.h"
+#include "runtime/execute/loaded_executable.h"
 #include "support/code.h"
 
 namespace lanecast::runtime {

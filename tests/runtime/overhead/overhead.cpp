@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/discovery.h"
 #include "runtime/kernels/affine.h"
-#include "runtime/process.h"
+#include "runtime/select/discovery.h"
+#include "support/platform/process.h"
 
 namespace lanecast::runtime {
 namespace {

@@ -1,8 +1,8 @@
 // A library with a runtime of its own, which keeps a buffer and a kernel in globals until it is unloaded.
 
 #include "lanecast/export.h"
-#include "runtime/discovery.h"
 #include "runtime/kernels/affine.h"
+#include "runtime/select/discovery.h"
 
 using namespace lanecast::runtime;
 

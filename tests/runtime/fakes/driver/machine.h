@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "lanecast/export.h"
-#include "runtime/record.h"
+#include "runtime/select/record.h"
 
 namespace lanecast::runtime {
 

@@ -1,4 +1,4 @@
-#include "runtime/engine.h"
+#include "runtime/execute/engine.h"
 
 #include <algorithm>
 #include <array>
@@ -6,8 +6,8 @@
 #include <new>
 #include <utility>
 
-#include "runtime/process.h"
 #include "support/fail.h"
+#include "support/platform/process.h"
 #include "support/scalar.h"
 
 namespace lanecast::runtime {

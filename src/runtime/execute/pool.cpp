@@ -1,4 +1,4 @@
-#include "runtime/pool.h"
+#include "runtime/execute/pool.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "runtime/bundle/archive.h"
+#include "runtime/store/archive.h"
 
 #include "support/fail.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/store.h"
+#include "runtime/store/store.h"
 
 #include <fmt/core.h>
 #include <sqlite3.h>
@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "runtime/log.h"
-#include "runtime/process.h"
+#include "support/platform/process.h"
 
 namespace lanecast::runtime {
 namespace {

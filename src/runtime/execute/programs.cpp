@@ -1,11 +1,11 @@
-#include "runtime/programs.h"
+#include "runtime/execute/programs.h"
 
 #include <algorithm>
 #include <optional>
 #include <thread>
 
+#include "runtime/execute/parallel.h"
 #include "runtime/log.h"
-#include "runtime/parallel.h"
 #include "support/fail.h"
 
 namespace lanecast::runtime {

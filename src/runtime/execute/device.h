@@ -10,7 +10,7 @@
 #include <memory>
 #include <span>
 
-#include "runtime/record.h"
+#include "runtime/select/record.h"
 
 namespace lanecast::runtime {
 

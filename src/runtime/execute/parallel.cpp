@@ -1,4 +1,4 @@
-#include "runtime/parallel.h"
+#include "runtime/execute/parallel.h"
 
 #include <algorithm>
 #include <atomic>

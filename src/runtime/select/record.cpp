@@ -1,4 +1,4 @@
-#include "runtime/record.h"
+#include "runtime/select/record.h"
 
 #include <fmt/ranges.h>
 
@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include "runtime/store.h"
+#include "runtime/store/store.h"
 
 namespace lanecast::runtime {
 namespace {

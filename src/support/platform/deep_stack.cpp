@@ -1,4 +1,4 @@
-#include "support/deep_stack.h"
+#include "support/platform/deep_stack.h"
 
 #include <pthread.h>
 #include <sys/mman.h>

@@ -12,13 +12,13 @@
 #include <vector>
 
 #include "runtime/backend.h"
-#include "runtime/device.h"
-#include "runtime/loaded_executable.h"
-#include "runtime/outcomes.h"
-#include "runtime/pool.h"
-#include "runtime/programs.h"
-#include "runtime/resolved_plan.h"
-#include "runtime/transfer.h"
+#include "runtime/execute/device.h"
+#include "runtime/execute/loaded_executable.h"
+#include "runtime/execute/outcomes.h"
+#include "runtime/execute/pool.h"
+#include "runtime/execute/programs.h"
+#include "runtime/execute/resolved_plan.h"
+#include "runtime/execute/transfer.h"
 
 namespace lanecast::runtime {
 

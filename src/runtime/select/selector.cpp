@@ -1,4 +1,4 @@
-#include "runtime/selector.h"
+#include "runtime/select/selector.h"
 
 #include <algorithm>
 #include <charconv>

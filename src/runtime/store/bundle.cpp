@@ -1,9 +1,9 @@
-#include "runtime/bundle/bundle.h"
+#include "runtime/store/bundle.h"
 
 #include <algorithm>
 
-#include "runtime/bundle/archive.h"
-#include "runtime/store.h"
+#include "runtime/store/archive.h"
+#include "runtime/store/store.h"
 #include "support/fail.h"
 
 namespace lanecast::runtime {

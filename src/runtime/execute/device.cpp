@@ -1,4 +1,4 @@
-#include "runtime/device.h"
+#include "runtime/execute/device.h"
 
 #include <functional>
 #include <mutex>
@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/engine.h"
-#include "runtime/process.h"
+#include "runtime/execute/engine.h"
 #include "support/fail.h"
+#include "support/platform/process.h"
 
 namespace lanecast::runtime {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/bundle/bundle.h"
+#include "runtime/store/bundle.h"
 #include "support/fail.h"
 #include "support/named_targets.h"
 

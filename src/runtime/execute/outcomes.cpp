@@ -1,4 +1,4 @@
-#include "runtime/outcomes.h"
+#include "runtime/execute/outcomes.h"
 
 #include <fmt/core.h>
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "runtime/backend.h"
-#include "runtime/store.h"
+#include "runtime/store/store.h"
 
 namespace lanecast::runtime {
 

@@ -1,4 +1,4 @@
-#include "runtime/loaded_executable.h"
+#include "runtime/execute/loaded_executable.h"
 
 #include <algorithm>
 #include <atomic>
@@ -6,10 +6,10 @@
 #include <unordered_map>
 #include <utility>
 
-#include "runtime/engine.h"
-#include "runtime/process.h"
-#include "runtime/resolved_plan.h"
+#include "runtime/execute/engine.h"
+#include "runtime/execute/resolved_plan.h"
 #include "support/fail.h"
+#include "support/platform/process.h"
 #include "support/stopwatch.h"
 
 namespace lanecast::runtime {

@@ -1,4 +1,4 @@
-#include "support/process.h"
+#include "support/platform/subprocess.h"
 
 #include <spawn.h>
 #include <sys/wait.h>

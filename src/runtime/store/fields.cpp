@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/bundle/archive.h"
+#include "runtime/store/archive.h"
 
 namespace lanecast::runtime {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/device.h"
+#include "runtime/execute/device.h"
 #include "support/code.h"
 
 namespace lanecast::runtime {

@@ -1,11 +1,11 @@
-#include "runtime/transfer.h"
+#include "runtime/execute/transfer.h"
 
 #include <algorithm>
 #include <cstring>
 #include <mutex>
 #include <thread>
 
-#include "runtime/parallel.h"
+#include "runtime/execute/parallel.h"
 #include "support/scalar.h"
 
 namespace lanecast::runtime {

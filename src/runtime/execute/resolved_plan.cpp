@@ -1,4 +1,4 @@
-#include "runtime/resolved_plan.h"
+#include "runtime/execute/resolved_plan.h"
 
 #include <algorithm>
 #include <bit>

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/record.h"
+#include "runtime/select/record.h"
 
 namespace lanecast::runtime {
 

@@ -1,4 +1,4 @@
-#include "runtime/discovery.h"
+#include "runtime/select/discovery.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,10 +7,10 @@
 
 #include "runtime/backend.h"
 #include "runtime/log.h"
-#include "runtime/process.h"
-#include "runtime/ranking.h"
-#include "runtime/selector.h"
+#include "runtime/select/ranking.h"
+#include "runtime/select/selector.h"
 #include "support/fail.h"
+#include "support/platform/process.h"
 
 namespace lanecast::runtime {
 namespace {

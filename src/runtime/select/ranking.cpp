@@ -1,4 +1,4 @@
-#include "runtime/ranking.h"
+#include "runtime/select/ranking.h"
 
 #include <fmt/core.h>
 
