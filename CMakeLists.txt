@@ -22,7 +22,7 @@ include(GNUInstallDirs)
 include(cmake/components.cmake)
 include(cmake/lanecast-bundle.cmake)
 
-foreach(folder support ir frontend schedule codegen_opencl codegen_spirv runtime driver glsl)
+foreach(folder support ir program frontend reference schedule codegen_opencl codegen_spirv runtime driver glsl)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(tools)

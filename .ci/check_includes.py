@@ -10,13 +10,25 @@ from pathlib import Path
 MAY_USE: dict[str, set[str]] = {
     "support": set(),
     "ir": {"support"},
-    "frontend": {"support"},
-    "schedule": {"support", "frontend", "ir"},
+    "program": {"support"},
+    "frontend": {"support", "program"},
+    "reference": {"support", "program"},
+    "schedule": {"support", "program", "ir"},
     "codegen_opencl": {"support", "ir"},
     "codegen_spirv": {"support", "ir"},
     "runtime": {"support"},
     "glsl": set(),
-    "driver": {"support", "ir", "frontend", "schedule", "codegen_opencl", "codegen_spirv", "runtime"},
+    "driver": {
+        "support",
+        "ir",
+        "program",
+        "frontend",
+        "reference",
+        "schedule",
+        "codegen_opencl",
+        "codegen_spirv",
+        "runtime",
+    },
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')

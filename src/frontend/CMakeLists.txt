@@ -1,1 +1,1 @@
-lanecast_component(frontend lanecast_support)
+lanecast_component(frontend lanecast_program)

@@ -5,7 +5,7 @@
 
 #include "frontend/kernels.h"
 #include "frontend/parser.h"
-#include "frontend/prune.h"
+#include "program/prune.h"
 #include "support/fail.h"
 #include "support/platform/deep_stack.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/program.h"
+#include "program/program.h"
 #include "support/declaration.h"
 
 namespace lanecast::frontend {

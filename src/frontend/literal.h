@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "frontend/program.h"
+#include "program/program.h"
 #include "support/scalar.h"
 
 namespace lanecast::frontend {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "frontend/literal.h"
-#include "frontend/program.h"
+#include "program/program.h"
 
 namespace lanecast::frontend::syntax {
 

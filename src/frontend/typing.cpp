@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "frontend/reference/arithmetic.h"
+#include "program/arithmetic.h"
 
 namespace lanecast::frontend {
 namespace {

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "frontend/builder.h"
 #include "frontend/literal.h"
+#include "program/builder.h"
 
 namespace lanecast::frontend {
 

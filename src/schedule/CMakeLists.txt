@@ -1,1 +1,1 @@
-lanecast_component(schedule lanecast_frontend lanecast_ir)
+lanecast_component(schedule lanecast_program lanecast_ir)

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "frontend/program.h"
+#include "program/program.h"
 #include "support/target.h"
 
 namespace lanecast::schedule {

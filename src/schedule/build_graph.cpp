@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "frontend/size_ops.h"
+#include "program/size_ops.h"
 #include "schedule/estimate.h"
 #include "schedule/graph.h"
 #include "schedule/guards.h"

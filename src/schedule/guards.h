@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "frontend/program.h"
+#include "program/program.h"
 
 namespace lanecast::schedule {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "frontend/program.h"
 #include "ir/module.h"
+#include "program/program.h"
 #include "support/target.h"
 
 namespace lanecast::schedule {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "frontend/size_ops.h"
+#include "program/size_ops.h"
 #include "schedule/term.h"
 #include "support/fail.h"
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "frontend/reference/arithmetic.h"
-#include "frontend/size_ops.h"
+#include "program/arithmetic.h"
+#include "program/size_ops.h"
 #include "schedule/term_range.h"
 #include "support/fail.h"
 

@@ -14,7 +14,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "frontend/program.h"
+#include "program/program.h"
 #include "support/intern_table.h"
 #include "support/scalar.h"
 

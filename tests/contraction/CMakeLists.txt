@@ -1,2 +1,2 @@
-lanecast_test_suite(contraction lanecast_harness lanecast_schedule)
+lanecast_test_suite(contraction lanecast_harness lanecast_schedule lanecast_frontend lanecast_reference)
 target_sources(contraction_test PRIVATE ../schedule/programs.cpp)

@@ -1,1 +1,1 @@
-lanecast_test_suite(frontend lanecast_frontend)
+lanecast_test_suite(frontend lanecast_frontend lanecast_reference)

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "frontend/frontend.h"
-#include "frontend/reference/reference.h"
+#include "reference/reference.h"
 
 namespace lanecast::frontend::testing {
 

@@ -7,9 +7,9 @@
 
 #include "driver/backend/backend.h"
 #include "frontend/frontend.h"
-#include "frontend/reference/reference.h"
 #include "ir/interpret.h"
 #include "lanecast/lanecast.h"
+#include "reference/reference.h"
 #include "schedule/schedule.h"
 #include "support/named_targets.h"
 #include "support/platform/deep_stack.h"

@@ -1,1 +1,1 @@
-lanecast_test_suite(schedule lanecast_harness lanecast_schedule)
+lanecast_test_suite(schedule lanecast_harness lanecast_schedule lanecast_frontend lanecast_reference)

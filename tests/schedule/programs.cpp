@@ -3,7 +3,7 @@
 #include <random>
 
 #include "frontend/frontend.h"
-#include "frontend/reference/reference.h"
+#include "reference/reference.h"
 #include "support/platform/deep_stack.h"
 
 namespace lanecast::schedule_tests {

@@ -4,7 +4,7 @@
 #include "driver/calls/handles.h"
 #include "driver/compiler/pipeline.h"
 #include "frontend/frontend.h"
-#include "frontend/reference/reference.h"
+#include "reference/reference.h"
 #include "runtime/store/archive.h"
 #include "runtime/store/store.h"
 

@@ -7,10 +7,10 @@
 #include <unordered_set>
 #include <vector>
 
-#include "frontend/reference/accumulator.h"
-#include "frontend/reference/cache.h"
-#include "frontend/reference/reference.h"
-#include "frontend/reference/survey.h"
+#include "reference/accumulator.h"
+#include "reference/cache.h"
+#include "reference/reference.h"
+#include "reference/survey.h"
 
 namespace lanecast::frontend {
 

@@ -1,4 +1,4 @@
-#include "frontend/reference/arithmetic.h"
+#include "program/arithmetic.h"
 
 #include <algorithm>
 #include <cmath>

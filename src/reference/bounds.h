@@ -2,7 +2,7 @@
 
 // How far a right device may stray from the reference: the language's freedoms, as radii round each value.
 
-#include "frontend/reference/column.h"
+#include "reference/column.h"
 
 namespace lanecast::frontend {
 

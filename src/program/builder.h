@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "frontend/program.h"
+#include "program/program.h"
 
 namespace lanecast::frontend {
 

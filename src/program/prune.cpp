@@ -1,4 +1,4 @@
-#include "frontend/prune.h"
+#include "program/prune.h"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "frontend/reference/bounds.h"
+#include "reference/bounds.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "frontend/program.h"
+#include "program/program.h"
 
 namespace lanecast::frontend {
 

@@ -1,4 +1,4 @@
-#include "frontend/program.h"
+#include "program/program.h"
 
 #include <fmt/core.h>
 

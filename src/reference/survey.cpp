@@ -1,4 +1,4 @@
-#include "frontend/reference/survey.h"
+#include "reference/survey.h"
 
 #include <algorithm>
 #include <iterator>

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "frontend/program.h"
+#include "program/program.h"
 
 namespace lanecast::frontend {
 

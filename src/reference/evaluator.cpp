@@ -1,9 +1,9 @@
-#include "frontend/reference/evaluator.h"
+#include "reference/evaluator.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "frontend/reference/bounds.h"
+#include "reference/bounds.h"
 #include "support/fail.h"
 #include "support/scalar.h"
 

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <utility>
 
-#include "frontend/reference/bounds.h"
-#include "frontend/reference/evaluator.h"
+#include "reference/bounds.h"
+#include "reference/evaluator.h"
 #include "support/fail.h"
 
 namespace lanecast::frontend {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "frontend/reference/arithmetic.h"
+#include "program/arithmetic.h"
 
 namespace lanecast::frontend {
 

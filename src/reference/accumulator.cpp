@@ -1,9 +1,9 @@
-#include "frontend/reference/accumulator.h"
+#include "reference/accumulator.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "frontend/reference/bounds.h"
+#include "reference/bounds.h"
 #include "support/scalar.h"
 
 namespace lanecast::frontend {

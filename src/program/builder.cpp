@@ -1,9 +1,9 @@
-#include "frontend/builder.h"
+#include "program/builder.h"
 
 #include <algorithm>
 
-#include "frontend/reference/arithmetic.h"
-#include "frontend/size_ops.h"
+#include "program/arithmetic.h"
+#include "program/size_ops.h"
 #include "support/fail.h"
 #include "support/scalar.h"
 

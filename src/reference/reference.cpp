@@ -1,12 +1,12 @@
-#include "frontend/reference/reference.h"
+#include "reference/reference.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
 
-#include "frontend/reference/bounds.h"
-#include "frontend/reference/evaluator.h"
+#include "reference/bounds.h"
+#include "reference/evaluator.h"
 #include "support/platform/deep_stack.h"
 #include "support/scalar.h"
 #include "support/wording.h"

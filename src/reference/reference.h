@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/program.h"
+#include "program/program.h"
 
 namespace lanecast::frontend {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/program.h"
+#include "program/program.h"
 
 namespace lanecast::frontend {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "frontend/program.h"
+#include "program/program.h"
 #include "support/fail.h"
 #include "support/size_expr.h"
 

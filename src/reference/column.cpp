@@ -1,4 +1,4 @@
-#include "frontend/reference/column.h"
+#include "reference/column.h"
 
 #include <cmath>
 #include <cstring>

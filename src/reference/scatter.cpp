@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "frontend/reference/bounds.h"
-#include "frontend/reference/evaluator.h"
+#include "reference/bounds.h"
+#include "reference/evaluator.h"
 #include "support/fail.h"
 #include "support/scalar.h"
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "frontend/reference/column.h"
+#include "reference/column.h"
 
 namespace lanecast::frontend {
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "frontend/reference/evaluator.h"
+#include "reference/evaluator.h"
 
 namespace lanecast::frontend {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/reference/column.h"
+#include "reference/column.h"
 
 namespace lanecast::frontend {
 

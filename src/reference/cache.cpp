@@ -1,4 +1,4 @@
-#include "frontend/reference/cache.h"
+#include "reference/cache.h"
 
 #include <algorithm>
 #include <new>

@@ -1,0 +1,1 @@
+lanecast_component(program lanecast_support)

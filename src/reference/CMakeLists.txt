@@ -1,0 +1,1 @@
+lanecast_component(reference lanecast_program)
