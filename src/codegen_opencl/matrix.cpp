@@ -308,7 +308,7 @@ class MatrixPrinter {
 
 int shared_alignment(const ir::Kernel& kernel) {
   const bool has_views = std::any_of(kernel.matrices.begin(), kernel.matrices.end(), is_view);
-  return has_views ? ir::kLineBytes * ir::kSwizzledLines : kBufferAlignment;
+  return has_views ? kLineBytes * kSwizzledLines : kBufferAlignment;
 }
 
 void declare_matrices(Printer& printer) {

@@ -86,10 +86,9 @@ Id Matrices::product(const ir::MatrixStmt& stmt) {
 // Where the layout is known, the driver numbers a thread's cells row by row.
 Id Matrices::cell_pointer(const Declared& matrix, std::size_t place) {
   const int rows = ir::rows_per_thread(*matrix.matrix);
-  const int pair = static_cast<int>(place) / ir::kCellPair;
-  const int pairs_in_row = matrix.matrix->columns / ir::kColumnBlock;
-  const int element =
-      (pair % rows * pairs_in_row + pair / rows) * ir::kCellPair + static_cast<int>(place) % ir::kCellPair;
+  const int pair = static_cast<int>(place) / kCellPair;
+  const int pairs_in_row = matrix.matrix->columns / kColumnBlock;
+  const int element = (pair % rows * pairs_in_row + pair / rows) * kCellPair + static_cast<int>(place) % kCellPair;
   const Id type = builder_.pointer_type(spv::StorageClassFunction, matrix.element);
   return builder_.emit(spv::OpAccessChain, type, {matrix.variable, builder_.u32(word(element))});
 }

@@ -67,14 +67,14 @@ class Rules {
     using enum MatrixOp;
     const MatrixOp op = stmt_.op;
     if (op == Copy || op == CommitCopies || op == AwaitCopies) {
-      return need(has_background_copies(target), "needs background copies, which the target lacks");
+      return need(target.background_copies, "needs background copies, which the target lacks");
     }
     const auto is_wide = [&](int place) { return kernel_.matrices[place].team != target.subgroup_size; };
     if (op == View || op == StartProducts || op == CommitProducts || op == AwaitProducts) {
-      need(has_background_products(target), "needs background products, which the target lacks");
+      need(target.background_products, "needs background products, which the target lacks");
       need(std::all_of(stmt_.matrices.begin(), stmt_.matrices.end(), is_wide), "needs teams of 128 threads");
     }
-    need((op != Pack && op != Unpack) || target.quirks.known_matrix_layout, "needs a known layout of cells");
+    need((op != Pack && op != Unpack) || target.known_matrix_layout, "needs a known layout of cells");
     for (const int place : stmt_.matrices) {
       const Matrix& used = kernel_.matrices[place];
       if (is_wide(place) ? !suits_background(used, target) : !suits_subgroup(used, target)) {
@@ -192,7 +192,7 @@ class Rules {
   }
 
   static bool suits_background(const Matrix& used, const Target& target) {
-    if (!has_background_products(target) || used.team != kBackgroundTeam) return false;
+    if (!target.background_products || used.team != kBackgroundTeam) return false;
     const int depth = elements_in(2 * kCopyBytes, used.element);
     if (used.element == ScalarType::I8 && !lies_along_depth(used, used.form == MatrixForm::ColumnMajorView)) {
       return false;

@@ -26,7 +26,7 @@ auto own_expressions(Statement& stmt) {
   if (auto* loop = std::get_if<For>(&stmt.kind)) add(loop->begin, loop->end, loop->step);
   if (auto* loop = std::get_if<While>(&stmt.kind)) add(loop->condition);
   if (auto* shuffle = std::get_if<Shuffle>(&stmt.kind)) add(shuffle->value, shuffle->source);
-  if (auto* check = std::get_if<Check>(&stmt.kind)) add(check->condition);
+  if (auto* check = std::get_if<Check>(&stmt.kind)) add(check->condition, check->value);
   if (auto* matrix = std::get_if<MatrixStmt>(&stmt.kind)) {
     for (auto& operand : matrix->operands) add(operand);
   }

@@ -103,6 +103,8 @@ struct Shuffle {
 struct Check {
   Expr condition;
   int fault = 0;
+  /// If not null, an integer for the message's `{}`, as an `i64`. Of a vector, the first failing lane's counts.
+  Expr value = {};
 };
 
 struct Stmt {

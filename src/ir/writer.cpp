@@ -90,8 +90,10 @@ Expr Writer::shuffle(Expr value, Expr source, int width) {
   return use(pool_, variable);
 }
 
-void Writer::check(Expr condition, int fault) {
-  if (!is_true(condition)) add({Check{condition, fault}});
+void Writer::check(Expr condition, int fault, Expr value) {
+  if (is_true(condition)) return;
+  if (value && condition->type.lanes == 1) condition = broadcast(condition, value->type.lanes);
+  add({Check{condition, fault, value}});
 }
 
 Block Writer::nested(const std::function<void()>& body) {

@@ -36,7 +36,7 @@ class Writer {
 
   void barrier() { add({Barrier{}}); }
   Expr shuffle(Expr value, Expr source, int width);
-  void check(Expr condition, int fault);
+  void check(Expr condition, int fault, Expr value = {});
 
  private:
   Block nested(const std::function<void()>& body);

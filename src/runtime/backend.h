@@ -14,6 +14,7 @@
 #include "runtime/select/discovery.h"
 #include "runtime/select/record.h"
 #include "support/code.h"
+#include "support/fault_record.h"
 
 namespace lanecast::runtime {
 
@@ -97,7 +98,7 @@ class Queue {
   /// Launches, waits, and gives the seconds between the device's timestamps.
   virtual double time(const Dispatch& dispatch) = 0;
 
-  /// One `u32` that is 0 until a kernel writes it.
+  /// A `FaultRecord` that is all 0 until a kernel writes it.
   virtual Memory& fault_word(int slot) = 0;
 
   /// Submits the commands so far, unless the device has enough to do and they are better sent with the next.
@@ -105,7 +106,7 @@ class Queue {
   virtual void submit() = 0;
   virtual std::int64_t submissions() const = 0;
   /// Waits for every command, then reads the first fault words and clears them.
-  virtual void finish(std::span<std::uint32_t> fault_words) = 0;
+  virtual void finish(std::span<FaultRecord> fault_words) = 0;
 };
 
 /// A device as its API lists it.

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <utility>
 
+#include "support/driver_faults.h"
 #include "support/fail.h"
+#include "support/hardware.h"
 
 namespace lanecast {
 namespace {
@@ -26,6 +28,7 @@ Target minimal(CodeFormat format) {
     target.argument_bytes = 256;
   } else {
     target.quirks.loop_iteration_limit = kLavapipeLoopLimit;
+    target.faults = {DriverFault::ZeroProducts};
   }
   return target;
 }
@@ -54,9 +57,10 @@ Target cpu(CodeFormat format) {
   Target target = portable(format);
   target.cpu = true;
   target.compute_units = 8;
+  target.hardware = hardware::kCpu;
   if (format == CodeFormat::OpenClC) {
     target.fused_multiply_add = true;
-    target.int64_atomics = true;
+    target.int64_atomics = target.shared_int64_atomics = true;
     target.max_workgroup_threads = 4096;
     target.max_workgroup = {4096, 4096, 4096};
   } else {
@@ -77,7 +81,7 @@ Target h100(CodeFormat format) {
   target.compute_units = 132;
   target.exact_f16_conversion = true;
   target.fused_multiply_add = true;
-  target.int64_atomics = true;
+  target.int64_atomics = target.shared_int64_atomics = true;
   target.float32_atomic_add = true;
   target.subgroup_size = 32;
   target.max_workgroup_threads = 1024;
@@ -85,8 +89,11 @@ Target h100(CodeFormat format) {
   target.max_groups = {INT32_MAX, 65535, 65535};
   target.shared_bytes = 48 * kKiB;
   target.max_buffer_bytes = 16 * kGiB;
-  target.quirks = {.accurate_native_maths = true, .known_matrix_layout = true, .nvidia_faults = true};
+  target.accurate_native_maths = target.known_matrix_layout = true;
+  target.hardware = hardware::kHopper;
+  target.faults = nvidia_faults(format);
   if (format == CodeFormat::OpenClC) {
+    target.background_copies = target.background_products = target.nan_keeping_min_max = true;
     target.quirks.inline_ptx = 90;
     target.quirks.ptx_retarget = true;
     target.quirks.static_shared_bytes = 226 * kKiB;
@@ -94,6 +101,7 @@ Target h100(CodeFormat format) {
   } else {
     target.float16 = true;
     target.preserves_special_floats = 32 | 64;
+    target.preserves_subnormals = target.rounds_to_nearest = 16;
     target.spirv_version = 14;
     target.buffer_addresses = true;
     target.max_buffers = 1024;

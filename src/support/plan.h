@@ -22,7 +22,7 @@ struct BufferRef {
     Input,    ///< `Signature::inputs[index]`
     Output,   ///< `Signature::outputs[index]`
     Scratch,  ///< `Variant::scratch[index]`
-    Fault,    ///< One `u32`, 0 beforehand. A launch that leaves n > 0 there has met `Plan::faults[n - 1]`.
+    Fault,    ///< A `FaultRecord`, as four `u32`.
   };
   Kind kind = Kind::Input;
   int index = 0;
@@ -81,7 +81,7 @@ struct Plan {
   Signature signature;
   /// The first whose condition holds runs. If none does, the sizes are too large for the target.
   std::vector<Variant> variants;
-  /// Whole messages, each an `ErrorKind::Data`.
+  /// Messages, each an `ErrorKind::Data`. That of a check with a value has `{}` in its place.
   std::vector<std::string> faults;
 };
 

@@ -3,7 +3,8 @@
 
 #include "algebra/sandbox.h"
 #include "ir/build.h"
-#include "ir/passes/algebra.h"
+#include "ir/passes/lower.h"
+#include "ir/passes/simplify.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "support/named_targets.h"

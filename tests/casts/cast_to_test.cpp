@@ -10,7 +10,7 @@
 #include "codegen_opencl/opencl.h"
 #include "codegen_spirv/spirv.h"
 #include "harness/harness.h"
-#include "ir/passes/passes.h"
+#include "ir/passes/lower.h"
 #include "ir/verify.h"
 #include "support/named_targets.h"
 

@@ -7,6 +7,7 @@
 #include "emulation/targets.h"
 #include "ir/passes/passes.h"
 #include "ir/text.h"
+#include "support/driver_faults.h"
 #include "support/named_targets.h"
 
 namespace lanecast::emulation_test {
@@ -14,7 +15,7 @@ namespace {
 
 const harness::Options kAsNvidia = {.adjust = [](Target& target) {
   target.cpu = false;
-  target.quirks.nvidia_faults = true;
+  target.faults.add(nvidia_faults(target.format));
 }};
 
 struct Spoiled {

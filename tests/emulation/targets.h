@@ -23,7 +23,7 @@ inline const harness::Options kAsGpu = {.adjust = [](Target& target) { target.cp
 /// Narrow and 64-bit values, but none of them narrow in memory.
 inline const harness::Options kWithoutStorage = {.adjust = [](Target& target) {
   target.storage8 = target.storage16 = false;
-  target.int64_atomics = target.float32_atomic_add = false;
+  target.int64_atomics = target.shared_int64_atomics = target.float32_atomic_add = false;
 }};
 
 inline std::string type_name(ScalarType type, int lanes = 1) { return to_string(ir::Type{type, lanes}); }

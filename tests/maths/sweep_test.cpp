@@ -220,7 +220,7 @@ TEST(Maths, F32MeetsTheBound) {
 TEST(Maths, F32OnNativeFunctionsMeetsTheBound) {
   const Sweep sweep(ScalarType::F32);
   Target target = named_target("portable-opencl");
-  target.quirks.accurate_native_maths = true;
+  target.accurate_native_maths = true;
   target.fused_multiply_add = true;
   for (const auto& device : harness::devices()) {
     if (device->target().format == target.format) sweep.check(device, target, 1);

@@ -13,6 +13,7 @@
 #include "ir/verify.h"
 #include "lanecast/error.h"
 #include "random_kernels/kernels.h"
+#include "support/driver_faults.h"
 #include "support/named_targets.h"
 
 namespace lanecast::test {
@@ -78,7 +79,8 @@ void compare(const std::vector<Runner>& runners, int default_count) {
       Runner runner = {minimal ? named_target("minimal", each.target.format) : each.target, each.device};
       if (seed % 4 == 2) runner.target.cpu = false;
       // The minimal variant of a bundle avoids NVIDIA's faults too.
-      runner.target.quirks.nvidia_faults = seed % 8 == 2 || each.target.quirks.nvidia_faults;
+      runner.target.faults.add(each.target.faults);
+      if (seed % 8 == 2) runner.target.faults.add(nvidia_faults(each.target.format));
       // A driver's compiler may take the process down with it.
       if (runner.device) fmt::print(stderr, "trying seed {} under {}\n", seed, api_name(runner.target.format));
       const std::string fault = difference(data, data.module, expected, runner);

@@ -12,6 +12,7 @@
 #include "runtime/log.h"
 #include "runtime/store/archive.h"
 #include "runtime/store/bundle.h"
+#include "support/driver_faults.h"
 #include "support/fail.h"
 #include "support/named_targets.h"
 #include "support/platform/deep_stack.h"
@@ -99,6 +100,12 @@ class Job {
   std::shared_ptr<const driver::Instance> instance_;
 };
 
+/// Such code may meet any fault, and what avoids one is right on every other driver.
+bool is_for_any_driver(const Destination& destination) {
+  const std::string& name = destination.target.name;
+  return destination.device == nullptr && (name.starts_with("portable-") || name.starts_with("minimal-"));
+}
+
 /// Many GPUs lack `f64`, so code that comes out the same without it must not ask for it.
 Target without_unused_f64(const Job& job, const Destination& destination, const Executable& executable) {
   Destination lesser = destination;
@@ -167,8 +174,10 @@ std::string make_bundle(List<Kernel> kernels, List<std::string> targets, bool va
 
     runtime::BundledKernel& entry = entry_for(detail::Access::state(kernel).declaration(), bundle);
     for (Destination& destination : destinations) {
-      // Code for GPUs at large may meet a driver with this fault, and what avoids it is right on any other.
-      if (destination.device == nullptr && !destination.target.cpu) destination.target.quirks.nvidia_faults = true;
+      if (is_for_any_driver(destination)) {
+        for (const DriverFault fault : possible_faults(destination.target.format))
+          destination.target.faults.add({fault});
+      }
       job.warn_of_ignored_knob(destination);
       Executable executable = job.build(destination);
       if (validate) driver::validate(executable, destination.target);

@@ -6,6 +6,7 @@
 #include "ir/complaint.h"
 #include "ir/interpret/launch.h"
 #include "ir/interpret/memory.h"
+#include "support/fault_record.h"
 
 namespace lanecast::ir {
 namespace {
@@ -36,14 +37,10 @@ class Call {
       scratch_.push_back(
           padded(bytes_of(scratch.name, scratch.type, scratch.elements), std::as_bytes(std::span(scratch.contents))));
     }
-    std::uint32_t fault = 0;
-    for (const Launch& launch : variant.launches) fault = std::max(fault, run(launch));
-    std::uint32_t word = 0;
-    std::memcpy(&word, fault_word_.data(), sizeof(word));
-    fault = std::max(fault, word);
-    if (fault > module_.plan.faults.size())
-      fail(ErrorKind::Program, "the fault word is {}, which names no fault", fault);
-    if (fault > 0) fail(ErrorKind::Data, "{}", module_.plan.faults[fault - 1]);
+    for (const Launch& launch : variant.launches) run(launch);
+    if (faults_.greatest > module_.plan.faults.size())
+      fail(ErrorKind::Program, "the fault word is {}, which names no fault", faults_.greatest);
+    if (faults_.greatest > 0) fail(ErrorKind::Data, "{}", describe_fault(faults_, module_.plan.faults));
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       std::copy_n(buffer({BufferRef::Kind::Output, static_cast<int>(i)}).begin(), arguments_.outputs[i].size(),
                   arguments_.outputs[i].begin());
@@ -95,13 +92,13 @@ class Call {
     return input && arguments_.inputs[*input].data() == arguments_.outputs[output].data();
   }
 
-  Bytes& buffer(const BufferRef& ref) {
+  std::span<std::byte> buffer(const BufferRef& ref) {
     switch (ref.kind) {
       case BufferRef::Kind::Input: return inputs_[ref.index];
       case BufferRef::Kind::Output:
         return is_in_place(ref.index) ? inputs_[*signature_.outputs[ref.index].in_place_of] : outputs_[ref.index];
       case BufferRef::Kind::Scratch: return scratch_[ref.index];
-      default: return fault_word_;
+      default: return std::as_writable_bytes(std::span(&faults_, 1));
     }
   }
 
@@ -119,20 +116,20 @@ class Call {
     return static_cast<std::uint64_t>(value);
   }
 
-  std::uint32_t run(const Launch& launch) {
-    if (launch.initialises_output && is_in_place(*launch.initialises_output)) return 0;
+  void run(const Launch& launch) {
+    if (launch.initialises_output && is_in_place(*launch.initialises_output)) return;
     const Kernel& kernel = module_.kernels[launch.kernel];
     interpreter::LaunchValues values;
     for (std::size_t axis = 0; axis < 3; ++axis) {
       const std::int64_t groups = values.groups[axis] = value_of(launch.groups[axis]);
-      if (groups == 0) return 0;
+      if (groups == 0) return;
       if (groups < 0 || groups > INT32_MAX) fail(ErrorKind::Data, "'{}' cannot run {} workgroups", kernel.name, groups);
     }
     for (const BufferRef& ref : launch.buffers) values.buffers.emplace_back(buffer(ref));
     for (std::size_t i = 0; i < launch.constants.size(); ++i) {
       values.constants.push_back(constant(launch.constants[i], kernel, *kernel.constants[i]));
     }
-    return interpreter::run_launch(module_, kernel, values);
+    interpreter::run_launch(module_, kernel, values, faults_);
   }
 
   const Module& module_;
@@ -141,7 +138,7 @@ class Call {
   std::vector<Bytes> inputs_;
   std::vector<Bytes> outputs_;
   std::vector<Bytes> scratch_;
-  Bytes fault_word_ = Bytes(kBufferAlignment);
+  FaultRecord faults_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "ir/interpret/launch.h"
 
 #include <algorithm>
+#include <bit>
 #include <unordered_map>
 #include <utility>
 
@@ -44,9 +45,10 @@ Op operation_of(AtomicOp op) {
 
 class Machine final : private MatrixThreads {
  public:
-  Machine(const Module& module, const Kernel& kernel, const LaunchValues& values)
+  Machine(const Module& module, const Kernel& kernel, const LaunchValues& values, FaultRecord& faults)
       : module_(module),
         kernel_(kernel),
+        faults_(faults),
         steps_(lay_out_steps(kernel)),
         threads_(kernel.workgroup[0] * kernel.workgroup[1] * kernel.workgroup[2]),
         registers_(checked_words()) {
@@ -75,8 +77,6 @@ class Machine final : private MatrixThreads {
           fmt::format("{} (thread {} of workgroup {}, {}, {})", error.what(), thread_, group[0], group[1], group[2]));
     }
   }
-
-  std::uint32_t fault() const { return fault_; }
 
  private:
   std::size_t checked_words() const {
@@ -326,9 +326,16 @@ class Machine final : private MatrixThreads {
   }
 
   void run(const Check& check, const Step& step, const Runners& runners) {
-    if (!where(check.condition, step.operands[0], false, runners).list.empty()) {
-      fault_ = std::max(fault_, static_cast<std::uint32_t>(check.fault) + 1);
-    }
+    const Runners failing = where(check.condition, step.operands[0], false, runners);
+    if (failing.list.empty()) return;
+    const auto number = static_cast<std::uint32_t>(check.fault) + 1;
+    faults_.greatest = std::max(faults_.greatest, number);
+    if (!check.value || faults_.first_with_value != 0) return;
+    const Runner& first = failing.list.front();
+    const int lane = check.value->type.lanes == 1 ? 0 : std::countr_zero(first.lanes);
+    const std::uint64_t bits = at(step.operands[1], check.value, first.thread)[lane];
+    faults_.first_with_value = number;
+    faults_.value = static_cast<std::int64_t>(integer_value(check.value->type.scalar, bits));
   }
 
   void run(const MatrixStmt& stmt, const Step& /*step*/, const Runners& runners) {
@@ -366,6 +373,7 @@ class Machine final : private MatrixThreads {
 
   const Module& module_;
   const Kernel& kernel_;
+  FaultRecord& faults_;
   const Steps steps_;
   const int threads_;
   std::vector<std::uint64_t> registers_;
@@ -374,7 +382,6 @@ class Machine final : private MatrixThreads {
   std::array<Lanes, 16> inputs_ = {};
   std::vector<int> matrix_threads_;
   std::vector<std::vector<std::uint64_t>> matrix_cells_;
-  std::uint32_t fault_ = 0;
 
   int lane_depth_ = 0;  ///< How many per-lane `if`s are around the present statement.
   std::unordered_map<const Variable*, int> bound_under_;
@@ -387,14 +394,13 @@ class Machine final : private MatrixThreads {
 
 }  // namespace
 
-std::uint32_t run_launch(const Module& module, const Kernel& kernel, const LaunchValues& values) {
-  Machine machine(module, kernel, values);
+void run_launch(const Module& module, const Kernel& kernel, const LaunchValues& values, FaultRecord& faults) {
+  Machine machine(module, kernel, values, faults);
   for (std::int64_t z = 0; z < values.groups[2]; ++z) {
     for (std::int64_t y = 0; y < values.groups[1]; ++y) {
       for (std::int64_t x = 0; x < values.groups[0]; ++x) machine.run_workgroup({x, y, z});
     }
   }
-  return machine.fault();
 }
 
 }  // namespace lanecast::ir::interpreter

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/module.h"
+#include "support/fault_record.h"
 
 namespace lanecast::ir::interpreter {
 
@@ -16,8 +17,8 @@ struct LaunchValues {
   std::vector<std::uint64_t> constants = {};
 };
 
-/// Runs the workgroups one after another, each with its threads in lockstep. Returns 1 more than the greatest fault
-/// that a `Check` met, or 0.
-std::uint32_t run_launch(const Module& module, const Kernel& kernel, const LaunchValues& values);
+/// Runs the workgroups one after another, each with its threads in lockstep. Each `Check` that fails goes into
+/// `faults`.
+void run_launch(const Module& module, const Kernel& kernel, const LaunchValues& values, FaultRecord& faults);
 
 }  // namespace lanecast::ir::interpreter

@@ -30,7 +30,7 @@ class Reals {
 
   bool is_double() const { return type_.scalar == ScalarType::F64; }
   /// The driver's fast functions are good enough.
-  bool is_native() const { return !is_double() && target_.quirks.accurate_native_maths; }
+  bool is_native() const { return !is_double() && target_.accurate_native_maths; }
   bool is_fused() const { return target_.fused_multiply_add; }
   int fraction_bits() const { return is_double() ? 52 : 23; }
   int exponent_bias() const { return is_double() ? 1023 : 127; }

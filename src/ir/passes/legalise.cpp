@@ -1,8 +1,10 @@
 // The order of the passes.
 
-#include "ir/passes/algebra.h"
-#include "ir/passes/emulation.h"
+#include "ir/passes/emulate.h"
+#include "ir/passes/lower.h"
 #include "ir/passes/passes.h"
+#include "ir/passes/simplify.h"
+#include "ir/passes/workarounds.h"
 
 namespace lanecast::ir {
 namespace {

@@ -31,7 +31,7 @@
 //             NativeShiftRight; Popcount and Clz on 32 bits
 //   floats    Div Fma Round Floor Ceil Trunc IsNan IsInf Sqrt NativeMin NativeMax NativeFloatToInt NativeExp2
 //             NativeLog2 NativeSqrt NativeRsqrt NativeReciprocal UnpackF16 PackF16;
-//             Min and Max of `f32` if `has_nan_keeping_min_max`
+//             Min and Max of `f32` if `nan_keeping_min_max`
 //
 // Shape
 //   - Expressions are shallow trees: what is shared or deep has a `Let`, so an emitter recurses and keeps no table
@@ -46,45 +46,11 @@
 
 namespace lanecast::ir {
 
-/// PTX has `min.NaN` and `max.NaN` from sm_80 on.
-inline bool has_nan_keeping_min_max(const Target& target) { return target.quirks.inline_ptx >= 80; }
-
 /// Sees the module after each pass.
 using PassObserver = std::function<void(std::string_view pass, const Module& module)>;
 
 /// Runs every pass. Throws `ErrorKind::Program` if the module needs what the target lacks and cannot emulate.
 /// Recurses as deep as the module's expressions: see `run_on_deep_stack`.
 void legalise(Module& module, const Target& target, const PassObserver& observer = {});
-
-/// Turns each per-lane `If` into predicates on its accesses and checks, and selects on its assignments.
-void predicate_lanes(Module& module, const Target& target);
-
-/// Turns each `Check` into an atomic on a fault buffer, which it adds to the kernel and to its launches.
-void lower_checks(Module& module, const Target& target);
-
-/// Leaves shuffles of one 32-bit value within a subgroup; wider teams exchange through shared memory.
-void lower_shuffles(Module& module, const Target& target);
-
-/// Packs and unpacks matrices through shared memory, unless the target's layout of their cells is known.
-void lower_matrix_cells(Module& module, const Target& target);
-
-/// Gives every access a scalar index and a scalar predicate: one access where the lanes are consecutive and share
-/// a predicate, else one for each lane.
-void vectorise_accesses(Module& module, const Target& target);
-
-/// Spells each `Ramp` as a sum. Later passes must not fold, as folding would undo it.
-void expand_ramps(Module& module, const Target& target);
-
-/// The half of `cast_to` that is the same on every target: makes every condition `bool`, gives the two sides of
-/// each comparison one type, and spells casts from and to `bool` as selects and comparisons.
-void match_types(Module& module, const Target& target);
-
-/// Gives every vector condition the type that it will really have on the target, and converts exactly where two
-/// types meet. Later passes must not fold, as folding would undo it.
-void cast_to(Module& module, const Target& target);
-
-/// Binds each shared or deep expression, and each load, to a variable just before the statement that first uses it.
-/// Everything later in that scope reuses the variable, so a pure load is performed once.
-void name_values(Module& module, const Target& target);
 
 }  // namespace lanecast::ir

@@ -5,7 +5,7 @@
 
 #include "ir/build.h"
 #include "ir/facts.h"
-#include "ir/passes/algebra.h"
+#include "ir/passes/simplify.h"
 
 namespace lanecast::ir {
 namespace {

@@ -289,8 +289,10 @@ class BodyParser {
     tokens_.expect(",");
     const auto [entry, is_new] = faults_.emplace(tokens_.string(), static_cast<int>(plan_.faults.size()));
     if (is_new) plan_.faults.push_back(entry->first);
+    const int fault = entry->second;
+    const Expr value = tokens_.accept(",") ? exprs_.expression() : Expr();
     tokens_.expect(")");
-    return {condition, entry->second};
+    return {condition, fault, value};
   }
 
   If branch() {

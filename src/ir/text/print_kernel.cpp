@@ -176,7 +176,8 @@ class KernelPrinter {
     // Tests print kernels that have no plan yet.
     const bool is_known = check.fault >= 0 && check.fault < std::ssize(plan_.faults);
     const std::string message = is_known ? plan_.faults[check.fault] : fmt::format("fault {}", check.fault);
-    line(fmt::format("check({}, {})", exprs_.text(check.condition), quote(message)));
+    const std::string condition = exprs_.text(check.condition);
+    line(fmt::format("check({}, {}{})", condition, quote(message), check.value ? ", " + exprs_.text(check.value) : ""));
   }
 
   void print(const MatrixStmt& stmt) {

@@ -231,6 +231,12 @@ class KernelVerifier {
     demand(type.scalar == ScalarType::Bool, "a check takes a bool, not {}", type);
     demand(check.fault >= 0 && check.fault < std::ssize(module_.plan.faults), "the plan has no fault {}", check.fault);
     as_many_lanes("a check", type);
+    if (!check.value) return;
+    const Type value = type_of(check.value);
+    demand(is_integer(value.scalar) && (value.lanes == 1 || value.lanes == type.lanes),
+           "a check's value is an integer, scalar or with the condition's lanes, not {}", value);
+    demand(module_.plan.faults[check.fault].find("{}") != std::string::npos,
+           "the message of a check with a value needs {{}} in its place");
   }
 
   void check(const MatrixStmt& stmt) const {

@@ -37,7 +37,7 @@ bool is_spelt(Expr node, const Target& target) {
     case BitAnd: case BitOr: case BitXor: case BitNot:
       return is_integer(from);
     case Min: case Max:
-      return is_integer(from) || (from == ScalarType::F32 && has_nan_keeping_min_max(target));
+      return is_integer(from) || (from == ScalarType::F32 && target.nan_keeping_min_max);
     case Popcount: case Clz:
       return bit_width(from) == 32;
     case MaskEqual: case MaskNotEqual: case MaskLess: case MaskLessEqual: case MaskSelect:

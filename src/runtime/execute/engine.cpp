@@ -87,7 +87,7 @@ auto Engine::guarded(std::string_view verb, std::string_view subject, Action act
 void Engine::finish() {
   if (loss_) throw Error(*loss_);
   if (!busy_) return;
-  std::array<std::uint32_t, kFaultWords> storage;
+  std::array<FaultRecord, kFaultWords> storage;
   const std::span fault_words(storage.data(), outcomes_.fault_words_in_use());
   try {
     queue_->finish(fault_words);

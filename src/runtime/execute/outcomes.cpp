@@ -1,7 +1,5 @@
 #include "runtime/execute/outcomes.h"
 
-#include <fmt/core.h>
-
 #include <utility>
 
 namespace lanecast::runtime {
@@ -9,12 +7,6 @@ namespace {
 
 /// Only the first is ever thrown by a wait; the others stand by in case a read reports that one.
 constexpr std::size_t kMaxUnreported = 256;
-
-Error fault_of(const Plan& plan, std::uint32_t word) {
-  if (word <= plan.faults.size()) return {ErrorKind::Data, plan.faults[word - 1]};
-  return {ErrorKind::Data,
-          fmt::format("'{}' reported fault {}, which its plan does not list", plan.signature.name, word)};
-}
 
 }  // namespace
 
@@ -34,16 +26,17 @@ std::shared_ptr<Outcome> Outcomes::failed(const Error& error) {
       Outcome{.pending = false, .failure = std::make_shared<Failure>(Failure{error, true})});
 }
 
-void Outcomes::settle(std::span<const std::uint32_t> fault_words) {
+void Outcomes::settle(std::span<const FaultRecord> fault_words) {
   std::erase_if(unreported_, [](const auto& failure) { return failure->reported; });
   for (const std::shared_ptr<Outcome>& outcome : pending_) {
     std::shared_ptr<Failure> failure;
     for (const std::shared_ptr<Outcome>& cause : outcome->causes) {
       if (!failure) failure = cause->failure;
     }
-    const std::uint32_t word = outcome->fault_word ? fault_words[*outcome->fault_word] : 0;
-    if (!failure && word != 0) {
-      failure = std::make_shared<Failure>(Failure{fault_of(outcome->executable->plan, word)});
+    const FaultRecord record = outcome->fault_word ? fault_words[*outcome->fault_word] : FaultRecord();
+    if (!failure && record.greatest != 0) {
+      failure = std::make_shared<Failure>(
+          Failure{{ErrorKind::Data, describe_fault(record, outcome->executable->plan.faults)}});
       if (unreported_.size() < kMaxUnreported) unreported_.push_back(failure);
     }
     *outcome = {.pending = false, .failure = std::move(failure)};

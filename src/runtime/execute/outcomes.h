@@ -14,6 +14,7 @@
 
 #include "lanecast/error.h"
 #include "support/code.h"
+#include "support/fault_record.h"
 
 namespace lanecast::runtime {
 
@@ -47,7 +48,7 @@ class Outcomes {
   static std::shared_ptr<Outcome> failed(const Error& error);
 
   /// Settles every pending outcome, now that the device has finished.
-  void settle(std::span<const std::uint32_t> fault_words);
+  void settle(std::span<const FaultRecord> fault_words);
 
   /// Throws the first fault that has not been thrown yet, and forgets the rest.
   void report();

@@ -10,6 +10,8 @@
 #include "runtime/backend.h"
 #include "runtime/opencl/api.h"
 #include "runtime/opencl/nvidia.h"
+#include "support/driver_faults.h"
+#include "support/hardware.h"
 
 namespace lanecast::runtime {
 namespace opencl {
@@ -29,7 +31,8 @@ class ClAdapter final : public Adapter {
     const std::array<cl_context_properties, 3> properties = {CL_CONTEXT_PLATFORM,
                                                              reinterpret_cast<cl_context_properties>(platform_), 0};
     auto context = create("clCreateContext", cl().clCreateContext, properties.data(), 1U, &device_, nullptr, nullptr);
-    return open_queue({device_, std::move(context), is_pocl_, record.target.quirks.nvidia_faults}, record);
+    return open_queue({device_, std::move(context), is_pocl_, record.target.faults.has(DriverFault::Complements)},
+                      record);
   }
 
  private:
@@ -55,6 +58,7 @@ class DeviceReader {
     if (!record.left_out.empty()) return;
     record.target.name = record.name;
     record.target.cpu = record.type == DeviceType::Cpu;
+    if (record.target.cpu) record.target.hardware = hardware::kCpu;
     read_types(record.target);
     read_limits(record.target);
     if (has("cl_nv_device_attribute_query") && platform_name.starts_with("NVIDIA")) {
@@ -129,6 +133,7 @@ class DeviceReader {
     target.exact_f16_conversion = true;
     target.fused_multiply_add = (info<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_FMA) != 0;
     target.int64_atomics = target.int64 && has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");
+    target.shared_int64_atomics = target.int64_atomics;
     target.max_lanes = 16;
     target.vector_bytes = std::max(16, 4 * count(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT));
     target.bool_vectors = false;

@@ -8,6 +8,8 @@
 #include "runtime/log.h"
 #include "runtime/opencl/program.h"
 #include "runtime/store/store.h"
+#include "support/driver_faults.h"
+#include "support/hardware.h"
 
 namespace lanecast::runtime::opencl {
 namespace {
@@ -18,6 +20,7 @@ constexpr int kVolta = 70;
 /// The first with these `mma.sync` shapes, `bf16` and `cp.async`.
 constexpr int kAmpere = 80;
 constexpr int kHopper = 90;
+constexpr int kFirstBlackwellGeForce = 120;
 /// The chip allows 227 KiB, of which the driver takes a few bytes.
 constexpr std::int64_t kHopperSharedBytes = 226 * 1024;
 
@@ -69,18 +72,21 @@ bool holds(const Context& context, const Quirks& quirks) try {
 
 void add_nvidia_quirks(Target& target, int architecture) {
   using enum ScalarType;
-  target.quirks.accurate_native_maths = true;
-  target.quirks.nvidia_faults = true;
+  target.accurate_native_maths = true;
+  target.faults = nvidia_faults(CodeFormat::OpenClC);
+  // Within a generation, the minor version 0 is the data centre's chip.
+  const bool is_large = architecture >= kVolta && architecture % 10 == 0 && architecture < kFirstBlackwellGeForce;
+  target.hardware = !is_large ? hardware::kGeForce : architecture < kHopper ? hardware::kAmpere : hardware::kHopper;
   if (architecture < kVolta) return;
   target.quirks.inline_ptx = architecture;
   target.subgroup_size = kWarp;
   target.float32_atomic_add = true;
   if (architecture >= kAmpere) {
     target.matrix_shapes = {{16, 16, 16, F16, F32}, {16, 16, 16, BF16, F32}, {16, 16, 32, I8, I32}};
-    target.quirks.known_matrix_layout = true;
+    target.known_matrix_layout = target.background_copies = target.nan_keeping_min_max = true;
   }
   if (architecture == kHopper) {
-    target.quirks.ptx_retarget = true;
+    target.quirks.ptx_retarget = target.background_products = true;
     target.quirks.static_shared_bytes = kHopperSharedBytes;
   }
 }
@@ -100,10 +106,11 @@ Target without_failed_quirks(const Context& context, const DeviceRecord& record)
   }
 
   quirks.ptx_retarget = quirks.ptx_retarget && holds(context, {.ptx_retarget = true});
+  target.background_products = quirks.ptx_retarget;
   if (quirks.static_shared_bytes > 0 && !holds(context, quirks)) quirks.static_shared_bytes = 0;
   if (!holds(context, {})) {
     quirks.inline_ptx = 0;
-    quirks.known_matrix_layout = false;
+    target.known_matrix_layout = target.background_copies = target.nan_keeping_min_max = false;
     target.subgroup_size = 0;
     target.float32_atomic_add = false;
     target.matrix_shapes.clear();

@@ -153,7 +153,7 @@ class ClQueue final : public Queue {
   /// The words are parts of one buffer, so that one read fetches them all.
   Memory& fault_word(int slot) override {
     if (!fault_buffer_) {
-      fault_copy_.assign(kFaultWords * fault_stride_ / sizeof(std::uint32_t), 0);
+      fault_copy_.assign(kFaultWords * fault_stride_ / sizeof(FaultRecord), {});
       fault_buffer_ = context_.make_buffer(CL_MEM_COPY_HOST_PTR, kFaultWords * fault_stride_, fault_copy_.data());
     }
     ClMemory& word = fault_words_.at(slot);
@@ -179,7 +179,7 @@ class ClQueue final : public Queue {
 
   std::int64_t submissions() const override { return submissions_; }
 
-  void finish(std::span<std::uint32_t> fault_words) override {
+  void finish(std::span<FaultRecord> fault_words) override {
     if (!failure_.empty()) throw DriverError(failure_);
     if (!fault_words.empty()) collect(fault_words);
     check_queue(cl().clFinish(queue_.get()), "clFinish");
@@ -260,16 +260,16 @@ class ClQueue final : public Queue {
           "clEnqueueNDRangeKernel");
   }
 
-  void collect(std::span<std::uint32_t> words) {
+  void collect(std::span<FaultRecord> words) {
     const std::size_t bytes = words.size() * fault_stride_;
     cl_mem buffer = fault_buffer_.get();
     check_queue(
         cl().clEnqueueReadBuffer(queue_.get(), buffer, CL_TRUE, 0, bytes, fault_copy_.data(), 0, nullptr, nullptr),
         "clEnqueueReadBuffer");
     for (std::size_t i = 0; i < words.size(); ++i) {
-      words[i] = std::exchange(fault_copy_[i * fault_stride_ / sizeof(std::uint32_t)], 0);
+      words[i] = std::exchange(fault_copy_[i * fault_stride_ / sizeof(FaultRecord)], {});
     }
-    if (std::all_of(words.begin(), words.end(), [](std::uint32_t word) { return word == 0; })) return;
+    if (std::all_of(words.begin(), words.end(), [](const FaultRecord& record) { return record.greatest == 0; })) return;
     check_queue(
         cl().clEnqueueWriteBuffer(queue_.get(), buffer, CL_TRUE, 0, bytes, fault_copy_.data(), 0, nullptr, nullptr),
         "clEnqueueWriteBuffer");
@@ -287,7 +287,7 @@ class ClQueue final : public Queue {
   std::array<StagingSlot, kStagingSlots> staging_;
 
   std::size_t fault_stride_;
-  std::vector<std::uint32_t> fault_copy_;
+  std::vector<FaultRecord> fault_copy_;
   Owned<cl_mem> fault_buffer_;
   std::array<ClMemory, kFaultWords> fault_words_;
 };

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/store/store.h"
+#include "support/driver_faults.h"
 
 namespace lanecast::runtime {
 namespace {
@@ -15,13 +16,25 @@ namespace {
 /// All of a target that `capabilities` leaves out.
 std::string describe_limits(const Target& target) {
   const Quirks& quirks = target.quirks;
+  const Hardware& hardware = target.hardware;
+  std::vector<std::string_view> faults;
+  for (const DriverFault fault : possible_faults(target.format)) {
+    if (target.faults.has(fault)) faults.push_back(name_of(fault));
+  }
   return fmt::format(
-      "{}", std::tie(target.spirv_version, target.cpu, target.compute_units, target.exact_f16_conversion,
-                     target.preserves_special_floats, target.max_lanes, target.vector_bytes, target.bool_vectors,
-                     target.max_workgroup_threads, target.max_workgroup, target.max_groups, target.shared_bytes,
-                     target.max_buffer_bytes, target.max_buffers, target.argument_bytes, quirks.loop_iteration_limit,
-                     quirks.ptx_retarget, quirks.static_shared_bytes, quirks.accurate_native_maths,
-                     quirks.known_matrix_layout, quirks.nvidia_faults));
+      "{} {} {}",
+      std::tie(target.spirv_version, target.cpu, target.compute_units, target.exact_f16_conversion,
+               target.accurate_native_maths, target.nan_keeping_min_max, target.shared_int64_atomics,
+               target.preserves_special_floats, target.float_controls2, target.preserves_subnormals,
+               target.rounds_to_nearest, target.max_lanes, target.vector_bytes, target.bool_vectors,
+               target.known_matrix_layout, target.background_copies, target.background_products,
+               target.max_workgroup_threads, target.max_workgroup, target.max_groups, target.shared_bytes,
+               target.max_buffer_bytes, target.max_buffers, target.argument_bytes, quirks.loop_iteration_limit,
+               quirks.ptx_retarget, quirks.static_shared_bytes),
+      std::tie(hardware.cycles_per_second, hardware.cache_bytes, hardware.f32_multiply_adds, hardware.f64_multiply_adds,
+               hardware.matrix_multiply_adds, hardware.memory_bytes, hardware.registers, hardware.resident_threads,
+               hardware.shared_bytes, hardware.thread_registers),
+      faults);
 }
 
 }  // namespace

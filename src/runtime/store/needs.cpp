@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/store/bundle.h"
+#include "support/driver_faults.h"
 #include "support/fail.h"
 #include "support/named_targets.h"
 
@@ -14,13 +15,14 @@ namespace {
 std::vector<Need> offers(const Target& target) {
   // Taken apart so that a new field does not compile until it is dealt with here. Leave one out of the list below only
   // if code is right whatever its value, or if `format` settles it.
-  const auto& [name, format, spirv_version, cpu, compute_units, int8, int16, int64, float16, float64, storage8,
-               storage16, exact_f16_conversion, fused_multiply_add, int64_atomics, float32_atomic_add,
-               preserves_special_floats, max_lanes, vector_bytes, bool_vectors, subgroup_size, matrix_shapes,
+  const auto& [name, format, spirv_version, cpu, compute_units, hardware, int8, int16, int64, float16, float64,
+               storage8, storage16, exact_f16_conversion, fused_multiply_add, accurate_native_maths,
+               nan_keeping_min_max, int64_atomics, shared_int64_atomics, float32_atomic_add, preserves_special_floats,
+               float_controls2, preserves_subnormals, rounds_to_nearest, max_lanes, vector_bytes, bool_vectors,
+               subgroup_size, matrix_shapes, known_matrix_layout, background_copies, background_products,
                max_workgroup_threads, max_workgroup, max_groups, shared_bytes, max_buffer_bytes, buffer_addresses,
-               max_buffers, argument_bytes, quirks] = target;
-  const auto& [loop_iteration_limit, inline_ptx, ptx_retarget, static_shared_bytes, accurate_native_maths,
-               known_matrix_layout, nvidia_faults] = quirks;
+               max_buffers, argument_bytes, quirks, faults] = target;
+  const auto& [loop_iteration_limit, inline_ptx, ptx_retarget, static_shared_bytes] = quirks;
   std::vector<Need> all = {
       {"SPIR-V version", format == CodeFormat::SpirV ? spirv_version : 0},
       {"i8", int8},
@@ -33,9 +35,13 @@ std::vector<Need> offers(const Target& target) {
       {"exact f16 conversion", exact_f16_conversion},
       {"fused multiply-add", fused_multiply_add},
       {"i64 atomics", int64_atomics},
+      {"shared i64 atomics", shared_int64_atomics},
       {"f32 atomic add", float32_atomic_add},
       {"f32 float controls", (preserves_special_floats & 32) != 0},
       {"f64 float controls", (preserves_special_floats & 64) != 0},
+      {"float controls 2", float_controls2},
+      {fmt::format("subnormal modes {}", preserves_subnormals), preserves_subnormals != 0},
+      {fmt::format("rounding modes {}", rounds_to_nearest), rounds_to_nearest != 0},
       {fmt::format("subgroups of {}", subgroup_size), subgroup_size != 0},
       {"buffer addresses", buffer_addresses},
       {"shared bytes", shared_bytes},
@@ -54,7 +60,14 @@ std::vector<Need> offers(const Target& target) {
       {"static shared bytes", static_shared_bytes},
       {"NVIDIA's matrix layout", known_matrix_layout},
       {"accurate native maths", accurate_native_maths},
+      {"NaN-keeping min and max", nan_keeping_min_max},
+      {"background copies", background_copies},
+      {"background products", background_products},
   };
+  // Code that does not avoid a fault needs a driver that is free of it.
+  for (const DriverFault fault : possible_faults(format)) {
+    all.push_back({fmt::format("a driver without the fault '{}'", name_of(fault)), !faults.has(fault)});
+  }
   for (const MatrixShape& shape : matrix_shapes) {
     all.push_back({fmt::format("{}x{}x{} matrices of {} into {}", shape.m, shape.n, shape.k, name_of(shape.operand),
                                name_of(shape.accumulator))});
@@ -89,6 +102,8 @@ BundledVariant make_variant(const Target& target, Bindings bindings, Executable 
 
 std::optional<std::string> unmet_need(const BundledVariant& variant, const Target& device) {
   if (variant.executable.format != device.format) return std::string(api_name(variant.executable.format));
+  // Version 1 lists no faults, and its code for CPUs avoids none of a GPU's.
+  if (variant.cpu && !device.cpu && device.faults != DriverFaults()) return "a CPU";
   const std::vector<Need> offered = offers(device);
   for (const Need& need : variant.needs) {
     const auto meets = [&](const Need& offer) { return offer.name == need.name && offer.amount >= need.amount; };

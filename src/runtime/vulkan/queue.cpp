@@ -33,7 +33,7 @@ class VulkanQueue final : public Queue {
  public:
   VulkanQueue(VkPhysicalDevice handle, const DeviceRecord& record)
       : context_(handle, record), vk_(context_.vk), allocator_(context_), commands_(context_), target_(record.target) {
-    target_.quirks.known_matrix_layout = target_.quirks.known_matrix_layout && has_known_matrix_layout(*this, record);
+    target_.known_matrix_layout = target_.known_matrix_layout && has_known_matrix_layout(*this, record);
   }
 
   Target checked_target() override { return target_; }
@@ -109,11 +109,11 @@ class VulkanQueue final : public Queue {
   void submit() override { commands_.submit(); }
   std::int64_t submissions() const override { return commands_.present_batch(); }
 
-  void finish(std::span<std::uint32_t> fault_words) override {
+  void finish(std::span<FaultRecord> fault_words) override {
     commands_.finish();
     for (std::size_t i = 0; i < fault_words.size(); ++i) {
-      std::memcpy(&fault_words[i], fault_words_[i].host, sizeof(std::uint32_t));
-      std::memset(fault_words_[i].host, 0, sizeof(std::uint32_t));
+      std::memcpy(&fault_words[i], fault_words_[i].host, sizeof(FaultRecord));
+      std::memset(fault_words_[i].host, 0, sizeof(FaultRecord));
     }
   }
 

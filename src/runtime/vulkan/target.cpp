@@ -5,6 +5,8 @@
 #include <thread>
 
 #include "runtime/vulkan/physical_device.h"
+#include "support/driver_faults.h"
+#include "support/hardware.h"
 
 namespace lanecast::runtime::vulkan {
 namespace {
@@ -29,8 +31,8 @@ void read_types(const PhysicalDevice& device, Target& target) {
   target.float64 = features.core.features.shaderFloat64;
   target.storage8 = features.storage8.storageBuffer8BitAccess;
   target.storage16 = features.storage16.storageBuffer16BitAccess;
-  target.int64_atomics =
-      target.int64 && features.atomic_int64.shaderBufferInt64Atomics && features.atomic_int64.shaderSharedInt64Atomics;
+  target.int64_atomics = target.int64 && features.atomic_int64.shaderBufferInt64Atomics;
+  target.shared_int64_atomics = target.int64_atomics && features.atomic_int64.shaderSharedInt64Atomics;
   target.float32_atomic_add =
       features.atomic_float.shaderBufferFloat32AtomicAdd && features.atomic_float.shaderSharedFloat32AtomicAdd;
   target.preserves_special_floats = (controls.shaderSignedZeroInfNanPreserveFloat32 ? 32 : 0) |
@@ -40,6 +42,7 @@ void read_types(const PhysicalDevice& device, Target& target) {
                                 controls.shaderSignedZeroInfNanPreserveFloat16 &&
                                 controls.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
                                 controls.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+  if (target.exact_f16_conversion) target.preserves_subnormals = target.rounds_to_nearest = 16;
   target.buffer_addresses = features.addresses.bufferDeviceAddress && target.int64;
 }
 
@@ -130,11 +133,14 @@ void add_driver_knowledge(const PhysicalDevice& device, Target& target) {
   switch (device.properties.driver.driverID) {
     case VK_DRIVER_ID_NVIDIA_PROPRIETARY:
       target.fused_multiply_add = true;
-      target.quirks.accurate_native_maths = true;
-      target.quirks.nvidia_faults = true;
-      target.quirks.known_matrix_layout = !target.matrix_shapes.empty();
+      target.accurate_native_maths = true;
+      target.faults = nvidia_faults(CodeFormat::SpirV);
+      // Only the data centre's chips hold 64 warps.
+      target.hardware = device.properties.nvidia_cores.shaderWarpsPerSM < 64 ? hardware::kGeForce : hardware::kHopper;
+      target.known_matrix_layout = !target.matrix_shapes.empty();
       break;
     case VK_DRIVER_ID_MESA_LLVMPIPE:
+      target.faults = {DriverFault::ZeroProducts};
       if (device.properties.core.driverVersion < kLavapipeWithoutLoopLimit) {
         target.quirks.loop_iteration_limit = kLavapipeLoopLimit;
       }
@@ -151,6 +157,7 @@ Target read_target(const PhysicalDevice& device) {
   target.spirv_version = device.properties.core.apiVersion >= VK_API_VERSION_1_2 ? 14 : 13;
   target.cpu = device.properties.core.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   target.compute_units = compute_units(device).value_or(target.compute_units);
+  if (target.cpu) target.hardware = hardware::kCpu;
   target.subgroup_size = subgroup_size(device);
   read_types(device, target);
   read_limits(device, target);
@@ -180,7 +187,8 @@ Requirements requirements_of(const Target& target, const PhysicalDevice& device)
   enable(target.storage8, VK_KHR_8BIT_STORAGE_EXTENSION_NAME, features.storage8.storageBuffer8BitAccess);
   enable(target.storage16, nullptr, features.storage16.storageBuffer16BitAccess);
   enable(target.int64_atomics, VK_KHR_SHADER_ATOMIC_INT64_EXTENSION_NAME,
-         features.atomic_int64.shaderBufferInt64Atomics, features.atomic_int64.shaderSharedInt64Atomics);
+         features.atomic_int64.shaderBufferInt64Atomics);
+  enable(target.shared_int64_atomics, nullptr, features.atomic_int64.shaderSharedInt64Atomics);
   enable(target.float32_atomic_add, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME,
          features.atomic_float.shaderBufferFloat32AtomicAdd, features.atomic_float.shaderSharedFloat32AtomicAdd);
   enable(target.float32_atomic_add && device.features.atomic_float.shaderBufferFloat32Atomics, nullptr,

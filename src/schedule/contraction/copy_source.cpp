@@ -10,7 +10,7 @@
 namespace lanecast::schedule::contraction {
 namespace {
 
-int piece_of(ScalarType element) { return ir::elements_in(ir::kCopyBytes, element); }
+int piece_of(ScalarType element) { return elements_in(kCopyBytes, element); }
 
 /// The operand is `read` where `guard` holds, and otherwise 0.
 struct GuardedRead {

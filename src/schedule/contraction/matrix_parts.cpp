@@ -11,19 +11,18 @@ namespace {
 using ir::MatrixOp;
 using ir::MatrixUse;
 
-constexpr int kInterleavedPairs = kInterleavedColumns / ir::kColumnBlock;
+constexpr int kInterleavedPairs = kInterleavedColumns / kColumnBlock;
 
 /// A line is padded by one piece, to spread the lines over the banks. Views swizzle them instead.
 int line_pitch(const Unit& unit, int places) {
-  return places + (unit.in_background ? 0 : ir::elements_in(ir::kCopyBytes, unit.shape.operand));
+  return places + (unit.in_background ? 0 : elements_in(kCopyBytes, unit.shape.operand));
 }
 
 /// The column that a line of an interleaved tile holds: it swaps the number of the pair with that of the thread.
 ir::Expr interleaved_column(ir::Expr line) {
-  const ir::Expr thread = line / ir::kCellPair % ir::kRowTeam;
-  const ir::Expr pair = line / ir::kColumnBlock % kInterleavedPairs;
-  return line / kInterleavedColumns * kInterleavedColumns + thread * ir::kColumnBlock + pair * ir::kCellPair +
-         line % ir::kCellPair;
+  const ir::Expr thread = line / kCellPair % kRowTeam;
+  const ir::Expr pair = line / kColumnBlock % kInterleavedPairs;
+  return line / kInterleavedColumns * kInterleavedColumns + thread * kColumnBlock + pair * kCellPair + line % kCellPair;
 }
 
 int pairs_in_run(RunOrder order) {
@@ -33,8 +32,8 @@ int pairs_in_run(RunOrder order) {
 /// Of its pairs in two blocks of columns, an even thread keeps the first and an odd one the second.
 ir::Expr traded(LaunchWriter& launch, ir::Expr pairs) {
   const ir::Expr is_odd = ir::equal(launch.thread() % 2, 1);
-  const ir::Expr first = ir::slice(pairs, 0, ir::kCellPair);
-  const ir::Expr second = ir::slice(pairs, ir::kCellPair, ir::kCellPair);
+  const ir::Expr first = ir::slice(pairs, 0, kCellPair);
+  const ir::Expr second = ir::slice(pairs, kCellPair, kCellPair);
   const ir::Expr got = launch.code().shuffle(ir::select(is_odd, first, second), 1 - launch.thread() % 2, 2);
   return launch.code().let("run", ir::concat({ir::select(is_odd, got, first), ir::select(is_odd, second, got)}));
 }
@@ -47,18 +46,17 @@ std::optional<Unit> find_unit(Planner& planner, const std::vector<Term>& operand
   const auto suits = [&](const MatrixShape& shape) {
     const auto is_held = [&](Term operand) { return is_exact_in(operand, shape.operand); };
     const auto is_tile_step = [](int size) { return size == 8 || size == 16; };
-    return team >= ir::kRowTeam && is_tile_step(shape.m) && is_tile_step(shape.n) &&
-           shape.m * ir::kRowTeam % team == 0 && (is_tile_step(shape.k) || shape.k == 32) &&
-           shape.k % ir::elements_in(ir::kCopyBytes, shape.operand) == 0 &&
-           shape.accumulator == ir::cell_type(shape.operand) && std::all_of(operands.begin(), operands.end(), is_held);
+    return team >= kRowTeam && is_tile_step(shape.m) && is_tile_step(shape.n) && shape.m * kRowTeam % team == 0 &&
+           (is_tile_step(shape.k) || shape.k == 32) && shape.k % elements_in(kCopyBytes, shape.operand) == 0 &&
+           shape.accumulator == cell_type(shape.operand) && std::all_of(operands.begin(), operands.end(), is_held);
   };
   std::optional<Unit> unit;
   for (const MatrixShape& shape : target.matrix_shapes) {
     if (suits(shape) && (!unit || shape.m * shape.n > unit->shape.m * unit->shape.n)) unit = Unit{shape, team};
   }
-  if (unit && ir::has_background_products(target) && planner.choose("background", 1, {0, 1}) != 0) {
-    unit->shape.m = ir::kBackgroundRows;
-    unit->team = ir::kBackgroundTeam;
+  if (unit && target.background_products && planner.choose("background", 1, {0, 1}) != 0) {
+    unit->shape.m = kBackgroundRows;
+    unit->team = kBackgroundTeam;
     unit->in_background = true;
   }
   return unit;
@@ -66,9 +64,9 @@ std::optional<Unit> find_unit(Planner& planner, const std::vector<Term>& operand
 
 std::int64_t tile_budget(const Target& target, const Unit& unit, int threads) {
   // Views need room to be aligned.
-  const int alignment = unit.in_background ? ir::kLineBytes * ir::kSwizzledLines : 0;
+  const int alignment = unit.in_background ? kLineBytes * kSwizzledLines : 0;
   return shared_budget(target) - alignment -
-         ir::exchange_bytes(target, threads, unit.shape.m, std::max(unit.shape.n, unit.shape.k));
+         exchange_bytes(target, threads, unit.shape.m, std::max(unit.shape.n, unit.shape.k));
 }
 
 int MatrixWriter::declare(std::string name, MatrixUse use, int rows, int columns, ir::MatrixForm form) {
@@ -102,7 +100,7 @@ OperandTile::OperandTile(MatrixWriter& writer, MatrixUse use, const CopySource& 
       width_(width),
       along_depth_(source.along_depth),
       element_(writer.unit().shape.operand),
-      lanes_(ir::elements_in(ir::kCopyBytes, element_)),
+      lanes_(elements_in(kCopyBytes, element_)),
       lines_(along_depth_ ? shape.cells : shape.depth),
       places_(along_depth_ ? shape.depth : shape.cells),
       side_(writer.lowering(), source.side, along_depth_ ? 1 : lanes_),
@@ -122,7 +120,7 @@ OperandTile::Piece OperandTile::piece_of(int pass) const {
   const int across = places_ / lanes_;
   const int before = pass * launch.threads();
   // Where each pass takes whole groups of lines, a thread's pieces lie a constant apart.
-  const bool is_regular = launch.threads() % (across * ir::kSwizzledLines) == 0;
+  const bool is_regular = launch.threads() % (across * kSwizzledLines) == 0;
   const ir::Expr piece = launch.thread() + (is_regular ? 0 : before);
   const int more_lines = is_regular ? before / across : 0;
   const ir::Expr line = piece / across;
@@ -132,7 +130,7 @@ OperandTile::Piece OperandTile::piece_of(int pass) const {
     const int pitch = line_pitch(writer_.unit(), places_);
     return {line + more_lines, place, line * pitch + place + more_lines * pitch, exists};
   }
-  const int panel = ir::elements_in(ir::kLineBytes, element_);
+  const int panel = elements_in(kLineBytes, element_);
   const ir::Expr offset = place / panel * (lines_ * panel) + ir::swizzled(line, place % panel, element_);
   return {line + more_lines, place, offset + more_lines * panel, exists};
 }
@@ -140,7 +138,7 @@ OperandTile::Piece OperandTile::piece_of(int pass) const {
 Deposit OperandTile::fetch(ir::Expr first_cell, ir::Expr first_depth, ir::Expr slot, ir::Expr is_wanted) const {
   Lowering& lowering = writer_.lowering();
   ir::Writer& code = lowering.code();
-  const bool in_background = ir::has_background_copies(lowering.launch().planner().target());
+  const bool in_background = lowering.launch().planner().target().background_copies;
   std::vector<std::pair<ir::Access, ir::Expr>> held;
   for (int pass = 0; pass * lowering.launch().threads() * lanes_ < lines_ * places_; ++pass) {
     const Lowering::Scope scope(lowering);
@@ -189,7 +187,7 @@ int OperandTile::take(std::size_t place, ir::Expr slot, ir::Expr cell, int depth
   const ir::Expr start = slot * slot_elements();
   const int taken = matrix(place);
   if (writer_.unit().in_background) {
-    const int panel = ir::elements_in(ir::kLineBytes, element_);
+    const int panel = elements_in(kLineBytes, element_);
     const ir::Expr offset = start + first / panel * (lines_ * panel) + line * panel + first % panel;
     writer_.add({MatrixOp::View, {taken}, {tile_}, {offset, number(lowering, lines_ * panel)}});
   } else {
@@ -213,22 +211,22 @@ CellLayout MatrixGrid::layout(const Corner& corner, RunOrder order) const {
   const ir::Cell<ir::Expr> first = ir::cell_of(matrix, lowering.launch().thread() % matrix.team, 0);
   const int pairs = pairs_in_run(order);
   const ir::Expr row = lowering.code().let("row", corner.row + first.row);
-  ir::Expr place = lowering.launch().thread() % ir::kRowTeam;
+  ir::Expr place = lowering.launch().thread() % kRowTeam;
   if (order == RunOrder::Traded) place = place % 2 * 2 + place / 2;
-  const ir::Expr column = lowering.code().let("column", corner.column + place * (pairs * ir::kCellPair));
-  CellLayout layout = {.lanes = pairs * ir::kCellPair, .team_bits = ir::kRowTeam - 1};
+  const ir::Expr column = lowering.code().let("column", corner.column + place * (pairs * kCellPair));
+  CellLayout layout = {.lanes = pairs * kCellPair, .team_bits = kRowTeam - 1};
   for (int n = 0; n < static_cast<int>(down()) * thread_rows(); ++n) {
     layout.rows.push_back(
-        row + (n / thread_rows() * matrix.rows + ir::cell_of(matrix, 0, n % thread_rows() * ir::kCellPair).row));
+        row + (n / thread_rows() * matrix.rows + ir::cell_of(matrix, 0, n % thread_rows() * kCellPair).row));
   }
-  for (int n = 0; n < static_cast<int>(across_) * width_; n += pairs * ir::kColumnBlock)
+  for (int n = 0; n < static_cast<int>(across_) * width_; n += pairs * kColumnBlock)
     layout.columns.push_back(column + n);
   return layout;
 }
 
 void MatrixGrid::clear() const {
   const ir::Matrix& matrix = writer_.matrix(matrices_[0]);
-  const ir::Expr zero = ir::constant_bits(writer_.lowering().code().pool(), {ir::cell_type(matrix.element)}, 0);
+  const ir::Expr zero = ir::constant_bits(writer_.lowering().code().pool(), {cell_type(matrix.element)}, 0);
   const bool fills = matrix.use == MatrixUse::Accumulator;
   const std::vector<ir::Expr> zeros(fills ? 1 : ir::cells_per_thread(matrix), zero);
   for (const int place : matrices_) writer_.add({fills ? MatrixOp::Fill : MatrixOp::Pack, {place}, {}, zeros});
@@ -236,8 +234,8 @@ void MatrixGrid::clear() const {
 
 std::size_t MatrixGrid::pair_of(std::size_t matrix, int cell) const {
   const auto rows = static_cast<std::size_t>(thread_rows());
-  const auto blocks = static_cast<std::size_t>(width_ / ir::kColumnBlock);
-  const auto pair = static_cast<std::size_t>(cell / ir::kCellPair);
+  const auto blocks = static_cast<std::size_t>(width_ / kColumnBlock);
+  const auto pair = static_cast<std::size_t>(cell / kCellPair);
   const std::size_t row = matrix / across_ * rows + pair % rows;
   return (row * across_ + matrix % across_) * blocks + pair / rows;
 }
@@ -251,11 +249,11 @@ std::vector<ir::Expr> MatrixGrid::unpack(RunOrder order) const {
     ir::MatrixStmt stmt = {MatrixOp::Unpack, {matrices_[n]}};
     for (int cell = 0; cell < count; ++cell) {
       stmt.results.push_back(pool.variable("cell", {matrix.element}));
-      cells[pair_of(n, cell) * ir::kCellPair + cell % ir::kCellPair] = ir::use(pool, stmt.results.back());
+      cells[pair_of(n, cell) * kCellPair + cell % kCellPair] = ir::use(pool, stmt.results.back());
     }
     writer_.add(std::move(stmt));
   }
-  const int lanes = pairs_in_run(order) * ir::kCellPair;
+  const int lanes = pairs_in_run(order) * kCellPair;
   std::vector<ir::Expr> runs;
   for (auto first = cells.begin(); first != cells.end(); first += lanes) {
     const ir::Expr run = ir::concat({first, first + lanes});
@@ -268,7 +266,7 @@ void MatrixGrid::pack(const std::vector<ir::Expr>& runs) const {
   for (std::size_t n = 0; n < matrices_.size(); ++n) {
     ir::MatrixStmt stmt = {MatrixOp::Pack, {matrices_[n]}};
     for (int cell = 0; cell < ir::cells_per_thread(writer_.matrix(matrices_[n])); ++cell) {
-      stmt.operands.push_back(ir::lane(runs[pair_of(n, cell)], cell % ir::kCellPair));
+      stmt.operands.push_back(ir::lane(runs[pair_of(n, cell)], cell % kCellPair));
     }
     writer_.add(std::move(stmt));
   }

@@ -176,12 +176,12 @@ class MatrixPlanner {
   RunOrder order_for(const MatrixPlan& plan) const {
     const int columns = plan.size.columns / plan.teams_across;
     if (plan.right.along_depth && columns % kInterleavedColumns == 0) return RunOrder::Interleaved;
-    const bool gains = purpose_ == Purpose::Product && alignment_of(product_.columns.size) >= 2 * ir::kCellPair;
-    return gains && columns % (2 * ir::kColumnBlock) == 0 ? RunOrder::Traded : RunOrder::Pairs;
+    const bool gains = purpose_ == Purpose::Product && alignment_of(product_.columns.size) >= 2 * kCellPair;
+    return gains && columns % (2 * kColumnBlock) == 0 ? RunOrder::Traded : RunOrder::Pairs;
   }
 
-  int least_slots() const { return ir::has_background_copies(target_) ? 2 : 1; }
-  int line_depth() const { return ir::elements_in(ir::kLineBytes, unit_.shape.operand); }
+  int least_slots() const { return target_.background_copies ? 2 : 1; }
+  int line_depth() const { return elements_in(kLineBytes, unit_.shape.operand); }
 
   std::optional<MatrixPlan> plan_for(const MatrixOption& option) const {
     const MatrixShape& shape = unit_.shape;
@@ -190,7 +190,7 @@ class MatrixPlanner {
     plan.size = {option.rows * std::min(shape.m, 16) / 16, option.columns * shape.n / 16, line_depth(),
                  teams * unit_.team};
     plan.teams_across = purpose_ == Purpose::Stream ? 1 : option.teams_across;
-    plan.pipeline = {least_slots() == 1 ? 1 : option.slots, ir::has_background_copies(target_)};
+    plan.pipeline = {least_slots() == 1 ? 1 : option.slots, target_.background_copies};
     if (!unit_.in_background) {
       const int least_depth = std::max(shape.k, line_depth() / 4);
       while (plan.size.depth > least_depth && plan.size.depth >= 2 * typical(product_.depth.size)) plan.size.depth /= 2;

@@ -31,8 +31,7 @@ struct MatrixStreamPlan {
   int width(int columns) const { return unit.in_background ? columns : unit.shape.n; }
   /// Views take whole lines.
   int padded(int places) const {
-    return static_cast<int>(
-        round_up(places, unit.in_background ? ir::elements_in(ir::kLineBytes, unit.shape.operand) : 16));
+    return static_cast<int>(round_up(places, unit.in_background ? elements_in(kLineBytes, unit.shape.operand) : 16));
   }
 };
 
@@ -199,7 +198,7 @@ void choose_stream_size(Planner& planner, const Stream& stream, MatrixStreamPlan
   const int least_keys = unit.in_background ? 64 : 2 * std::max(unit.shape.n, unit.shape.k);
   const int keys = unit.in_background ? 64 : 2 * least_keys;
   plan.size.columns = static_cast<int>(planner.choose("keys", keys, {least_keys, keys, 2 * keys}));
-  const bool copies = ir::has_background_copies(target);
+  const bool copies = target.background_copies;
   const int least_slots = copies ? 2 : 1;
   plan.pipeline = {static_cast<int>(planner.choose("slots", 2, {least_slots, least_slots + 1})), copies};
   while (!stream_fits(target, plan) && plan.pipeline.slots > least_slots) --plan.pipeline.slots;

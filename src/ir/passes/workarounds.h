@@ -1,0 +1,24 @@
+#pragma once
+
+// The passes that spell around what a driver gets wrong, in the order in which they run. docs/drivers.md has the
+// faults.
+
+#include "ir/module.h"
+#include "support/target.h"
+
+namespace lanecast::ir {
+
+/// Adds a `Check` that fails if the driver has cut a loop short, to each kernel that might loop so long.
+void guard_loop_limit(Module& module, const Target& target);
+
+/// Tests for NaN beside each comparison of floats in which a GPU's driver might overlook one.
+void guard_comparisons(Module& module, const Target& target);
+
+/// Takes signed magnitudes, and the extremes and shifts of negated or subtracted words, in the type of the other
+/// signedness where a driver would spoil them.
+void hide_negations(Module& module, const Target& target);
+
+/// Computes one lane at a time on 64-bit integers, and on masks whose lanes are read.
+void split_lanes(Module& module, const Target& target);
+
+}  // namespace lanecast::ir

@@ -1,0 +1,36 @@
+#pragma once
+
+// The sizes that matrix units work in.
+
+#include <cstdint>
+
+#include "support/scalar.h"
+#include "support/target.h"
+
+namespace lanecast {
+
+/// Four neighbouring threads share their rows, and of every eight columns each has two neighbours.
+constexpr int kRowTeam = 4;
+constexpr int kCellPair = 2;
+constexpr int kColumnBlock = kRowTeam * kCellPair;
+
+constexpr int kCopyBytes = 16;
+constexpr int kLineBytes = 128;
+constexpr int kSwizzledLines = 8;
+
+/// Background products: the threads and rows of one, and its most columns.
+constexpr int kBackgroundTeam = 128;
+constexpr int kBackgroundRows = 64;
+constexpr int kBackgroundColumns = 256;
+
+constexpr int elements_in(int bytes, ScalarType element) { return bytes / static_cast<int>(size_of(element)); }
+constexpr ScalarType cell_type(ScalarType element) { return is_float(element) ? ScalarType::F32 : ScalarType::I32; }
+
+/// The shared memory that a workgroup needs to `Pack` and `Unpack` matrices of this shape.
+inline std::int64_t exchange_bytes(const Target& target, int threads, int rows, int columns) {
+  constexpr std::int64_t kAccumulatorAndLeftBytes = 4 + 2;
+  if (target.known_matrix_layout) return 0;
+  return threads / target.subgroup_size * kAccumulatorAndLeftBytes * rows * columns;
+}
+
+}  // namespace lanecast
