@@ -6,9 +6,11 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "lanecast/error.h"
@@ -32,7 +34,7 @@ struct Type {
 };
 
 /// An expression, type-checked and simplified as it is built. A C++ number takes the type of what it meets, and a
-/// scalar beside a vector is broadcast.
+/// scalar beside a vector is broadcast. What is made from a variable keeps the value that it had then.
 class LANECAST_API Value {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
@@ -47,44 +49,52 @@ class LANECAST_API Value {
   Value(const void*) = delete;
   // NOLINTEND(google-explicit-constructor)
 
+  /// `Builder::loop_while` evaluates again only the temporaries of its condition, so a copy is marked as none.
+  Value(const Value& other) : state_(other.state_), is_temporary_(false) {}
+  Value& operator=(const Value& other) { return *this = Value(other); }
+  Value(Value&&) = default;
+  Value& operator=(Value&&) = default;
+
   Type type() const;
 
  private:
   friend struct detail::Handles;
   explicit Value(std::shared_ptr<const detail::ValueState> state) : state_(std::move(state)) {}
   std::shared_ptr<const detail::ValueState> state_;
+  bool is_temporary_ = true;
 };
 
 /// An operation whose operands decide its type, by its name in the text form: "sqrt", "fma", "select", "concat".
-LANECAST_API Value call(std::string_view operation, const std::vector<Value>& operands);
-LANECAST_API Value cast(ScalarType type, const Value& value);
-LANECAST_API Value bitcast(Type type, const Value& value);
-LANECAST_API Value broadcast(const Value& scalar, int lanes);
-LANECAST_API Value ramp(const Value& base, const Value& stride, int lanes);
-LANECAST_API Value slice(const Value& vector, int first, int lanes = 1);
+LANECAST_API Value call(std::string_view operation, std::initializer_list<Value> operands);
+LANECAST_API Value call(std::string_view operation, std::vector<Value> operands);
+LANECAST_API Value cast(ScalarType type, Value value);
+LANECAST_API Value bitcast(Type type, Value value);
+LANECAST_API Value broadcast(Value scalar, int lanes);
+LANECAST_API Value ramp(Value base, Value stride, int lanes);
+LANECAST_API Value slice(Value vector, int first, int lanes = 1);
 
-inline Value operator+(const Value& a, const Value& b) { return call("add", {a, b}); }
-inline Value operator-(const Value& a, const Value& b) { return call("sub", {a, b}); }
-inline Value operator*(const Value& a, const Value& b) { return call("mul", {a, b}); }
+inline Value operator+(Value a, Value b) { return call("add", {std::move(a), std::move(b)}); }
+inline Value operator-(Value a, Value b) { return call("sub", {std::move(a), std::move(b)}); }
+inline Value operator*(Value a, Value b) { return call("mul", {std::move(a), std::move(b)}); }
 /// For floats. Integers have "floor_div".
-inline Value operator/(const Value& a, const Value& b) { return call("div", {a, b}); }
-inline Value operator%(const Value& a, const Value& b) { return call("mod", {a, b}); }
-inline Value operator&(const Value& a, const Value& b) { return call("bit_and", {a, b}); }
-inline Value operator|(const Value& a, const Value& b) { return call("bit_or", {a, b}); }
-inline Value operator^(const Value& a, const Value& b) { return call("bit_xor", {a, b}); }
-inline Value operator<<(const Value& a, const Value& b) { return call("shift_left", {a, b}); }
-inline Value operator>>(const Value& a, const Value& b) { return call("shift_right", {a, b}); }
-inline Value operator==(const Value& a, const Value& b) { return call("equal", {a, b}); }
-inline Value operator!=(const Value& a, const Value& b) { return call("not_equal", {a, b}); }
-inline Value operator<(const Value& a, const Value& b) { return call("less", {a, b}); }
-inline Value operator<=(const Value& a, const Value& b) { return call("less_equal", {a, b}); }
-inline Value operator>(const Value& a, const Value& b) { return b < a; }
-inline Value operator>=(const Value& a, const Value& b) { return b <= a; }
-inline Value operator&&(const Value& a, const Value& b) { return call("logical_and", {a, b}); }
-inline Value operator||(const Value& a, const Value& b) { return call("logical_or", {a, b}); }
-inline Value operator!(const Value& a) { return call("logical_not", {a}); }
-inline Value operator~(const Value& a) { return call("bit_not", {a}); }
-inline Value operator-(const Value& a) { return call("negate", {a}); }
+inline Value operator/(Value a, Value b) { return call("div", {std::move(a), std::move(b)}); }
+inline Value operator%(Value a, Value b) { return call("mod", {std::move(a), std::move(b)}); }
+inline Value operator&(Value a, Value b) { return call("bit_and", {std::move(a), std::move(b)}); }
+inline Value operator|(Value a, Value b) { return call("bit_or", {std::move(a), std::move(b)}); }
+inline Value operator^(Value a, Value b) { return call("bit_xor", {std::move(a), std::move(b)}); }
+inline Value operator<<(Value a, Value b) { return call("shift_left", {std::move(a), std::move(b)}); }
+inline Value operator>>(Value a, Value b) { return call("shift_right", {std::move(a), std::move(b)}); }
+inline Value operator==(Value a, Value b) { return call("equal", {std::move(a), std::move(b)}); }
+inline Value operator!=(Value a, Value b) { return call("not_equal", {std::move(a), std::move(b)}); }
+inline Value operator<(Value a, Value b) { return call("less", {std::move(a), std::move(b)}); }
+inline Value operator<=(Value a, Value b) { return call("less_equal", {std::move(a), std::move(b)}); }
+inline Value operator>(Value a, Value b) { return std::move(b) < std::move(a); }
+inline Value operator>=(Value a, Value b) { return std::move(b) <= std::move(a); }
+inline Value operator&&(Value a, Value b) { return call("logical_and", {std::move(a), std::move(b)}); }
+inline Value operator||(Value a, Value b) { return call("logical_or", {std::move(a), std::move(b)}); }
+inline Value operator!(Value a) { return call("logical_not", {std::move(a)}); }
+inline Value operator~(Value a) { return call("bit_not", {std::move(a)}); }
+inline Value operator-(Value a) { return call("negate", {std::move(a)}); }
 
 class Buffer {
  private:
@@ -109,26 +119,29 @@ class LANECAST_API Builder {
   Value parameter(std::string_view name) const;
   Value local_id(int axis) const;
   Value group_id(int axis) const;
-  Value constant(Type type, const Value& number) const;
+  Value constant(Type type, Value number) const;
 
   Value let(std::string name, const Value& value) const;
   Value var(std::string name, const Value& initial) const;
   void assign(const Value& variable, const Value& value) const;
 
   /// A scalar index gives this many consecutive elements; a vector index gives one for each lane.
-  Value load(const Access& from, int lanes = 1) const;
+  Value load(Access from, int lanes = 1) const;
   void store(const Access& to, const Value& value) const;
   /// Takes the name and the operands of the text form, as in `atomic("atomic_add", at, {1})`. Gives the old value.
-  Value atomic(std::string_view operation, const Access& at, const std::vector<Value>& operands) const;
+  Value atomic(std::string_view operation, Access at, std::initializer_list<Value> operands) const;
+  Value atomic(std::string_view operation, Access at, std::vector<Value> operands) const;
 
   void when(const Value& condition, const std::function<void()>& then,
             const std::function<void()>& otherwise = {}) const;
   void loop(std::string name, const Value& begin, const Value& end, const Value& step,
             const std::function<void(Value)>& body) const;
-  void loop_while(const Value& condition, const std::function<void()>& body) const;
+  /// Before each round it evaluates all that is written in the condition, loads and atomics too. A `Value` that was
+  /// given a C++ name stays what it was, unless it is a variable or the whole condition.
+  void loop_while(Value condition, const std::function<void()>& body) const;
 
   void barrier(bool global = false) const;
-  Value shuffle(const Value& value, const Value& source, int width) const;
+  Value shuffle(Value value, Value source, int width) const;
   void check(const Value& condition, const std::string& message) const;
 
  private:

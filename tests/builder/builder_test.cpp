@@ -3,6 +3,8 @@
 #include <filesystem>
 
 #include "ir/helpers.h"
+#include "ir/interpret.h"
+#include "ir/text.h"
 #include "lanecast/ir.h"
 #include "support/platform/subprocess.h"
 
@@ -30,6 +32,57 @@ TEST(Builder, EmitsBothFormatsAndAPlan) {
   EXPECT_THAT(module.emit("minimal-vulkan").files.at(0).contents, testing::StartsWith("\x03\x02\x23\x07"));
   EXPECT_EQ(module.print(), text);
   EXPECT_EQ(Module(text).emit("portable-opencl").files.at(0).contents, opencl.files[0].contents);
+}
+
+/// The two elements of `y`, which start as 0, after what `build` adds.
+std::vector<std::int32_t> result_of(const std::function<void(const Builder&, const Buffer&)>& build) {
+  const Module module("lcir 1 kernel k() -> (y: i32[2]) { y[0 +: 2] = i32x2(0) }");
+  const Builder k = module.kernel("k");
+  build(k, k.buffer("y"));
+  std::vector<std::int32_t> y(2);
+  ir::interpret(ir::parse({"built", module.print()}), {.outputs = {std::as_writable_bytes(std::span(y))}});
+  return y;
+}
+
+TEST(Builder, KeepsWhatAValueWasWhenItWasMade) {
+  const auto build = [](const Builder& k, const Buffer& y) {
+    const Value v = k.var("v", 1);
+    const Value twice = v * 2;
+    k.assign(v, 5);
+    k.store({y, 0}, twice);
+    const Value step = v + 1;
+    k.loop("j", 0, 3, 1, [&](const Value&) { k.assign(v, v + step); });
+    k.store({y, 1}, v);
+  };
+  EXPECT_THAT(result_of(build), testing::ElementsAre(2, 23));
+}
+
+TEST(Builder, EvaluatesAgainWhatIsWrittenInALoopsCondition) {
+  const auto loads = [](const Builder& k, const Buffer& y) {
+    const Value first = k.load({y, 0});
+    k.loop_while(k.load({y, 0}) < first + 7, [&] { k.store({y, 0}, k.load({y, 0}) + 2); });
+    k.loop_while(k.atomic("atomic_add", {y, 1}, {1}) < 4, [] {});
+  };
+  EXPECT_THAT(result_of(loads), testing::ElementsAre(8, 5));
+
+  const auto variables = [](const Builder& k, const Buffer& y) {
+    const Value i = k.var("i", 3);
+    const Value end = i + 8;
+    k.loop_while(call("min", {i + 1, 100}) < end, [&] { k.assign(i, i + 1); });
+    k.store({y, 0}, i);
+    const Value is_small = i < 20;
+    k.loop_while(is_small, [&] { k.assign(i, i * 2); });
+    k.store({y, 1}, i);
+  };
+  EXPECT_THAT(result_of(variables), testing::ElementsAre(10, 20));
+}
+
+TEST(Builder, RefusesALoopWhoseConditionCannotChange) {
+  const auto build = [](const Builder& k, const Buffer& y) {
+    const Value first = k.load({y, 0});
+    k.loop_while(first < 7, [&] { k.store({y, 0}, 7); });
+  };
+  EXPECT_THAT(error_of([&] { result_of(build); }), HasSubstr("never changes"));
 }
 
 TEST(Builder, BuildsEveryKindOfStatement) {

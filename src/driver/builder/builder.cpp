@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 #include <utility>
 
 #include "driver/backend/backend.h"
 #include "driver/builder/handles.h"
 #include "ir/complaint.h"
+#include "ir/passes/rewriting.h"
 #include "ir/text.h"
 #include "ir/text/syntax.h"
 #include "ir/verify.h"
@@ -22,7 +24,7 @@ struct Site {
   Site(const std::shared_ptr<ModuleState>& state, std::size_t index)
       : pool(state->module.pool), kernel(state->module.kernels[index]), writer(state->writers[index]) {}
 
-  Value wrap(ir::Expr expr) const { return Handles::value(pool, expr); }
+  Value wrap(ir::Expr expr) const { return Handles::value({expr, pool}); }
   ir::Expr unwrap(const Value& value) const { return detail::expression(pool, value); }
   ir::Expr unwrap(const Value& value, ScalarType type) const { return detail::expression(pool, value, ir::Type{type}); }
 
@@ -36,6 +38,20 @@ struct Site {
   const ir::Kernel& kernel;
   ir::Writer& writer;
 };
+
+/// Without the snapshots that nothing has needed.
+ir::Module finished(const ModuleState& state) {
+  ir::Module module = state.module;
+  for (ir::Kernel& kernel : module.kernels) {
+    std::unordered_set<const ir::Variable*> unused = state.snapshots;
+    ir::for_each_node(kernel.body, [&](ir::Expr node) { unused.erase(node->variable); });
+    ir::expand_statements(kernel.body, [&](ir::Stmt stmt, ir::Block& out) {
+      const ir::Let* let = stmt.as<ir::Let>();
+      if (!let || !unused.contains(let->variable)) out.push_back(std::move(stmt));
+    });
+  }
+  return module;
+}
 
 int checked_axis(int axis) {
   if (axis < 0 || axis > 2) fail(ErrorKind::Usage, "an axis is 0, 1 or 2, not {}", axis);
@@ -83,9 +99,11 @@ Value Builder::group_id(int axis) const {
   return site.wrap(ir::group_id(*site.pool, axis, most));
 }
 
-Value Builder::constant(Type type, const Value& number) const {
-  const Site site(state_, kernel_);
-  return site.wrap(ir::broadcast(ir::cast(type.scalar, site.unwrap(number, type.scalar)), type.lanes));
+Value Builder::constant(Type type, Value number) const {
+  const detail::SharedPool pool = state_->module.pool;
+  return detail::derive(pool, Handles::as_written({&number, 1}), [pool, type](std::span<const Value> values) {
+    return ir::broadcast(ir::cast(type.scalar, detail::expression(pool, values[0], ir::Type{type.scalar})), type.lanes);
+  });
 }
 
 Value Builder::let(std::string name, const Value& value) const {
@@ -95,20 +113,26 @@ Value Builder::let(std::string name, const Value& value) const {
 
 Value Builder::var(std::string name, const Value& initial) const {
   const Site site(state_, kernel_);
-  return site.wrap(site.writer.var(std::move(name), site.unwrap(initial)));
+  return Handles::value({site.writer.var(std::move(name), site.unwrap(initial)), site.pool, state_, kernel_});
 }
 
 void Builder::assign(const Value& variable, const Value& value) const {
   const Site site(state_, kernel_);
   const ir::Expr target = site.unwrap(variable);
-  ir::demand(target->op == ir::Op::Variable && target->is_volatile, "only what 'var' gives can be assigned");
+  ir::demand(target->is_volatile && !Handles::state(variable).snapshot, "only what 'var' gives can be assigned");
   site.writer.assign(target, site.unwrap(value, target->type.scalar));
+  ++state_->epoch;
 }
 
-Value Builder::load(const Access& from, int lanes) const {
-  const Site site(state_, kernel_);
-  const ir::Access access = site.unwrap(from);
-  return site.wrap(site.writer.load(access, lanes == 1 ? access.index->type.lanes : lanes));
+Value Builder::load(Access from, int lanes) const {
+  const auto recipe = [state = state_, kernel = kernel_, buffer = from.buffer, lanes](std::span<const Value> values) {
+    const Site site(state, kernel);
+    const ir::Access access = site.unwrap({buffer, values[0], values[1]});
+    return site.writer.load(access, lanes == 1 ? access.index->type.lanes : lanes);
+  };
+  const std::array operands = {std::move(from.index), std::move(from.predicate)};
+  const bool is_statement = Handles::state(from.buffer).buffer->writable;
+  return detail::derive(state_->module.pool, Handles::as_written(operands), recipe, is_statement);
 }
 
 void Builder::store(const Access& to, const Value& value) const {
@@ -119,20 +143,29 @@ void Builder::store(const Access& to, const Value& value) const {
   site.writer.store(access, stored->type.lanes == 1 ? ir::broadcast(stored, lanes) : stored);
 }
 
-Value Builder::atomic(std::string_view operation, const Access& at, const std::vector<Value>& operands) const {
-  const Site site(state_, kernel_);
+Value Builder::atomic(std::string_view operation, Access at, std::initializer_list<Value> operands) const {
+  return atomic(operation, std::move(at), Handles::as_written(operands));
+}
+
+Value Builder::atomic(std::string_view operation, Access at, std::vector<Value> operands) const {
   const auto op = ir::text::find_name<ir::AtomicOp>(ir::text::kAtomicNames, operation);
   if (!op) fail(ErrorKind::Usage, "there is no atomic '{}'", operation);
   const std::size_t count = op == ir::AtomicOp::CompareExchange ? 2 : 1;
   if (operands.size() != count)
     fail(ErrorKind::Usage, "{} takes {} operands, not {}", operation, count, operands.size());
-  const ir::Access access = site.unwrap(at);
-  const ScalarType type = access.buffer->element;
-  const ir::Atomic atomic = {*op, access, site.unwrap(operands.back(), type),
-                             count == 2 ? site.unwrap(operands[0], type) : ir::Expr(),
-                             site.pool->variable("old", {type})};
-  site.writer.add({atomic});
-  return site.wrap(ir::use(*site.pool, atomic.previous));
+  const auto recipe = [state = state_, kernel = kernel_, buffer = at.buffer, op, count](std::span<const Value> values) {
+    const Site site(state, kernel);
+    const ir::Access access = site.unwrap({buffer, values[count], values[count + 1]});
+    const ScalarType type = access.buffer->element;
+    const ir::Atomic atomic = {*op, access, site.unwrap(values[count - 1], type),
+                               count == 2 ? site.unwrap(values[0], type) : ir::Expr(),
+                               site.pool->variable("old", {type})};
+    site.writer.add({atomic});
+    return ir::use(*site.pool, atomic.previous);
+  };
+  operands.push_back(std::move(at.index));
+  operands.push_back(std::move(at.predicate));
+  return detail::derive(state_->module.pool, std::move(operands), recipe, /*is_statement=*/true);
 }
 
 void Builder::when(const Value& condition, const std::function<void()>& then,
@@ -149,20 +182,41 @@ void Builder::loop(std::string name, const Value& begin, const Value& end, const
     ir::demand(is_integer(bound->type.scalar) && bound->type == bounds[0]->type.with_lanes(1),
                "a loop counts in one scalar integer type, not {} and {}", bounds[0]->type, bound->type);
   }
+  ++state_->epoch;
   site.writer.loop(std::move(name), bounds[0], bounds[1], bounds[2],
                    [&](ir::Expr counter) { body(site.wrap(counter)); });
 }
 
-void Builder::loop_while(const Value& condition, const std::function<void()>& body) const {
+void Builder::loop_while(Value condition, const std::function<void()>& body) const {
   const Site site(state_, kernel_);
-  site.writer.loop_while(site.unwrap(condition), body);
+  const auto present = [&] { return site.unwrap(detail::made_again(condition)); };
+  if (Handles::state(condition).takes_statements) {
+    const ir::Expr again =
+        site.writer.var("again", Handles::is_temporary(condition) ? site.unwrap(condition) : present());
+    ++state_->epoch;
+    return site.writer.loop_while(again, [&] {
+      body();
+      site.writer.assign(again, present());
+    });
+  }
+  ++state_->epoch;
+  const ir::Expr holds = present();
+  ir::demand(holds->is_volatile || ir::is_false(holds),
+             "the condition of loop_while never changes: a Value that has a C++ name keeps what it was, so write "
+             "the variable or the load in the condition itself");
+  ++state_->epoch;
+  site.writer.loop_while(holds, body);
 }
 
 void Builder::barrier(bool global) const { Site(state_, kernel_).writer.add({ir::Barrier{global}}); }
 
-Value Builder::shuffle(const Value& value, const Value& source, int width) const {
-  const Site site(state_, kernel_);
-  return site.wrap(site.writer.shuffle(site.unwrap(value), site.unwrap(source), width));
+Value Builder::shuffle(Value value, Value source, int width) const {
+  const auto recipe = [state = state_, kernel = kernel_, width](std::span<const Value> values) {
+    const Site site(state, kernel);
+    return site.writer.shuffle(site.unwrap(values[0]), site.unwrap(values[1]), width);
+  };
+  const std::array operands = {std::move(value), std::move(source)};
+  return detail::derive(state_->module.pool, Handles::as_written(operands), recipe, /*is_statement=*/true);
 }
 
 void Builder::check(const Value& condition, const std::string& message) const {
@@ -194,7 +248,7 @@ void Module::verify() const {
 
 std::string Module::print() const {
   std::string text;
-  run_on_deep_stack([&] { text = ir::print(state_->module); });
+  run_on_deep_stack([&] { text = ir::print(finished(*state_)); });
   return text;
 }
 

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <tuple>
+#include <utility>
 
 #include "driver/builder/handles.h"
 #include "ir/complaint.h"
@@ -18,17 +20,62 @@ const BufferState& Handles::state(const Buffer& buffer) {
   return *buffer.state_;
 }
 
-Value Handles::value(const SharedPool& pool, ir::Expr expr) {
-  return Value(std::make_shared<const ValueState>(ValueState{expr, pool}));
+Value Handles::value(ValueState state) { return Value(std::make_shared<const ValueState>(std::move(state))); }
+
+std::vector<Value> Handles::as_written(std::span<const Value> values) {
+  std::vector<Value> copies(values.begin(), values.end());
+  for (std::size_t n = 0; n < copies.size(); ++n) copies[n].is_temporary_ = values[n].is_temporary_;
+  return copies;
 }
 
 Buffer Handles::buffer(const SharedPool& pool, const ir::Buffer* buffer) {
   return Buffer(std::make_shared<const BufferState>(BufferState{buffer, pool}));
 }
 
+namespace {
+
+bool is_made_again(const Value& operand) { return Handles::is_temporary(operand) && Handles::state(operand).recipe; }
+
+}  // namespace
+
+Value derive(const SharedPool& pool, std::vector<Value> operands, Recipe recipe, bool is_statement) {
+  const ir::Expr expr = recipe(operands);
+  ValueState made = {.content = expr, .pool = pool, .takes_statements = is_statement};
+  bool may_change = is_statement;
+  for (Value& operand : operands) {
+    const ValueState& given = Handles::state(operand);
+    may_change = may_change || is_made_again(operand) || (given.module && !given.snapshot);
+    made.takes_statements = made.takes_statements || (is_made_again(operand) && given.takes_statements);
+    if (expr->is_volatile && given.module) std::tie(made.module, made.kernel) = std::tie(given.module, given.kernel);
+    // What is never made again needs no history, which would grow with each step of a long computation.
+    if (given.recipe && !is_made_again(operand)) {
+      operand = Handles::value({given.content, given.pool, given.module, given.kernel, given.snapshot, given.epoch});
+    }
+  }
+  if (made.module) {
+    made.snapshot = made.module->writers[made.kernel].let("earlier", expr);
+    made.epoch = made.module->epoch;
+    made.module->snapshots.insert(made.snapshot->variable);
+  }
+  if (may_change) {
+    made.recipe = std::move(recipe);
+    made.operands = std::move(operands);
+  }
+  return Handles::value(std::move(made));
+}
+
+Value made_again(const Value& value) {
+  const ValueState& state = Handles::state(value);
+  if (!state.recipe) return value;
+  std::vector<Value> operands;
+  for (const Value& operand : state.operands) operands.push_back(made_again(operand));
+  return derive(state.pool, std::move(operands), state.recipe);
+}
+
 ir::Expr expression(const SharedPool& pool, const Value& value, std::optional<ir::Type> type) {
   const ValueState& state = Handles::state(value);
   if (state.pool && state.pool != pool) fail(ErrorKind::Usage, "a value belongs to another module");
+  if (state.snapshot && state.epoch != state.module->epoch) return state.snapshot;
   if (const auto* expr = std::get_if<ir::Expr>(&state.content)) return *expr;
   if (const auto* flag = std::get_if<bool>(&state.content)) return ir::boolean(*pool, *flag);
   const ir::Type wanted = type.value_or(ir::Type{value.type().scalar});
@@ -67,9 +114,11 @@ const detail::SharedPool& pool_of(std::span<const Value> operands) {
 }
 
 template <typename Build>
-Value derive(const Value& value, const Build& build) {
-  const detail::SharedPool& pool = pool_of({&value, 1});
-  return Handles::value(pool, build(detail::expression(pool, value)));
+Value transform(Value value, Build build) {
+  const detail::SharedPool pool = pool_of({&value, 1});
+  return detail::derive(pool, Handles::as_written({&value, 1}), [pool, build](std::span<const Value> operands) {
+    return build(detail::expression(pool, operands[0]));
+  });
 }
 
 }  // namespace
@@ -86,37 +135,45 @@ Type Value::type() const {
   return {std::holds_alternative<double>(content) ? ScalarType::F32 : ScalarType::I32};
 }
 
-Value call(std::string_view operation, const std::vector<Value>& operands) {
+Value call(std::string_view operation, std::initializer_list<Value> operands) {
+  return call(operation, Handles::as_written(operands));
+}
+
+Value call(std::string_view operation, std::vector<Value> operands) {
   const std::optional<ir::Op> op = ir::parse_op(operation);
   if (!op) fail(ErrorKind::Usage, "there is no operation '{}'", operation);
-  const detail::SharedPool& pool = pool_of(operands);
-  const std::size_t first = ir::text::first_peer(*op);
-  std::vector<ir::Expr> exprs = detail::peers(pool, std::span(operands).subspan(first));
-  if (first == 1) exprs.insert(exprs.begin(), detail::expression(pool, operands[0]));
-  return Handles::value(pool, ir::call(*op, std::move(exprs)));
+  const detail::SharedPool pool = pool_of(operands);
+  return detail::derive(pool, std::move(operands), [pool, op = *op](std::span<const Value> values) {
+    const std::size_t first = ir::text::first_peer(op);
+    std::vector<ir::Expr> exprs = detail::peers(pool, values.subspan(first));
+    if (first == 1) exprs.insert(exprs.begin(), detail::expression(pool, values[0]));
+    return ir::call(op, std::move(exprs));
+  });
 }
 
-Value cast(ScalarType type, const Value& value) {
-  return derive(value, [&](ir::Expr expr) { return ir::cast(type, expr); });
+Value cast(ScalarType type, Value value) {
+  return transform(std::move(value), [=](ir::Expr expr) { return ir::cast(type, expr); });
 }
 
-Value bitcast(Type type, const Value& value) {
-  return derive(value, [&](ir::Expr expr) { return ir::bitcast({type.scalar, type.lanes}, expr); });
+Value bitcast(Type type, Value value) {
+  return transform(std::move(value), [=](ir::Expr expr) { return ir::bitcast({type.scalar, type.lanes}, expr); });
 }
 
-Value broadcast(const Value& scalar, int lanes) {
-  return derive(scalar, [&](ir::Expr expr) { return ir::broadcast(expr, lanes); });
+Value broadcast(Value scalar, int lanes) {
+  return transform(std::move(scalar), [=](ir::Expr expr) { return ir::broadcast(expr, lanes); });
 }
 
-Value slice(const Value& vector, int first, int lanes) {
-  return derive(vector, [&](ir::Expr expr) { return ir::slice(expr, first, lanes); });
+Value slice(Value vector, int first, int lanes) {
+  return transform(std::move(vector), [=](ir::Expr expr) { return ir::slice(expr, first, lanes); });
 }
 
-Value ramp(const Value& base, const Value& stride, int lanes) {
-  const std::array<Value, 2> operands = {base, stride};
-  const detail::SharedPool& pool = pool_of(operands);
-  const std::vector<ir::Expr> exprs = detail::peers(pool, operands);
-  return Handles::value(pool, ir::ramp(exprs[0], exprs[1], lanes));
+Value ramp(Value base, Value stride, int lanes) {
+  const std::array operands = {std::move(base), std::move(stride)};
+  const detail::SharedPool pool = pool_of(operands);
+  return detail::derive(pool, Handles::as_written(operands), [pool, lanes](std::span<const Value> values) {
+    const std::vector<ir::Expr> exprs = detail::peers(pool, values);
+    return ir::ramp(exprs[0], exprs[1], lanes);
+  });
 }
 
 }  // namespace lanecast::kernel_ir
