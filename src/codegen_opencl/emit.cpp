@@ -140,9 +140,9 @@ std::vector<std::string> buffer_parameters(Printer& printer) {
   const bool threads_share_writes = has_global_barrier(printer.kernel());
   std::vector<std::string> parameters;
   for (const ir::Buffer* buffer : printer.kernel().buffers) {
-    parameters.push_back(
-        fmt::format("global {}{}* {}{}", buffer->writable ? "" : "const ", type_name({buffer->element}),
-                    buffer->writable && threads_share_writes ? "" : "restrict ", printer.name(buffer)));
+    parameters.push_back(fmt::format(
+        "global {}{}* {}{}", buffer->writable ? "" : "const ", type_name({buffer->element}),
+        buffer->may_alias || (buffer->writable && threads_share_writes) ? "" : "restrict ", printer.name(buffer)));
   }
   return parameters;
 }

@@ -78,7 +78,7 @@ class ExpressionPrinter {
       case Op::NativeDiv: return binary(expr, "/", Precedence::Product);
       case Op::NativeRem: return binary(expr, "%", Precedence::Product);
       case Op::Abs: return magnitude(expr);
-      case Op::Fma: return multiply_add(expr);
+      case Op::Fma: return call(printer_.target().fused_multiply_add ? "fma" : "mad", expr->operands);
 
       case Op::Popcount:
       case Op::Clz:
@@ -247,12 +247,6 @@ class ExpressionPrinter {
       return call("abs", {value});
     const Text wide = convert(value->type.with_scalar(ScalarType::I32), spell(value));
     return convert(unsigned_form(value->type), {fmt::format("abs({})", wide.code)});
-  }
-
-  Text multiply_add(Expr expr) {
-    if (printer_.target().fused_multiply_add) return call("fma", expr->operands);
-    const Text product = infix_of(expr->operands[0], "*", Precedence::Product, expr->operands[1]);
-    return infix(product, "+", Precedence::Sum, side(expr->operands[2], expr->type.lanes > 1));
   }
 
   Printer& printer_;

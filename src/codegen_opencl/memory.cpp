@@ -34,7 +34,8 @@ Transfer plan_transfer(const Access& access, int lanes, const Target& target) {
   if (lanes == 3 || piece_bytes == element_bytes || (target.cpu && pieces > 1)) return {type};
   // GPU compilers split vectors of narrow elements, but not of words. A lone `uint` may not alias what is written
   // as another type, though a vector may.
-  const bool as_words = !target.cpu && element_bytes < 4 && piece_bytes >= (access.buffer->writable ? 8 : 4);
+  const bool as_words =
+      !target.cpu && element_bytes < 4 && piece_bytes >= (access.buffer->writable || access.buffer->may_alias ? 8 : 4);
   return {as_words ? Type{ScalarType::U32, bytes_of(type) / 4} : type, pieces};
 }
 
@@ -135,7 +136,8 @@ void print_guarded(Printer& printer, Expr predicate, std::string_view statement)
 
 std::string atomic_function(Printer& printer, const ir::Atomic& atomic) {
   const ir::Buffer& buffer = *atomic.at.buffer;
-  if (is_float(buffer.element)) return float_atomic_add_function(printer, buffer.space);
+  if (is_float(buffer.element) && atomic.op == ir::AtomicOp::Add)
+    return float_atomic_add_function(printer, buffer.space);
   constexpr std::string_view kVerbs[] = {"add", "min", "max", "and", "or", "xchg", "cmpxchg"};
   const std::string_view verb = kVerbs[static_cast<int>(atomic.op)];
   if (bit_width(buffer.element) == 32) return fmt::format("atomic_{}", verb);

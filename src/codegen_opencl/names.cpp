@@ -13,7 +13,8 @@ namespace {
 constexpr std::string_view kReservedWords =
     " abs asm auto barrier break case ceil clz complex const constant continue default defined do else enum extern"
     " false floor fabs fma fmax fmin for generic global goto if imaginary inline isinf isnan kernel kernel_exec linux"
-    " local main max min pipe popcount printf private read_only read_write register restrict return rint select signed"
+    " local mad main max min pipe popcount printf private read_only read_write register restrict return rint select "
+    "signed"
     " sizeof sqrt static struct switch true trunc typedef typeof uniform union unix unsigned vec_step void volatile"
     " while write_only i386 ";
 

@@ -39,10 +39,11 @@ std::string Printer::define(std::string name, const std::function<std::string()>
 void Printer::enable_extension(std::string_view extension) { extensions_.emplace(extension); }
 
 std::string Printer::program(bool may_be_joined) const {
-  std::string head;
+  // Only `Fma` may fuse, or a product would have one value where it is kept and another where it is added.
+  std::string head = "#pragma OPENCL FP_CONTRACT OFF\n";
   for (const std::string& extension : extensions_)
     head += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
-  if (!head.empty()) head += '\n';
+  head += '\n';
   for (const auto& [name, text] : definitions_) {
     head += may_be_joined ? fmt::format("#ifndef {0}\n#define {0} {0}\n{1}\n#endif\n\n", name, text) : text + "\n\n";
   }

@@ -220,7 +220,8 @@ Id Memory::apply(spv::Op op, Id index, std::int64_t number) {
 /// Holds one `pointee` where buffers go by address, and otherwise an array of them.
 Id Memory::buffer_block(const Buffer* buffer, Type pointee) {
   const Type spelled = spelled_type(pointee);
-  Id& block = blocks_[{spelled.scalar, spelled.lanes, buffer->writable}];
+  const bool may_change = buffer->writable || buffer->may_alias;
+  Id& block = blocks_[{spelled.scalar, spelled.lanes, may_change}];
   if (block != 0) return block;
   const int bytes = bytes_of(spelled.scalar);
   if (bytes == 1) builder_.require(spv::CapabilityStorageBuffer8BitAccess, "SPV_KHR_8bit_storage");
@@ -231,10 +232,9 @@ Id Memory::buffer_block(const Buffer* buffer, Type pointee) {
     builder_.decorate(member, spv::DecorationArrayStride, {word(bytes * spelled.lanes)});
   }
   block = block_type(builder_, {member}, {0});
-  builder_.name(block, fmt::format("{}_{}", buffer->writable ? "Writable" : "ReadOnly", to_string(spelled)));
-  if (!buffer->writable) builder_.decorate_member(block, 0, spv::DecorationNonWritable);
-  if (buffer->writable && has_global_barrier_ && !vulkan_model_)
-    builder_.decorate_member(block, 0, spv::DecorationCoherent);
+  builder_.name(block, fmt::format("{}_{}", may_change ? "Writable" : "ReadOnly", to_string(spelled)));
+  if (!may_change) builder_.decorate_member(block, 0, spv::DecorationNonWritable);
+  if (may_change && has_global_barrier_ && !vulkan_model_) builder_.decorate_member(block, 0, spv::DecorationCoherent);
   return block;
 }
 
@@ -254,7 +254,8 @@ Id Memory::descriptor_view(const Buffer* buffer, int lanes) {
   const std::string name = is_only_view || lanes == 1 ? buffer->name : fmt::format("{}_x{}", buffer->name, lanes);
   view = builder_.variable(spv::StorageClassStorageBuffer, buffer_block(buffer, {buffer->element, lanes}), name);
   bind_descriptor(builder_, view, binding.place);
-  builder_.decorate(view, is_only_view || !buffer->writable ? spv::DecorationRestrict : spv::DecorationAliased);
+  const bool is_aliased = buffer->may_alias || (buffer->writable && !is_only_view);
+  builder_.decorate(view, is_aliased ? spv::DecorationAliased : spv::DecorationRestrict);
   return view;
 }
 

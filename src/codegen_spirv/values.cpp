@@ -67,14 +67,10 @@ std::optional<GLSLstd450> function_for(Op op, ScalarType operand) {
   }
 }
 
+/// Unless it is told not to, a driver may fuse and regroup these.
 bool rounds(Expr expr) {
   const Op op = expr->op;
   return is_float(expr->type.scalar) && (op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Fma);
-}
-
-bool adds_product(Expr expr) {
-  return is_float(expr->type.scalar) && (expr->op == Op::Add || expr->op == Op::Sub) &&
-         (expr->operands[0]->op == Op::Mul || expr->operands[1]->op == Op::Mul);
 }
 
 bool needs_subgroups(const ir::Kernel& kernel) {
@@ -169,7 +165,6 @@ Id Values::emit(Expr expr) {
     }
     default: break;
   }
-  if (target_.fused_multiply_add && adds_product(expr)) return emit_fused(expr);
   Words operands;
   for (const Expr operand : expr->operands) operands.push_back(emit(operand));
   const Id result = emit_on(expr, operands);
@@ -215,20 +210,6 @@ Id Values::emit_on(Expr expr, const Words& operands) {
   if (const auto op = instruction_for(expr->op, from.scalar)) return builder_.emit(*op, result_type, operands);
   if (const auto function = function_for(expr->op, from.scalar)) return builder_.glsl(*function, result_type, operands);
   bug("'{}' reached the SPIR-V emitter", name_of(expr->op));
-}
-
-// A driver that may fuse may also reassociate. So it may do neither, and the fusing is done here.
-Id Values::emit_fused(Expr sum) {
-  const Id type = builder_.type_of(sum->type);
-  const bool product_is_first = sum->operands[0]->op == Op::Mul;
-  const Expr product = sum->operands[product_is_first ? 0 : 1];
-  Words operands = {emit(product->operands[0]), emit(product->operands[1]),
-                    emit(sum->operands[product_is_first ? 1 : 0])};
-  if (sum->op == Op::Sub) {
-    Id& subtracted = operands[product_is_first ? 2 : 0];
-    subtracted = builder_.emit(spv::OpFNegate, type, {subtracted});
-  }
-  return exact(builder_.glsl(GLSLstd450Fma, type, operands));
 }
 
 Id Values::emit_float_test(Expr test, Id operand) {

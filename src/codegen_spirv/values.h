@@ -40,7 +40,6 @@ class Values {
   Id id_in_subgroup_order(const ir::Kernel& kernel, int axis);
 
   Id emit_on(ir::Expr expr, const Words& operands);
-  Id emit_fused(ir::Expr sum);
   Id emit_float_test(ir::Expr test, Id operand);
   Id emit_f16_conversion(ir::Expr expr, Id operand);
   /// Forbids the driver to reassociate, fuse or drop the operation.

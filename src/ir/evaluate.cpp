@@ -67,18 +67,36 @@ WideInt integer_result(Op op, ScalarType type, WideInt a, WideInt b) {
   }
 }
 
+template <typename Real>
+Real floor_remainder(Real a, Real b) {
+  const Real remainder = std::fmod(a, b);
+  if (remainder == 0) return std::copysign(Real{0}, b);
+  return (remainder < 0) != (b < 0) ? remainder + b : remainder;
+}
+
+/// The quotient that goes with that remainder. It is nearly whole, but for the roundings on the way.
+template <typename Real>
+Real floor_quotient(Real a, Real b) {
+  if (b == 0) return a / b;
+  const Real remainder = std::fmod(a, b);
+  const Real quotient = (a - remainder) / b - (remainder != 0 && (remainder < 0) != (b < 0) ? 1 : 0);
+  if (quotient == 0) return std::copysign(Real{0}, a / b);
+  const Real floor = std::floor(quotient);
+  return quotient - floor > Real{0.5} ? floor + 1 : floor;
+}
+
 /// Rounding the `f64` result of one basic operation again, to a narrower type, gives the correctly rounded one.
 double float_result(Op op, ScalarType type, double a, double b, double c) {
   const bool wide = type == ScalarType::F64;
-  const auto step = [&](double value) { return wide ? value : static_cast<float>(value); };
   switch (op) {
     case Op::Sign: return a > 0 ? 1 : a < 0 ? -1 : a;
     case Op::Add: return a + b;
     case Op::Sub: return a - b;
     case Op::Mul: return a * b;
     case Op::Div: return a / b;
-    case Op::FloorDiv: return std::floor(step(a / b));
-    case Op::Mod: return a - step(b * std::floor(step(a / b)));
+    case Op::FloorDiv:
+      return wide ? floor_quotient(a, b) : floor_quotient(static_cast<float>(a), static_cast<float>(b));
+    case Op::Mod: return wide ? floor_remainder(a, b) : floor_remainder(static_cast<float>(a), static_cast<float>(b));
     case Op::Min: return a < b || std::isnan(a) || (a == b && std::signbit(a)) ? a : b;
     case Op::Max: return a > b || std::isnan(a) || (a == b && std::signbit(b)) ? a : b;
     case Op::NativeMin: return std::isunordered(a, b) ? 90 : std::min(a, b);

@@ -58,7 +58,7 @@ enum class Space : std::uint8_t {
   Constant,  ///< A table held in the code.
 };
 
-/// A flat array of scalars, told apart by address. Those of one kernel never overlap a writable one.
+/// A flat array of scalars, told apart by address. Those of one kernel overlap a writable one only if they `may_alias`.
 struct Buffer {
   std::string name;
   ScalarType element = ScalarType::F32;
@@ -67,6 +67,9 @@ struct Buffer {
   std::int64_t elements = 0;  ///< Unless `Global`.
   std::vector<std::uint64_t> table = {};
   int id = 0;
+  /// A launch may give one memory to a read-only buffer and a writable one that both have this. Each element is then
+  /// read before it is written, by a `Let` of the thread that writes it.
+  bool may_alias = false;
 };
 
 class Pool;

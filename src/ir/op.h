@@ -35,7 +35,7 @@ enum class Op : std::uint8_t {
   Popcount, Clz,
   Negate, Abs, Sign, Add, Sub, Mul, FloorDiv, Mod, Min, Max,
   Div,  ///< Floats only.
-  Fma,  ///< Floats: a * b + c, rounded once where the target can.
+  Fma,  ///< Floats: a * b + c, rounded once where the target can. Nothing else is ever fused.
   Round, Floor, Ceil, Trunc,
   IsNan, IsInf, IsFinite,  ///< The result is `bool`.
   Sqrt, Rsqrt, Exp, Exp2, Expm1, Log, Log2, Log1p, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Tanh, Sigmoid, Erf, Pow,

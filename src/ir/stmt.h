@@ -51,7 +51,7 @@ struct Store {
 
 enum class AtomicOp : std::uint8_t { Add, Min, Max, And, Or, Exchange, CompareExchange };
 
-/// A relaxed update of one 32- or 64-bit element, global or shared. Floats have only `Add`.
+/// A relaxed update of one 32- or 64-bit element, global or shared. Floats have only `Add` and `Exchange`.
 struct Atomic {
   AtomicOp op = AtomicOp::Add;
   Access at;

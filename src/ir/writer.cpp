@@ -58,6 +58,12 @@ void Writer::atomic(AtomicOp op, const Access& at, Expr value) {
   if (!is_ruled_out(at)) add({Atomic{op, with_predicate(pool_, at), value}});
 }
 
+Expr Writer::atomic_exchange(const Access& at, Expr value) {
+  const Variable* previous = pool_.variable("previous", value->type);
+  add({Atomic{AtomicOp::Exchange, with_predicate(pool_, at), value, {}, previous}});
+  return use(pool_, previous);
+}
+
 void Writer::when(Expr condition, const std::function<void()>& then, const std::function<void()>& otherwise) {
   if (const auto known = constant_value(condition)) {
     const auto& taken = *known != 0 ? then : otherwise;

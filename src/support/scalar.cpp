@@ -43,6 +43,15 @@ std::uint32_t round_to_bf16(float value) {
   return (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
 }
 
+/// Of the two `f32` around an inexact value, the odd one. It rounds to 16 bits as the value itself does.
+template <typename Number>
+float round_to_odd(Number value) {
+  const auto nearest = static_cast<float>(value);
+  if (!std::isfinite(nearest) || (std::bit_cast<std::uint32_t>(nearest) & 1) != 0) return nearest;
+  const auto kept = static_cast<Number>(nearest);
+  return kept == value ? nearest : std::nextafter(nearest, kept < value ? HUGE_VALF : -HUGE_VALF);
+}
+
 WideInt saturate(ScalarType type, double value) {
   if (std::isnan(value)) return 0;
   if (value <= static_cast<double>(lowest_value(type))) return lowest_value(type);
@@ -106,8 +115,8 @@ WideInt integer_value(ScalarType type, std::uint64_t bits) {
 
 std::uint64_t float_bits(ScalarType type, double value) {
   switch (type) {
-    case ScalarType::F16: return round_to_f16(static_cast<float>(value));
-    case ScalarType::BF16: return round_to_bf16(static_cast<float>(value));
+    case ScalarType::F16: return round_to_f16(round_to_odd(value));
+    case ScalarType::BF16: return round_to_bf16(round_to_odd(value));
     case ScalarType::F32: return std::bit_cast<std::uint32_t>(static_cast<float>(value));
     case ScalarType::F64: return std::bit_cast<std::uint64_t>(value);
     default: bug("{} is not a float type", name_of(type));
@@ -136,7 +145,8 @@ std::uint64_t convert_bits(ScalarType from, ScalarType to, std::uint64_t bits) {
   const WideInt value = integer_value(from, bits);
   if (!is_float(to)) return integer_bits(to, value);
   // Going to f32 through f64 would round twice.
-  return float_bits(to, to == ScalarType::F64 ? static_cast<double>(value) : static_cast<float>(value));
+  if (to == ScalarType::F64) return float_bits(to, static_cast<double>(value));
+  return float_bits(to, to == ScalarType::F32 ? static_cast<float>(value) : round_to_odd(value));
 }
 
 std::string format_scalar(ScalarType type, std::uint64_t bits) {

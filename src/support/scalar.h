@@ -29,7 +29,7 @@ WideInt highest_value(ScalarType type);
 std::uint64_t integer_bits(ScalarType type, WideInt value);
 WideInt integer_value(ScalarType type, std::uint64_t bits);
 
-/// Rounds to nearest even; to `f16` and `bf16` through `f32`.
+/// Rounds to nearest even, once.
 std::uint64_t float_bits(ScalarType type, double value);
 double float_value(ScalarType type, std::uint64_t bits);
 

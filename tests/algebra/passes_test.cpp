@@ -42,7 +42,7 @@ TEST(LowerArithmetic, KeepsTheValueForEveryTypeAndRange) {
     const Op op = box.random().pick(tried);
     const Typing typing = info_of(op).typing;
     const bool on_floats = op == Cast || op == IsFinite || typing == Typing::Float ||
-                           (typing == Typing::Number && box.random().chance(25));
+                           (typing == Typing::Number && op != FloorDiv && op != Mod && box.random().chance(25));
     const Type type = {any.scalar_type(on_floats ? is_float : is_integer), box.random().pick({1, 4})};
     const Type integers = type.with_scalar(any.scalar_type(is_integer));
     const Type second = typing == Typing::Shift ? integers : type;

@@ -80,16 +80,27 @@ TEST(Spelling, ScalesIndicesInSixtyFourBits) {
   EXPECT_THAT(text, ContainsRegex("OpIMul %ulong %[0-9]+ %ulong_4"));
 }
 
+TEST(Spelling, PromisesNothingOfBuffersThatMayBeOne) {
+  const ir::Module module = harness::parse(R"(lcir 1
+    program p(x: f32[1]) -> (y: f32[1]) { launch k(x, y) }
+    kernel k(x: may_alias f32*, y: may_alias mut f32*) { y[0] = x[0] })");
+  const std::string text =
+      codegen_spirv::disassemble(harness::compile(module, named_target("portable-vulkan")).kernels[0].code);
+  EXPECT_EQ(count(text, "Aliased"), 2);
+  EXPECT_EQ(count(text, "Restrict") + count(text, "NonWritable"), 0);
+  EXPECT_THAT(harness::compile(module, named_target("portable-opencl")).kernels[0].code, Not(HasSubstr("restrict")));
+}
+
 TEST(Spelling, KeepsToWhatVulkanDefines) {
   const std::string text =
       assembly(R"(k(a: i32, b: i32, c: i64, x: f32) -> (y: i32[2], z: f32[1]) workgroup(1) groups(1) {
       y[0] = a % b
       y[1] = i32(popcount(c))
-      z[0] = (x + 12582912) - 12582912 + x * x
+      z[0] = (x + 12582912) - 12582912 + x * fma(x, x, x)
     })");
   for (const char* undefined : {"OpSRem", "OpSMod", "OpBitCount %long", "OpBitCount %ulong"})
     EXPECT_THAT(text, Not(HasSubstr(undefined)));
-  EXPECT_EQ(count(text, "NoContraction"), 3);
+  EXPECT_EQ(count(text, "NoContraction"), 5);
   EXPECT_EQ(count(text, " Fma "), 1);
   EXPECT_THAT(text, HasSubstr("SignedZeroInfNanPreserve 32"));
 }

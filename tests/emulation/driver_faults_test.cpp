@@ -49,6 +49,9 @@ constexpr Spoiled kDriverFaults[] = {
     {"GuardedLongBesideDoubles",
      "y_f32[0] = f32(sqrt(f64(x_f32[7])) / f64(x_f32[5]))  for i in 0..16 {"
      " y_u32[i] = u32((x_i64[x_i16[i] if u16(x_i16[i]) < 16] & 1) * 288230376151711744 >> 32) * 77 }"},
+    {"IndicesAcrossTheSignBit",
+     "let u = x_i32[0] * x_i32[0] * (x_i32[0] + 1) * (x_i32[0] + 1) & 3 | -2147483648"
+     " let i = (u ^ -2147483648) * 9 + 2  y_i32[0] = x_i32[i] + x_i32[i - 2]  y_u32[i] = 1  y_u32[i - 2] = 2"},
     {"WordOfBytes",
      "y_i8[0 +: 4] = x_i8[8 +: 4] - 1  y_i8[5 +: 3] = x_i8[9 +: 3] * 3  y_i16[2 +: 2] = i16x2(y_i8[0 +: 2])"},
     {"SignOfTheMagnitudeOfNan",

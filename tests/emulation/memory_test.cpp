@@ -173,5 +173,18 @@ TEST(ManyBuffers, AreCopiedOnlyAsFarAsNeeded) {
   EXPECT_EQ(harness::compile(module, named_target("portable-vulkan")).plan.variants[0].launches.size(), 1);
 }
 
+TEST(Atomics, ExchangeFloats) {
+  const ir::Module module = harness::parse(R"(lcir 1
+    kernel k(x: f32[2]) -> (y: f32[3]) {
+      y[0] = x[0]  atomic_add(y[0], 1.0)
+      let old = atomic_exchange(y[0], x[1])  y[1] = old
+      let none = atomic_exchange(y[0 if x[0] < 0.0], 9.0)  y[2] = none
+    })");
+  const harness::Inputs inputs = {{harness::bytes_of<float>({2.5, 7})}};
+  EXPECT_EQ(harness::interpret(module, inputs)[0], harness::bytes_of<float>({7, 3.5, 0}));
+  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs));
+  EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kMinimal));
+}
+
 }  // namespace
 }  // namespace lanecast::emulation_test

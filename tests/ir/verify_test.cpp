@@ -42,7 +42,7 @@ TEST(Verify, StatementsAreWellTypedAndInScope) {
           {in_kernel("while n[0 +: 2] { }"), "2:1", "a scalar condition"},
           {in_kernel("for i in 0..4 step 0 { }"), "2:1", "above 0"},
           {in_kernel("for i in n[0]..s { }"), "2:1", "'i' is i32, but this value is u32"},
-          {in_kernel("atomic_min(y[0], 1)"), "2:1", "the only atomic on floats"},
+          {in_kernel("atomic_min(y[0], 1)"), "2:1", "the only atomics on floats"},
           {in_kernel("private t: i32[1]\natomic_add(t[0], 1)"), "3:1", "global or shared"},
           {in_kernel("shared t: u8[1]\natomic_add(t[0], 1)"), "3:1", "32- or 64-bit"},
           {in_kernel("let a = shuffle(s, 0, 16)"), "2:1", "divides the workgroup's 8 threads"},

@@ -36,8 +36,25 @@ struct Function {
   std::optional<double> constant_y = {};
 };
 
-constexpr double trigonometry_limit = 0x1p20;
+/// Past the point where the reduction of an `f32` angle changes its method.
+constexpr double far_angle = 0x1p21;
 
+/// Python's `divmod`, in the operands' own type.
+template <typename Float>
+std::pair<Real, Real> divmod(Real dividend, Real divisor) {
+  const auto a = static_cast<Float>(dividend);
+  const auto b = static_cast<Float>(divisor);
+  Float rest = std::fmod(a, b);
+  if (b == 0) return {a / b, rest};
+  Float quotient = (a - rest) / b;
+  if (rest != 0 && (rest < 0) != (b < 0)) {
+    rest += b;
+    quotient -= 1;
+  }
+  return {std::floor(quotient) + Float(quotient - std::floor(quotient) > 0.5), rest};
+}
+
+template <typename Float>
 std::vector<Function> functions() {
   using enum Bound;
   std::vector<Function> all = {
@@ -49,9 +66,9 @@ std::vector<Function> functions() {
       {Op::Log, [](Real x, Real) { return std::log(x); }, Language, 4},
       {Op::Log2, [](Real x, Real) { return std::log2(x); }, Language, 4},
       {Op::Log1p, [](Real x, Real) { return std::log1p(x); }, Relative, 2},
-      {Op::Sin, [](Real x, Real) { return std::sin(x); }, Relative, trigonometry_limit},
-      {Op::Cos, [](Real x, Real) { return std::cos(x); }, Relative, trigonometry_limit},
-      {Op::Tan, [](Real x, Real) { return std::tan(x); }, Relative, trigonometry_limit},
+      {Op::Sin, [](Real x, Real) { return std::sin(x); }, Relative, far_angle},
+      {Op::Cos, [](Real x, Real) { return std::cos(x); }, Relative, far_angle},
+      {Op::Tan, [](Real x, Real) { return std::tan(x); }, Relative, far_angle},
       {Op::Asin, [](Real x, Real) { return std::asin(x); }, Relative, 1},
       {Op::Acos, [](Real x, Real) { return std::acos(x); }, Relative, 1},
       {Op::Atan, [](Real x, Real) { return std::atan(x); }, Relative, 4},
@@ -61,7 +78,6 @@ std::vector<Function> functions() {
       {Op::Erf, [](Real x, Real) { return std::erf(x); }, Language, 6},
       {Op::Pow, [](Real x, Real y) { return std::pow(x, y); }, Relative, 4},
       {Op::Div, [](Real x, Real y) { return x / y; }, Relative, 100},
-      {Op::FloorDiv, [](Real x, Real y) { return std::floor(x / y); }, Exact, 0},
       {Op::Round, [](Real x, Real) { return std::nearbyint(x); }, Exact, 1e12},
       {Op::Floor, [](Real x, Real) { return std::floor(x); }, Exact, 1e12},
       {Op::Ceil, [](Real x, Real) { return std::ceil(x); }, Exact, 1e12},
@@ -69,6 +85,10 @@ std::vector<Function> functions() {
   };
   for (const double y : {0.0, 0.5, -0.5, 3.0, -2.0, 1.5}) {
     all.push_back({Op::Pow, [](Real x, Real power) { return std::pow(x, power); }, Language, 4, y});
+  }
+  for (const std::optional<double> y : {std::optional<double>(), {1.0}, {-8.0}, {0.1}}) {
+    all.push_back({Op::FloorDiv, [](Real a, Real b) { return divmod<Float>(a, b).first; }, Exact, 1e4, y});
+    all.push_back({Op::Mod, [](Real a, Real b) { return divmod<Float>(a, b).second; }, Exact, 1e4, y});
   }
   all.push_back({Op::Div, [](Real x, Real y) { return x / y; }, Exact, 4, 0.0});
   return all;
@@ -118,12 +138,17 @@ class Sweep {
 
  private:
   std::pair<double, double> arguments(const Function& function, std::size_t point) {
-    if (function.op == Op::FloorDiv) {
-      const double divisor = random_.between(1, 3000);
-      return {divisor * random_.between(-3000, 3000) + random_.pick({0, 0, 1}), divisor};
-    }
     const std::size_t count = specials_.size();
     if (point < count * count) return {specials_[point % count], specials_[point / count]};
+    if ((function.op == Op::FloorDiv || function.op == Op::Mod) && random_.chance(40)) {
+      // At and beside whole quotients of every size.
+      const double divisor = function.constant_y.value_or(random_.between(1, 3000) * random_.pick({1.0, -1.0, 0.1}));
+      const double quotient = std::floor(std::ldexp(random_.fraction() - 0.5, random_.below(wide_ ? 60 : 30)));
+      return {divisor * quotient + random_.pick({0, 0, 1}), divisor};
+    }
+    // The angles that come nearest to a multiple of pi / 2.
+    if (function.range == far_angle && point == count * count)
+      return {wide_ ? 0x1.6ac5b262ca1ffp+849 : 0x1.47d0fep+34, 0};
     const double x = argument(function.range);
     if (function.op != Op::Pow || random_.chance(30)) return {x, argument(function.range)};
     // The error of a power is largest near the ends of the type's range.
@@ -174,15 +199,16 @@ class Sweep {
   double share_of_bound(const Function& function, std::size_t at, Real actual) const {
     const Real x = float_value(type_, x_[at]);
     const Real y = float_value(type_, y_[at]);
-    if (function.range == trigonometry_limit && std::abs(x) > function.range && std::isfinite(x)) {
-      return std::abs(actual) <= (function.op == Op::Tan ? HUGE_VAL : 1) ? 0 : HUGE_VAL;
-    }
     const auto is_special = [](Real value) { return value == 0 || std::isinf(value); };
     const bool is_binary = info_of(function.op).arity == 2;
     const bool exact = (is_special(x) || (is_binary && is_special(y))) && expected_[at] == std::trunc(expected_[at]);
+    int exponent = 0;
+    if (function.op == Op::Log2 && x >= FLT_MIN && std::frexp(x, &exponent) == 0.5)
+      return actual == exponent - 1 ? 0 : HUGE_VAL;
     const double share = share_of_bound(exact ? Bound::Exact : function.bound, expected_[at], actual);
     if (wide_) return share;
     const auto flushed = [](Real value) { return std::abs(value) < FLT_MIN ? std::copysign(0.0L, value) : value; };
+    if (function.op == Op::Mod && flushed(expected_[at]) == flushed(actual)) return 0;
     if (flushed(x) == x && flushed(y) == y) return share;
     return std::min(share, share_of_bound(function.bound, function.reference(flushed(x), flushed(y)), actual));
   }
@@ -201,7 +227,7 @@ class Sweep {
   bool wide_;
   int points_ = 8192;
   Random random_{1};
-  std::vector<Function> functions_ = functions();
+  std::vector<Function> functions_ = wide_ ? functions<double>() : functions<float>();
   std::vector<double> specials_;
   std::vector<std::uint64_t> x_;
   std::vector<std::uint64_t> y_;
@@ -230,7 +256,9 @@ TEST(Maths, F32OnNativeFunctionsMeetsTheBound) {
 TEST(Maths, F64MeetsTheBound) {
   const Sweep sweep(ScalarType::F64);
   for (const auto& device : harness::devices()) {
-    if (device->target().float64) sweep.check(device, device->target(), 2);
+    if (!device->target().float64) continue;
+    sweep.check(device, device->target(), 2);
+    sweep.check(device, named_target("portable", device->target().format), 1);
   }
 }
 

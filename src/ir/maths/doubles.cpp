@@ -9,9 +9,6 @@ namespace {
 
 constexpr std::int64_t kDoubleFraction = (std::int64_t{1} << 52) - 1;
 
-/// 2^k, for an `i32` that keeps it normal.
-Expr double_power(const Reals& reals, Expr k) { return reals.from_bits(cast(ScalarType::I64, k + 1023) << 52); }
-
 /// x = significand 2^exponent, with the significand from 1 to below 2.
 struct Normalised {
   Expr significand;
@@ -57,7 +54,7 @@ Expr widen_by_bits(Expr single, const Target& target) {
   const Expr fraction = bits & 0x7fffff;
   const Expr significand = cast(ScalarType::F64, select(equal(exponent, 0), fraction, fraction | 0x800000));
   const Reals reals(significand, target);
-  const Expr finite = significand * double_power(reals, max(exponent, 1) - 150);
+  const Expr finite = significand * reals.power_of_two(max(exponent, 1) - 150);
   const Expr special = reals.pick(equal(fraction, 0), infinity, not_a_number);
   const Expr size = reals.pick(equal(exponent, 0xff), special, finite);
   return select(bits < 0, -size, size);
@@ -72,8 +69,8 @@ Expr divide_by_newton(Expr x, Expr y, const Target& target) {
   const Expr exponent = min(max(dividend.exponent - divisor.exponent, -1100), 1100);
   const Expr half = exponent >> 1;
   const Expr significand = divide_significands(reals, dividend.significand, divisor.significand);
-  const Expr partial = significand * double_power(reals, half);
-  const Expr quotient = partial * double_power(reals, exponent - half);
+  const Expr partial = significand * reals.power_of_two(half);
+  const Expr quotient = partial * reals.power_of_two(exponent - half);
 
   // With a 0, an infinity or a NaN, only the kind of the reciprocal matters.
   const Expr for_nonzero = reals.pick(equal(b, infinity), 0, b);
@@ -86,7 +83,7 @@ Expr divide_by_newton(Expr x, Expr y, const Target& target) {
 Expr sqrt_by_newton(Expr x, const Target& target) {
   const Reals reals(x, target);
   const Normalised parts = normalised(reals, magnitude(x));
-  const Expr square = parts.significand * double_power(reals, parts.exponent & 1);
+  const Expr square = parts.significand * reals.power_of_two(parts.exponent & 1);
   const Expr inverse = widen_estimate(1 / call(Op::Sqrt, {cast(ScalarType::F32, square)}));
   Expr root = square * inverse;
   Expr half_inverse = inverse * 0.5;
@@ -96,7 +93,7 @@ Expr sqrt_by_newton(Expr x, const Target& target) {
     half_inverse = fma(half_inverse, error, half_inverse);
   }
   for (int step = 0; step < 2; ++step) root = fma(fma(-root, root, square), half_inverse, root);
-  const Expr scaled = root * double_power(reals, parts.exponent >> 1);
+  const Expr scaled = root * reals.power_of_two(parts.exponent >> 1);
   const Expr special = reals.pick(x < 0, not_a_number, x);
   return reals.pick(is_ordinary(x), scaled, special);
 }

@@ -123,7 +123,11 @@ Expr log(Expr x, const Target& target) {
 
 Expr log2(Expr x, const Target& target) {
   const Reals reals(x, target);
-  if (reals.is_native()) return call(Op::NativeLog2, {x});
+  if (reals.is_native()) {
+    // The fast function is a little off even for a power of two.
+    const Expr estimate = call(Op::NativeLog2, {x});
+    return select(equal(reals.bits(x) & 0x7fffff, 0), call(Op::Round, {estimate}), estimate);
+  }
   const auto [exponent, fraction] = split(reals, x);
   return with_special_logs(reals, reals.mad(log_of_fraction(reals, fraction), log2e, exponent), x);
 }

@@ -1,15 +1,14 @@
 #include "ir/maths/reals.h"
 
 #include <cmath>
+#include <cstdint>
 
 #include "ir/maths/coefficients.h"
 
 namespace lanecast::ir::maths {
 
 Expr Reals::mad(const Operand& a, const Operand& b, const Operand& c) const {
-  // A CPU's compiler fuses the plain form, and may call a library for the other.
-  if (is_fused() && !target_.cpu) return fma(number(a), number(b), number(c));
-  return number(a) * b + c;
+  return fma(number(a), number(b), number(c));
 }
 
 Expr Reals::polynomial(Expr x, std::span<const double> for_f32, std::span<const double> for_f64) const {
@@ -33,6 +32,18 @@ Expr Reals::bits(const Operand& x) const {
   return bitcast(type_.with_scalar(signed_type(bit_width(type_.scalar))), number(x));
 }
 
+Unpacked Reals::unpack(Expr x) const {
+  const std::int64_t leading_bit = std::int64_t{1} << fraction_bits();
+  const Expr field = cast(ScalarType::I32, bits(x) >> fraction_bits()) & (2 * exponent_bias() + 1);
+  const Expr fraction = bits(x) & (leading_bit - 1);
+  const Expr significand = select(equal(field, 0), fraction, fraction | leading_bit);
+  return {significand, max(field, 1) - (exponent_bias() + fraction_bits())};
+}
+
+Expr Reals::power_of_two(Expr k) const {
+  return from_bits(cast(signed_type(bit_width(type_.scalar)), k + exponent_bias()) << fraction_bits());
+}
+
 Expr Reals::flip_sign(Expr x, Expr source) const { return from_bits(bits(x) ^ (bits(source) & bits(-0.0))); }
 
 Expr Reals::upper_half(Expr x) const { return from_bits(bits(x) & -(1 << (is_double() ? 27 : 12))); }
@@ -53,7 +64,7 @@ Expr Reals::scaled_exp(Expr r, Expr k) const {
   // In two steps, so that subnormals are rounded.
   const Expr half = k >> 1;
   const Expr partial = from_bits(bits(near_one) + (cast(ScalarType::I64, half) << fraction_bits()));
-  return partial * from_bits(cast(ScalarType::I64, k - half + exponent_bias()) << fraction_bits());
+  return partial * power_of_two(k - half);
 }
 
 Expr Reals::saturate_exp2(Expr power, Expr x, double scale) const {

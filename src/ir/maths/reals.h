@@ -23,6 +23,12 @@ struct Whole {
   Expr integer;  ///< `i32`.
 };
 
+/// |x| = significand 2^exponent.
+struct Unpacked {
+  Expr significand;  ///< A signed integer as wide as the float.
+  Expr exponent;     ///< `i32`.
+};
+
 /// The steps that the maths functions share, for one float type on one target.
 class Reals {
  public:
@@ -50,6 +56,10 @@ class Reals {
   Expr bits(const Operand& x) const;
   Expr from_bits(Expr pattern) const { return bitcast(type_, pattern); }
   Expr from_integer(Expr value) const { return cast(type_.scalar, value); }
+  /// For a finite `x`. Only a normal one has its leading bit at `fraction_bits`.
+  Unpacked unpack(Expr x) const;
+  /// 2^k, for an `i32` that keeps it normal.
+  Expr power_of_two(Expr k) const;
   /// `x`, negated where `source` has its sign bit set.
   Expr flip_sign(Expr x, Expr source) const;
   /// The upper half of the significant bits, so that the product of two such is exact.

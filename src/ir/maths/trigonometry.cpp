@@ -1,7 +1,10 @@
 #include <array>
+#include <cmath>
 #include <numbers>
+#include <vector>
 
 #include "ir/maths/coefficients.h"
+#include "ir/maths/far_angles.h"
 #include "ir/maths/maths.h"
 #include "ir/maths/reals.h"
 
@@ -29,8 +32,8 @@ Expr subtract_quarter_turns(const Reals& reals, Expr x, const Whole& k) {
   const Expr k_high = reals.from_integer((k.integer + (1 << (low_bits - 1))) & -(1 << low_bits));
   const Expr k_low = k.real - k_high;
   const auto& parts = reals.is_double() ? short_parts_f64 : short_parts_f32;
-  for (const double part : std::span(parts).first(3)) r = (r - k_high * part) - k_low * part;
-  return r - k.real * parts.back();
+  for (const double part : std::span(parts).first(3)) r = reals.mad(k_low, -part, reals.mad(k_high, -part, r));
+  return reals.mad(k.real, -parts.back(), r);
 }
 
 /// An angle as whole quarter turns, and the sine and cosine of what is left. NaN for one that is not finite.
@@ -40,13 +43,15 @@ struct Angle {
   Expr cosine;
 };
 
-Angle in_quarter_turns(const Reals& reals, Expr x) {
+Angle in_quarter_turns(const Reals& reals, Expr x, const RareBranch& branch) {
   const Whole k = reals.nearest(x, 2 / pi);
   const Expr rest = subtract_quarter_turns(reals, x, k);
-  // Far beyond the promised range the rest is rubbish, and the result should at least be a sine.
-  const Expr r = reals.pick(magnitude(rest) < 1.25, rest, reals.pick(magnitude(x) < infinity, 0.5, not_a_number));
+  const QuarterTurns far = reduce_far_angle(reals, x);
+  const Expr is_far = magnitude(x) >= std::ldexp(1, far_angle_exponent(reals));
+  const std::vector<Expr> turns = branch(is_far, {far.quarters, far.rest}, {k.integer, rest});
+  const Expr r = turns[1];
   const Expr z = r * r;
-  return {k.integer, reals.odd_series(r, z, sin_f32, sin_f64), reals.mad(z, reals.polynomial(z, cos_f32, cos_f64), 1)};
+  return {turns[0], reals.odd_series(r, z, sin_f32, sin_f64), reals.mad(z, reals.polynomial(z, cos_f32, cos_f64), 1)};
 }
 
 Expr has_bit(Expr quarters, int bit) { return not_equal(quarters & bit, 0); }
@@ -78,18 +83,18 @@ Expr angle_of(const Reals& reals, Expr ratio, Expr is_steep) {
 
 }  // namespace
 
-Expr sin(Expr x, const Target& target) {
-  const Angle angle = in_quarter_turns(Reals(x, target), x);
+Expr sin(Expr x, const Target& target, const RareBranch& branch) {
+  const Angle angle = in_quarter_turns(Reals(x, target), x, branch);
   return sine_after(angle, angle.quarters);
 }
 
-Expr cos(Expr x, const Target& target) {
-  const Angle angle = in_quarter_turns(Reals(x, target), x);
+Expr cos(Expr x, const Target& target, const RareBranch& branch) {
+  const Angle angle = in_quarter_turns(Reals(x, target), x, branch);
   return sine_after(angle, angle.quarters + 1);
 }
 
-Expr tan(Expr x, const Target& target) {
-  const Angle angle = in_quarter_turns(Reals(x, target), x);
+Expr tan(Expr x, const Target& target, const RareBranch& branch) {
+  const Angle angle = in_quarter_turns(Reals(x, target), x, branch);
   const Expr odd = has_bit(angle.quarters, 1);
   return select(odd, -angle.cosine, angle.sine) / select(odd, angle.sine, angle.cosine);
 }

@@ -55,6 +55,8 @@ constexpr Pass kPasses[] = {
     // Nothing folds from here on: these choose spellings that folding would undo.
     {"expand_ramps", expand_ramps},
     {"cast_to", cast_to},
+    {"hide_zero_factors", hide_zero_factors},
+    {"hide_distant_indices", hide_distant_indices},
     {"name_values", name_values},
 };
 

@@ -16,13 +16,15 @@ void lower_matrix_cells(Module& module, const Target& target);
 /// Leaves shuffles of one 32-bit value within a subgroup; wider teams exchange through shared memory.
 void lower_shuffles(Module& module, const Target& target);
 
-/// Expands the maths functions from the library in ir/maths, computing in `f32` for `f16` and `bf16`. Only `Sqrt` is
-/// left. It may make any other operation, so `lower_arithmetic` follows it.
+/// Expands the maths functions from the library in ir/maths, computing in `f32` for `f16` and `bf16`. So too
+/// `FloorDiv` and `Mod` of floats. Only `Sqrt` is left. It may make any other operation, so `lower_arithmetic` follows
+/// it.
 void lower_maths(Module& module, const Target& target);
 
-/// Spells with legal operations those that the APIs lack or leave partly undefined: `FloorDiv`, `Mod`, the shifts,
+/// Spells with legal operations those that the APIs lack or leave partly undefined: integer division, the shifts,
 /// `Sign`, `IsFinite`, `Min` and `Max` of floats, casts from floats to integers, and bit counts not of 32 bits.
-/// It also spells out the rounding of `f64`. Each fix-up is left out where the facts allow.
+/// It also spells out the rounding of `f64`, to whole numbers and to 16 bits. Each fix-up is left out where the facts
+/// allow.
 void lower_arithmetic(Module& module, const Target& target);
 
 /// Gives every access a scalar index and a scalar predicate: one access where the lanes are consecutive and share

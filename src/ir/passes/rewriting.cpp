@@ -26,6 +26,19 @@ void expand_statements(Block& block, const std::function<void(Stmt, Block&)>& ex
   block = std::move(out);
 }
 
+void hoist_loop_conditions(Block& block, const std::function<bool(Expr)>& needs_statements) {
+  expand_statements(block, [&](Stmt stmt, Block& out) {
+    if (While* loop = stmt.as<While>(); loop && needs_statements(loop->condition)) {
+      Pool& pool = *loop->condition->pool;
+      const Variable* again = pool.variable("again", loop->condition->type, true);
+      out.push_back({Let{again, loop->condition}, stmt.location});
+      loop->body.push_back({Assign{again, loop->condition}, stmt.location});
+      loop->condition = unfolded::use(pool, again);
+    }
+    out.push_back(std::move(stmt));
+  });
+}
+
 Expr any_lane(Expr condition) {
   Expr any = lane(condition, 0);
   for (int index = 1; index < condition->type.lanes; ++index) any = either(any, lane(condition, index));

@@ -27,6 +27,10 @@ class Rewriter {
 /// Replaces every statement by what `expand` appends to `out`. A statement's own blocks are done before it.
 void expand_statements(Block& block, const std::function<void(Stmt stmt, Block& out)>& expand);
 
+/// No statement can stand inside a `While`'s condition, so one that `needs_statements` becomes a variable, which is
+/// computed before the loop and at the end of its body.
+void hoist_loop_conditions(Block& block, const std::function<bool(Expr)>& needs_statements);
+
 /// Whether some lane of a `bool` is true.
 Expr any_lane(Expr condition);
 

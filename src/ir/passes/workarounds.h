@@ -21,4 +21,10 @@ void hide_negations(Module& module, const Target& target);
 /// Computes one lane at a time on 64-bit integers, and on masks whose lanes are read.
 void split_lanes(Module& module, const Target& target);
 
+/// Hides each operand of a float product or quotient that the driver might find to be the constant 0.
+void hide_zero_factors(Module& module, const Target& target);
+
+/// Hides the constant term of an index where that may be near 2^31.
+void hide_distant_indices(Module& module, const Target& target);
+
 }  // namespace lanecast::ir

@@ -128,12 +128,14 @@ class ModuleParser {
   void kernel_parameter(Kernel& kernel) {
     const std::string name(tokens_.name().text);
     tokens_.expect(":");
+    const bool may_alias = tokens_.accept("may_alias");
     const bool writable = tokens_.accept("mut");
     if (tokens_.peek_second().text == "[") {
       tokens_.reject(tokens_.here(), "a program's kernel takes flat buffers: write {}*", tokens_.peek().text);
     }
-    if (writable || tokens_.peek_second().text == "*") {
-      kernel.buffers.push_back(module_.pool->buffer({name, parse_element_type(tokens_), Space::Global, writable}));
+    if (may_alias || writable || tokens_.peek_second().text == "*") {
+      kernel.buffers.push_back(module_.pool->buffer(
+          {.name = name, .element = parse_element_type(tokens_), .writable = writable, .may_alias = may_alias}));
       tokens_.expect("*");
       return;
     }

@@ -41,8 +41,8 @@ class KernelPrinter {
   std::string parameters() {
     std::vector<std::string> items;
     for (const Buffer* buffer : kernel_.buffers) {
-      items.push_back(
-          fmt::format("{}: {}{}*", define(buffer), buffer->writable ? "mut " : "", name_of(buffer->element)));
+      items.push_back(fmt::format("{}: {}{}{}*", define(buffer), buffer->may_alias ? "may_alias " : "",
+                                  buffer->writable ? "mut " : "", name_of(buffer->element)));
     }
     for (const Variable* constant : kernel_.constants) items.push_back(typed_binding(constant));
     return comma_list(items);

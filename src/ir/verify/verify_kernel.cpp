@@ -185,7 +185,8 @@ class KernelVerifier {
     not_per_lane("an atomic");
     demand(type.lanes == 1 && bit_width(type.scalar) >= 32, "an atomic takes one 32- or 64-bit value, not {}", type);
     demand(atomic.at.buffer->space != Space::Private, "an atomic needs a global or shared buffer");
-    demand(!is_float(type.scalar) || atomic.op == AtomicOp::Add, "the only atomic on floats is atomic_add");
+    demand(!is_float(type.scalar) || atomic.op == AtomicOp::Add || atomic.op == AtomicOp::Exchange,
+           "the only atomics on floats are atomic_add and atomic_exchange");
     demand(atomic.op == AtomicOp::CompareExchange ? type_of(atomic.expected) == type : !atomic.expected,
            "atomic_compare_exchange, and no other atomic, expects a value of the buffer's type");
     if (atomic.previous) takes(atomic.previous, type);

@@ -124,7 +124,9 @@ class LegalityChecker {
     access(atomic.at);
     const ScalarType type = atomic.value->type.scalar;
     const bool is_native = is_float(type) ? type == ScalarType::F32 && target_.float32_atomic_add
-                                          : bit_width(type) == 32 || target_.int64_atomics;
+                                          : bit_width(type) == 32 ||
+                                                (atomic.at.buffer->space == Space::Shared ? target_.shared_int64_atomics
+                                                                                          : target_.int64_atomics);
     allowed(is_native, "it has no atomics on {}", name_of(type));
   }
 

@@ -33,8 +33,9 @@ void read_types(const PhysicalDevice& device, Target& target) {
   target.storage16 = features.storage16.storageBuffer16BitAccess;
   target.int64_atomics = target.int64 && features.atomic_int64.shaderBufferInt64Atomics;
   target.shared_int64_atomics = target.int64_atomics && features.atomic_int64.shaderSharedInt64Atomics;
-  target.float32_atomic_add =
-      features.atomic_float.shaderBufferFloat32AtomicAdd && features.atomic_float.shaderSharedFloat32AtomicAdd;
+  const VkPhysicalDeviceShaderAtomicFloatFeaturesEXT& floats = features.atomic_float;
+  target.float32_atomic_add = floats.shaderBufferFloat32AtomicAdd && floats.shaderSharedFloat32AtomicAdd &&
+                              floats.shaderBufferFloat32Atomics && floats.shaderSharedFloat32Atomics;
   target.preserves_special_floats = (controls.shaderSignedZeroInfNanPreserveFloat32 ? 32 : 0) |
                                     (controls.shaderSignedZeroInfNanPreserveFloat64 && target.float64 ? 64 : 0);
   target.exact_f16_conversion = target.float16 && controls.shaderRoundingModeRTEFloat16 &&
@@ -190,11 +191,8 @@ Requirements requirements_of(const Target& target, const PhysicalDevice& device)
          features.atomic_int64.shaderBufferInt64Atomics);
   enable(target.shared_int64_atomics, nullptr, features.atomic_int64.shaderSharedInt64Atomics);
   enable(target.float32_atomic_add, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME,
-         features.atomic_float.shaderBufferFloat32AtomicAdd, features.atomic_float.shaderSharedFloat32AtomicAdd);
-  enable(target.float32_atomic_add && device.features.atomic_float.shaderBufferFloat32Atomics, nullptr,
-         features.atomic_float.shaderBufferFloat32Atomics);
-  enable(target.float32_atomic_add && device.features.atomic_float.shaderSharedFloat32Atomics, nullptr,
-         features.atomic_float.shaderSharedFloat32Atomics);
+         features.atomic_float.shaderBufferFloat32AtomicAdd, features.atomic_float.shaderSharedFloat32AtomicAdd,
+         features.atomic_float.shaderBufferFloat32Atomics, features.atomic_float.shaderSharedFloat32Atomics);
   enable(device.has(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME), VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
   enable(target.buffer_addresses, VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME, features.addresses.bufferDeviceAddress);
   enable(subgroups, VK_KHR_SHADER_SUBGROUP_EXTENDED_TYPES_EXTENSION_NAME,

@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 __attribute__((reqd_work_group_size(4, 1, 1)))
 kernel void main_kernel(global const float* restrict global_v,
                         global float* restrict float4_v,

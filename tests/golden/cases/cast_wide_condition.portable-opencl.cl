@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 static inline long4 lc_load_global_long_long2x2(global const long* from) {
   global const long2* p = (global const long2*)from;
   return (long4)(p[0], p[1]);

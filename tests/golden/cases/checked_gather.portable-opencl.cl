@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 __attribute__((reqd_work_group_size(16, 1, 1)))
 kernel void gather_kernel(global const float* restrict table,
                           global const uint* restrict at,

@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 static inline float8 lc_load_global_float_float4x2(global const float* from) {
   global const float4* p = (global const float4*)from;
   return (float8)(p[0], p[1]);

@@ -1,3 +1,4 @@
+#pragma OPENCL FP_CONTRACT OFF
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
 __attribute__((reqd_work_group_size(1, 1, 1)))

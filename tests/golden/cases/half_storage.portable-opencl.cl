@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 static inline uint2 lc_pack_f16_x2(float4 x) {
   ushort4 halves;
   vstore_half4_rte(x, 0, (half*)&halves);

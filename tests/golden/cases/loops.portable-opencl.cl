@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void filter_kernel(global const float* restrict x,
                           global float* restrict y,

@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void saxpy_z_kernel(global const float* restrict x,
                            global const float* restrict y,

@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 __attribute__((reqd_work_group_size(15, 1, 1)))
 kernel void increment_kernel(global const uint* restrict x,
                              global uint* restrict y) {

@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 __attribute__((reqd_work_group_size(4, 1, 1)))
 kernel void sum_kernel(global const float* restrict c,
                        global const float* restrict d,
@@ -13,6 +15,8 @@ kernel void sum_kernel(global const float* restrict c,
   const float d_value = d[i];
   y[i] = packed_inputs_bits + packed_inputs_bits_1 + c_value + d_value;
 }
+
+#pragma OPENCL FP_CONTRACT OFF
 
 __attribute__((reqd_work_group_size(64, 1, 1)))
 kernel void copy_words_kernel(global const uint* restrict source,

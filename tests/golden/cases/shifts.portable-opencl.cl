@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 __attribute__((reqd_work_group_size(16, 1, 1)))
 kernel void shift_kernel(global const uint* restrict x,
                          global const int* restrict count,

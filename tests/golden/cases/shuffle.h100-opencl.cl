@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 static inline float lc_shuffle_float(float value, int source, int width) {
   float result;
   __asm__ volatile("shfl.sync.idx.b32 %0, %1, %2, %3, 0xffffffff;"

@@ -1,3 +1,5 @@
+#pragma OPENCL FP_CONTRACT OFF
+
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void smooth_y_kernel(global const float* restrict x,
                             global float* restrict y) {

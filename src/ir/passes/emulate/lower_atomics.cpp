@@ -54,7 +54,7 @@ class Atomics : public Lowering {
 
   void atomic(const Atomic& old) override {
     if (!is_replaced(old.at.buffer)) return Lowering::atomic(old);
-    if (is_float(old.value->type.scalar)) return add_float(old);
+    if (is_float(old.value->type.scalar)) return old.op == AtomicOp::Add ? add_float(old) : exchange_float(old);
     update_by_words(old);
   }
 
@@ -64,6 +64,12 @@ class Atomics : public Lowering {
         writer(), lowered(old.at), [&](Expr bits) { return bitcast(bits->type, bitcast(term->type, bits) + term); });
     if (old.previous != nullptr)
       substitute(old.previous, {writer().let(old.previous->name, bitcast(term->type, previous))});
+  }
+
+  void exchange_float(const Atomic& old) {
+    const Access at = lowered(old.at);
+    const Expr previous = writer().atomic_exchange(at, bitcast({at.buffer->element}, one(old.value)));
+    if (old.previous != nullptr) substitute(old.previous, {bitcast(old.previous->type, previous)});
   }
 
   /// Each overflow of the low word is seen by the one thread that causes it, so the final sum is exact.

@@ -80,6 +80,8 @@ class SmallFloats : public Lowering {
     for (const Buffer* buffer : all_buffers()) {
       if (is_small({buffer->element})) reinterpret_buffer(buffer, ScalarType::U16);
     }
+    const auto loads_alias = [](Expr node) { return node->op == Op::Load && node->buffer->may_alias; };
+    pinned_ = downstream(kernel.body, loads_alias, [](Expr node) { return node->op != Op::Variable; });
     if (target.faults.has(DriverFault::Bf16Choices)) {
       float_conditions_ =
           downstream(kernel.body, compares_floats, [](Expr node) { return node->type.scalar == ScalarType::Bool; });
@@ -162,7 +164,7 @@ class SmallFloats : public Lowering {
     if (old->op == Op::Constant) return constant_bits(pool(), type, convert_bits(ScalarType::F32, small, old->bits));
     if (old->op == Op::Cast) return old->operands[0]->type.scalar == small ? one(old->operands[0]) : Expr();
     if (const auto defined = definitions_.find(old->variable); defined != definitions_.end()) {
-      return unconverted(defined->second, small);
+      return pinned_.contains(defined->second) ? Expr() : unconverted(defined->second, small);
     }
     if (!only_moves(old->op)) return {};
     std::vector<Expr> operands;
@@ -175,6 +177,7 @@ class SmallFloats : public Lowering {
 
   const Target& target_;
   NodeSet float_conditions_;
+  NodeSet pinned_;  ///< What loads from memory that a store may change, and so cannot be evaluated later.
   std::unordered_map<const Variable*, Expr> definitions_;
   std::unordered_map<Expr, bool> from_inputs_;
   std::array<std::unordered_map<Expr, Expr>, 2> unconverted_;

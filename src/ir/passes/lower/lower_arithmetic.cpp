@@ -3,7 +3,6 @@
 
 #include "ir/build.h"
 #include "ir/facts.h"
-#include "ir/maths/maths.h"
 #include "ir/maths/reals.h"
 #include "ir/passes/lower.h"
 #include "support/driver_faults.h"
@@ -76,20 +75,6 @@ Expr round_to_whole(Op op, Expr x, const Target& target) {
   return select(size < 0x1p52, whole, x);
 }
 
-Expr divide_floats(bool remainder, Expr a, Expr b, const Target& target) {
-  Expr quotient = maths::divide(a, b, target);
-  // A GPU's quotient may fall just short of a whole number, which the floor would turn into an error of one.
-  if (width_of(a) == 32 && !target.cpu && target.fused_multiply_add) {
-    const Expr corrected = quotient + fma(-quotient, b, a) / b;
-    quotient = select(is_finite(corrected), corrected, quotient);
-  } else if (width_of(a) == 32 && !target.cpu) {
-    const Expr nearest = call(Op::Round, {quotient});
-    quotient = select(equal(nearest * b, a), nearest, quotient);
-  }
-  const Expr whole = round_to_whole(Op::Floor, quotient, target);
-  return remainder ? a - b * whole : whole;
-}
-
 Expr shift(bool left, const Known& shifted, const Known& count) {
   const Op native = left ? Op::NativeShiftLeft : Op::NativeShiftRight;
   const Expr value = shifted.value;
@@ -130,17 +115,6 @@ Expr extreme(bool largest, Expr a, Expr b, const Target& target) {
   return select(either(beats(a, b), is_nan(a)), a, b);
 }
 
-/// lavapipe takes a product with the constant 0, and 0 over anything, for 0, even when told to keep NaN. With -0
-/// it computes them. Null for other operands.
-Expr with_negative_zero(Op op, std::vector<Expr> operands, const Target& target) {
-  if (!is_float(operands[0]->type.scalar) || target.format != CodeFormat::SpirV) return {};
-  const auto is_zero = [](Expr operand) { return operand->op == Op::Constant && operand->bits == 0; };
-  if (op != Op::Div && is_zero(operands[1])) std::swap(operands[0], operands[1]);
-  if (!is_zero(operands[0])) return {};
-  const Expr negated = call(op == Op::Div ? op : Op::Mul, {-operands[0], operands[1]});
-  return op == Op::Fma ? operands[2] - negated : -negated;
-}
-
 Expr saturate_to_integer(ScalarType type, Expr real) {
   const int precision = width_of(real) == 64 ? 53 : 24;
   const int value_bits = bit_width(type) - (is_signed(type) ? 1 : 0);
@@ -170,6 +144,35 @@ Expr from_wrapped_integer(ScalarType type, Expr value) {
   return select(source < 0, real + std::ldexp(1, width_of(value)), real);
 }
 
+/// Clears the bits of `dropped`, and sets the next one if any was set. A later rounding, of at least two more bits,
+/// then goes the way that it would have gone at first.
+Expr with_sticky_bit(Expr bits, const Operand& dropped) {
+  const Expr mask = dropped.beside(bits);
+  const Expr sticky = (bits & mask) + mask;
+  return (bits | sticky) & ~mask;
+}
+
+/// A value that `f32` holds exactly, and that rounds to the 16-bit `type` as `source` does. Null if `source` is one.
+Expr rounded_to_odd(ScalarType type, const Known& source) {
+  if (!is_float(type) || bit_width(type) != 16) return {};
+  const Expr value = source.value;
+  constexpr int kKeptBits = 14;  // Few enough for an `f32` subnormal, where `bf16` has any.
+  if (value->type.scalar == ScalarType::F64) {
+    const Expr bits = bitcast(value->type.with_scalar(ScalarType::U64), value);
+    return bitcast(value->type, with_sticky_bit(bits, (std::uint64_t{1} << (53 - kKeptBits)) - 1));
+  }
+  // An integer that `f32` must round is past the range of `f16`.
+  if (type != ScalarType::BF16 || !is_integer(value->type.scalar) || source.facts.within(-(1 << 24), 1 << 24))
+    return {};
+  const int width = width_of(value);
+  const Expr size = as_unsigned(call(Op::Abs, {value}));
+  const Expr zeros = width == 32 ? call(Op::Clz, {size}) : count_bits(Op::Clz, size);
+  const Expr count = cast(size->type.scalar, width - kKeptBits - min(zeros, width - kKeptBits));
+  const Expr kept = with_sticky_bit(size, call(Op::NativeShiftLeft, {like(size, 1), count}) - 1);
+  const Expr real = cast(ScalarType::F32, kept);
+  return select(value < 0, -real, real);
+}
+
 /// Null for an operation that is legal as it is.
 Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
   if (operands.empty()) return {};
@@ -179,9 +182,7 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
   const Known b = {operands.back(), node->operands.back()->facts};
   switch (op) {
     case Op::FloorDiv:
-    case Op::Mod:
-      if (is_integer(type)) return divide_integers(op == Op::Mod, a, b, target);
-      return cast(type, divide_floats(op == Op::Mod, widened(a.value), widened(b.value), target));
+    case Op::Mod: return divide_integers(op == Op::Mod, a, b, target);
     case Op::NativeDiv:
     case Op::NativeRem: return native_division(op, a.value, b.value, target);
     case Op::ShiftLeft:
@@ -195,9 +196,6 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
     case Op::Floor:
     case Op::Ceil:
     case Op::Trunc: return round_to_whole(op, a.value, target);
-    case Op::Mul:
-    case Op::Div:
-    case Op::Fma: return with_negative_zero(op, operands, target);
     case Op::Sign: return sign(a.value);
     case Op::IsFinite: return is_finite(a.value);
     case Op::Min:
@@ -205,6 +203,7 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
       if (!is_float(type) || (type == ScalarType::F32 && target.nan_keeping_min_max)) return {};
       return extreme(op == Op::Max, a.value, b.value, target);
     case Op::Cast:
+      if (const Expr odd = rounded_to_odd(type, a)) return cast(type, cast(ScalarType::F32, odd));
       if (is_float(type) && !target.cpu) return from_wrapped_integer(type, a.value);
       return is_integer(type) && is_float(a.value->type.scalar) ? saturate_to_integer(type, widened(a.value)) : Expr();
     default: return {};

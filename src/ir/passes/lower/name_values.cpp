@@ -35,18 +35,9 @@ bool fits_inline(Expr node, int& budget) {
                      [&](Expr operand) { return fits_inline(operand, budget); });
 }
 
-/// No `Let` can stand inside a loop's condition, so a large one is computed before the loop and at the end of its body.
-void shorten_loop_conditions(Block& body, Pool& pool) {
-  expand_statements(body, [&](Stmt stmt, Block& out) {
-    While* loop = stmt.as<While>();
-    if (int budget = kLargestTree; loop && !fits_inline(loop->condition, budget)) {
-      const Variable* again = pool.variable("again", loop->condition->type, true);
-      out.push_back({Let{again, loop->condition}, stmt.location});
-      loop->body.push_back({Assign{again, loop->condition}, stmt.location});
-      loop->condition = unfolded::use(pool, again);
-    }
-    out.push_back(std::move(stmt));
-  });
+bool is_large(Expr node) {
+  int budget = kLargestTree;
+  return !fits_inline(node, budget);
 }
 
 std::string name_for(Expr node, bool is_index) {
@@ -215,7 +206,7 @@ class ValueNamer {
 
 void name_values(Module& module, const Target& /*target*/) {
   for (Kernel& kernel : module.kernels) {
-    shorten_loop_conditions(kernel.body, *module.pool);
+    hoist_loop_conditions(kernel.body, is_large);
     ValueNamer namer(*module.pool);
     namer.count(kernel.body);
     namer.name(kernel.body);
