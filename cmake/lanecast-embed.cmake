@@ -1,6 +1,7 @@
 # Run by lanecast_add_bundle: turns ${folder}/${name}.lcb into C++.
 file(READ "${folder}/${name}.lcb" bytes HEX)
-string(REGEX REPLACE ".." "0x\\0," bytes "${bytes}")
+# Compilers read a string literal a hundred times faster than a list of numbers.
+string(REGEX REPLACE ".." "\\\\x\\0" bytes "${bytes}")
 
 file(WRITE "${folder}/${name}.h" "#pragma once
 
@@ -12,7 +13,7 @@ lanecast::Program ${name}();
 file(WRITE "${folder}/${name}.cpp" "#include \"${name}.h\"
 
 lanecast::Program ${name}() {
-  static const unsigned char kBytes[] = {${bytes}};
-  return lanecast::load_bundle(std::as_bytes(std::span(kBytes)), \"${name}\");
+  static const char kBytes[] = \"${bytes}\";
+  return lanecast::load_bundle(std::as_bytes(std::span(kBytes, sizeof kBytes - 1)), \"${name}\");
 }
 ")

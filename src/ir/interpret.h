@@ -15,7 +15,7 @@ struct Arguments {
   std::vector<std::int64_t> sizes = {};  ///< As `Signature::sizes` lists them.
   /// For each of `Signature::inputs`: a tensor's bytes, a scalar's bytes, or nothing for a size.
   std::vector<std::span<const std::byte>> inputs = {};
-  /// Elements that no launch writes keep their bytes. One may be the memory of the input that it is `in_place_of`.
+  /// Elements that no launch writes keep their bytes. One may be the memory of an input that it `may_alias`.
   std::vector<std::span<std::byte>> outputs = {};
 };
 

@@ -8,7 +8,7 @@
 
 namespace lanecast::ir {
 
-constexpr int kTextVersion = 1;
+constexpr int kTextVersion = 2;
 
 /// Builds exactly what is written: it neither folds nor verifies. Throws a located `ErrorKind::Program`.
 Module parse(Source source);

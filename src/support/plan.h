@@ -7,7 +7,9 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -71,10 +73,28 @@ struct Scratch {
   }
 };
 
+/// The launches from `first` to before `end` run `count` times. Their formulas may use one more size, the step, which
+/// comes after `Signature::sizes` and counts from 0.
+struct LaunchLoop {
+  int first = 0;
+  int end = 0;
+  SizeExpr count = {};
+};
+
+/// The launches give the result of separate buffers if these two are one buffer, whichever other aliases are too.
+struct Alias {
+  int output = 0;
+  int input = 0;
+
+  bool operator==(const Alias&) const = default;
+};
+
 struct Variant {
   SizeExpr condition = 1;
   std::vector<Scratch> scratch = {};
   std::vector<Launch> launches = {};
+  std::vector<LaunchLoop> loops = {};  ///< In order. They neither nest nor overlap.
+  std::vector<Alias> aliases = {};     ///< Beside those that `in_place_of` names.
 };
 
 struct Plan {
@@ -84,5 +104,19 @@ struct Plan {
   /// Messages, each an `ErrorKind::Data`. That of a check with a value has `{}` in its place.
   std::vector<std::string> faults;
 };
+
+/// The step of a `LaunchLoop`, for formulas.
+SizeExpr loop_step(const Signature& signature);
+
+/// Whether the loops are in order, apart, not empty and within the launches, and only their launches use the step.
+bool has_sound_loops(const Variant& variant, const Signature& signature);
+
+/// Whether the output and the input may be one buffer.
+bool may_alias(const Signature& signature, const Variant& variant, const Alias& alias);
+
+/// Visits the launches in the order in which they run, each with the sizes and then its step. Throws an
+/// `ErrorKind::Data` if the loops come to more than a million launches.
+void for_each_launch(const Variant& variant, std::span<const std::int64_t> sizes,
+                     const std::function<void(const Launch&, std::span<const std::int64_t>)>& visit);
 
 }  // namespace lanecast

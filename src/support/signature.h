@@ -19,7 +19,7 @@ struct Parameter {
   /// A tensor's extents. For a `Size`, one entry: its symbol, or the constant that it was compiled for.
   std::vector<SizeExpr> shape = {};
   std::optional<std::uint64_t> default_bits = {};
-  /// On an output: the input that may be the same buffer. Launches allow no other overlap with an output.
+  /// On an output: the input that may be the same buffer. A variant may allow more (`Variant::aliases`).
   std::optional<int> in_place_of = {};
 };
 

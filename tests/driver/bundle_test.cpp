@@ -1,12 +1,11 @@
 #include "runtime/store/bundle.h"
 
 #include "driver/helpers.h"
+#include "runtime/store/archive.h"
 #include "support/named_targets.h"
 
 namespace lanecast {
 namespace {
-
-constexpr std::size_t kBundleHeaderBytes = 44;
 
 Program load_bytes(const std::string& bytes) { return load_bundle(std::as_bytes(std::span(bytes)), "b.lcb"); }
 
@@ -84,14 +83,16 @@ TEST(Bundles, ThatAreDamagedOrTooNewAreRefused) {
   const std::string whole = make_bundle({compile(kAxpy, {.sizes = {{"N", 4}}})}, {"minimal-opencl"});
   const auto changed = [&](std::size_t at, char byte) { return std::string(whole).replace(at, 1, 1, byte); };
   EXPECT_THAT([&] { load_bytes(kAxpy); }, Fails(ErrorKind::Data, "b.lcb is not a Lanecast bundle"));
-  EXPECT_THAT([&] { load_bytes(changed(8, 2)); }, Fails(ErrorKind::Data, "version 2"));
+  EXPECT_THAT([&] { load_bytes(changed(8, 3)); }, Fails(ErrorKind::Data, "version 3"));
   EXPECT_THAT([&] { load_bytes(whole + "x"); }, Fails(ErrorKind::Data, "checksum"));
   for (std::size_t at = 0; at < whole.size(); ++at) {
     const std::string flipped = changed(at, static_cast<char>(whole[at] ^ 0x41));
     ASSERT_THAT([&] { load_bytes(flipped); }, Fails(ErrorKind::Data, "b.lcb")) << at;
     ASSERT_THAT([&] { load_bytes(whole.substr(0, at)); }, Fails(ErrorKind::Data, "b.lcb")) << at;
-    if (at < kBundleHeaderBytes) continue;
-    const std::string cut = runtime::seal_bundle(whole.substr(kBundleHeaderBytes, at - kBundleHeaderBytes));
+  }
+  const std::string contents = runtime::encode(runtime::read_bundle(whole, ""));
+  for (std::size_t at = 0; at < contents.size(); at += 3) {
+    const std::string cut = runtime::seal_bundle(contents.substr(0, at));
     ASSERT_THAT([&] { load_bytes(cut); }, Fails(ErrorKind::Data, "b.lcb is damaged")) << at;
   }
 }

@@ -119,6 +119,22 @@ TEST_P(Calls, RunKernelIrAndCompareIt) {
   EXPECT_EQ(compare_with_reference(twice, {x}, {upload(device, {2, 4, 6, 8, 11})})[0].wrong, 1);
 }
 
+TEST_P(Calls, LoopOverLaunches) {
+  const Kernel slabs = load_file(LANECAST_SOURCE_DIR "/tests/ir/version_2.lcir").kernel({}, {.device = device});
+  std::vector<Kernel> forms = {slabs};
+  forms.push_back(parse_ir(generate(slabs, Emit::Ir, {}, {"cpu"})[0].contents).kernel({}, {.device = device}));
+  if (device.info().api != "host") {
+    const std::string bundle = make_bundle({slabs});
+    forms.push_back(load_bundle(std::as_bytes(std::span(bundle))).kernel({}, {.device = device}));
+  }
+  const std::vector<int> x = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+  for (const Kernel& form : forms) {
+    EXPECT_THAT(form(x, 100).to_vector<int>(), ElementsAre(102, 104, 106, 108, 114, 116, 118, 120, 126));
+    EXPECT_EQ(form(std::vector<int>(), 1).shape(), Shape{0});
+    EXPECT_EQ(form.profile({x, 1}, {form(x, 1)}).size(), device.info().api == "host" ? 1U : 3U);
+  }
+}
+
 TEST(Arguments, ThatAreWrongAreRefused) {
   const Device host("host");
   const Kernel axpy = compile(kAxpy, {.device = host});

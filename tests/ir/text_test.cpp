@@ -201,7 +201,7 @@ TEST(Text, ReadsTheDeepestNestingThatItAllows) {
 TEST(Text, MistakesAreLocated) {
   const Refusal refusals[] = {
       {"", "1:1", "the version line 'lcir 1'"},
-      {"lcir 2 kernel", "1:6", "version 2 of kernel IR"},
+      {"lcir 3 kernel", "1:6", "version 3 of kernel IR"},
       {"lcir 1 kernel k() -> (y: f32[M]) {}", "1:30", "add the input 'M: size'"},
       {"lcir 1 kernel k(x: f32[N], x: f32) -> () {}", "1:28", "'x' is already defined"},
       {"lcir 1 kernel k(x: f32[N / 2]) -> () {}", "1:26", "'//'"},

@@ -34,6 +34,11 @@ class Plan(unittest.TestCase):
         [y] = run(CASES / "two_launches.lcir", {"N": 7}, x)
         np.testing.assert_array_equal(y, -x[::-1])
 
+    def test_a_loop(self):
+        x = np.arange(10, dtype=np.int32)
+        [y] = run(CASES.parents[1] / "ir/version_2.lcir", {"N": 10}, x, np.int32(100))
+        np.testing.assert_array_equal(y, 2 * x + 100 + x // 4 * 4)
+
     def test_a_large_table(self):
         table, at = np.arange(-500, 500) * 4099, np.array([999, 0, 501], np.int32)
         with tempfile.NamedTemporaryFile("w", suffix=".lc") as file:

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <span>
 
@@ -10,8 +11,6 @@ namespace lanecast::driver {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr int kPlanVersion = 1;
 
 template <typename Items, typename Convert>
 Json list_of(const Items& items, const Convert& convert) {
@@ -27,13 +26,15 @@ const char* operator_name(SizeOp op) {
 }
 
 /// A number, a size's name, or a list of an operator and its operands: a host evaluates it with no parser.
-Json formula(const SizeExpr& size) {
+Json formula_with_step(const SizeExpr& size, int step) {
   if (const auto constant = size.constant()) return *constant;
-  if (size.op() == SizeOp::Symbol) return size.to_string();
+  if (size.op() == SizeOp::Symbol) return size.position() == step ? Json::array({"step"}) : Json(size.to_string());
   Json node = Json::array({operator_name(size.op())});
-  for (const SizeExpr& operand : size.operands()) node.push_back(formula(operand));
+  for (const SizeExpr& operand : size.operands()) node.push_back(formula_with_step(operand, step));
   return node;
 }
+
+Json formula(const SizeExpr& size) { return formula_with_step(size, -1); }
 
 Json describe_parameter(const Parameter& parameter, const Signature& signature) {
   Json json = {{"name", parameter.name}};
@@ -58,12 +59,14 @@ Json describe_buffer(const BufferRef& buffer) {
 Json describe_launch(const Launch& launch, const Executable& executable) {
   const KernelCode& kernel = executable.kernels[launch.kernel];
   const ArgumentLayout& layout = kernel.arguments;
+  const int step = loop_step(executable.plan.signature).position();
+  const auto stepped = [step](const SizeExpr& size) { return formula_with_step(size, step); };
   Json buffers = list_of(launch.buffers, describe_buffer);
   for (std::size_t i = 0; i < buffers.size(); ++i) buffers[i]["written"] = static_cast<bool>(kernel.writes[i]);
   Json constants = Json::array();
   for (std::size_t i = 0; i < launch.constants.size(); ++i) {
     const ConstantRef& constant = launch.constants[i];
-    Json json = constant.input ? Json{{"input", *constant.input}} : Json{{"value", formula(constant.size)}};
+    Json json = constant.input ? Json{{"input", *constant.input}} : Json{{"value", stepped(constant.size)}};
     json["offset"] = layout.constant_offsets[i];
     json["bytes"] = layout.constant_bytes[i];
     constants.push_back(std::move(json));
@@ -71,7 +74,7 @@ Json describe_launch(const Launch& launch, const Executable& executable) {
   Json json = {{"entry", kernel.entry},
                {"file", file_name(kernel, executable.format)},
                {"workgroup", kernel.workgroup},
-               {"groups", list_of(launch.groups, formula)},
+               {"groups", list_of(launch.groups, stepped)},
                {"buffers", std::move(buffers)},
                {"constants", std::move(constants)},
                {"block_bytes", layout.block_bytes},
@@ -90,6 +93,12 @@ Json describe_scratch(const Scratch& scratch) {
   return json;
 }
 
+Json describe_loop(const LaunchLoop& loop) {
+  return {{"first", loop.first}, {"end", loop.end}, {"count", formula(loop.count)}};
+}
+
+Json describe_alias(const Alias& alias) { return {{"output", alias.output}, {"input", alias.input}}; }
+
 Json describe_requirement(const Requirement& requirement) {
   return {{"condition", formula(requirement.condition)}, {"message", requirement.message}};
 }
@@ -101,11 +110,16 @@ std::string plan_json(const Executable& executable) {
   const auto parameter = [&](const Parameter& item) { return describe_parameter(item, signature); };
   const auto launch = [&](const Launch& item) { return describe_launch(item, executable); };
   const auto variant = [&](const Variant& item) -> Json {
-    return {{"condition", formula(item.condition)},
-            {"scratch", list_of(item.scratch, describe_scratch)},
-            {"launches", list_of(item.launches, launch)}};
+    Json json = {{"condition", formula(item.condition)},
+                 {"scratch", list_of(item.scratch, describe_scratch)},
+                 {"launches", list_of(item.launches, launch)}};
+    if (!item.loops.empty()) json["loops"] = list_of(item.loops, describe_loop);
+    if (!item.aliases.empty()) json["aliases"] = list_of(item.aliases, describe_alias);
+    return json;
   };
-  const Json plan = {{"version", kPlanVersion},
+  // A host of version 1 would run a loop's launches once.
+  const bool loops = std::ranges::any_of(executable.plan.variants, [](const Variant& v) { return !v.loops.empty(); });
+  const Json plan = {{"version", loops ? 2 : 1},
                      {"kernel", signature.name},
                      {"api", api_name(executable.format)},
                      {"sizes", signature.sizes},

@@ -31,13 +31,14 @@ class Call {
   void run() {
     check_arguments();
     const Variant& variant = choose_variant();
+    variant_ = &variant;
     for (const auto& input : arguments_.inputs) inputs_.push_back(padded(input.size(), input));
     for (const auto& output : arguments_.outputs) outputs_.push_back(padded(output.size(), output));
     for (const Scratch& scratch : variant.scratch) {
       scratch_.push_back(
           padded(bytes_of(scratch.name, scratch.type, scratch.elements), std::as_bytes(std::span(scratch.contents))));
     }
-    for (const Launch& launch : variant.launches) run(launch);
+    for_each_launch(variant, arguments_.sizes, [&](const Launch& launch, auto sizes) { run(launch, sizes); });
     if (faults_.greatest > module_.plan.faults.size())
       fail(ErrorKind::Program, "the fault word is {}, which names no fault", faults_.greatest);
     if (faults_.greatest > 0) fail(ErrorKind::Data, "{}", describe_fault(faults_, module_.plan.faults));
@@ -94,21 +95,26 @@ class Call {
 
   std::span<std::byte> buffer(const BufferRef& ref) {
     switch (ref.kind) {
-      case BufferRef::Kind::Input: return inputs_[ref.index];
-      case BufferRef::Kind::Output:
-        return is_in_place(ref.index) ? inputs_[*signature_.outputs[ref.index].in_place_of] : outputs_[ref.index];
+      case BufferRef::Kind::Input:
+        for (int output = 0; output < std::ssize(outputs_); ++output) {
+          const bool same = arguments_.inputs[ref.index].data() == arguments_.outputs[output].data();
+          if (same && may_alias(signature_, *variant_, {output, ref.index})) return outputs_[output];
+        }
+        return inputs_[ref.index];
+      case BufferRef::Kind::Output: return outputs_[ref.index];
       case BufferRef::Kind::Scratch: return scratch_[ref.index];
       default: return std::as_writable_bytes(std::span(&faults_, 1));
     }
   }
 
-  std::uint64_t constant(const ConstantRef& ref, const Kernel& kernel, const Variable& variable) const {
+  std::uint64_t constant(const ConstantRef& ref, const Kernel& kernel, const Variable& variable,
+                         std::span<const std::int64_t> sizes) const {
     std::uint64_t bits = 0;
     if (ref.input) {
       std::memcpy(&bits, arguments_.inputs[*ref.input].data(), arguments_.inputs[*ref.input].size());
       return bits;
     }
-    const std::int64_t value = value_of(ref.size);
+    const std::int64_t value = ref.size.evaluate(sizes);
     if (variable.type.lanes == 1 && !keeps(variable.facts, value)) {
       complain(module_, kernel.location, kernel.name,
                fmt::format("'{}' is {}, but is promised to be {}", variable.name, value, variable.facts));
@@ -116,18 +122,18 @@ class Call {
     return static_cast<std::uint64_t>(value);
   }
 
-  void run(const Launch& launch) {
+  void run(const Launch& launch, std::span<const std::int64_t> sizes) {
     if (launch.initialises_output && is_in_place(*launch.initialises_output)) return;
     const Kernel& kernel = module_.kernels[launch.kernel];
     interpreter::LaunchValues values;
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      const std::int64_t groups = values.groups[axis] = value_of(launch.groups[axis]);
+      const std::int64_t groups = values.groups[axis] = launch.groups[axis].evaluate(sizes);
       if (groups == 0) return;
       if (groups < 0 || groups > INT32_MAX) fail(ErrorKind::Data, "'{}' cannot run {} workgroups", kernel.name, groups);
     }
     for (const BufferRef& ref : launch.buffers) values.buffers.emplace_back(buffer(ref));
     for (std::size_t i = 0; i < launch.constants.size(); ++i) {
-      values.constants.push_back(constant(launch.constants[i], kernel, *kernel.constants[i]));
+      values.constants.push_back(constant(launch.constants[i], kernel, *kernel.constants[i], sizes));
     }
     interpreter::run_launch(module_, kernel, values, faults_);
   }
@@ -135,6 +141,7 @@ class Call {
   const Module& module_;
   const Signature& signature_;
   const Arguments& arguments_;
+  const Variant* variant_ = nullptr;
   std::vector<Bytes> inputs_;
   std::vector<Bytes> outputs_;
   std::vector<Bytes> scratch_;

@@ -20,7 +20,7 @@ class ModuleParser {
       : module_(module), tokens_(*module.source), plan_(tokens_, module.plan.signature) {}
 
   void run() {
-    if (!tokens_.accept("lcir")) tokens_.unexpected(fmt::format("the version line 'lcir {}'", kTextVersion));
+    if (!tokens_.accept("lcir")) tokens_.unexpected("the version line 'lcir 1'");
     const Location where = tokens_.here();
     if (const WideInt version = tokens_.integer(1, INT32_MAX); version > kTextVersion) {
       tokens_.reject(where, "this is version {} of kernel IR, and this Lanecast reads up to {}", version, kTextVersion);
@@ -82,7 +82,7 @@ class ModuleParser {
         faults_.emplace(module_.plan.faults.back(), static_cast<int>(module_.plan.faults.size() - 1));
       }
     }
-    if (tokens_.at("scratch") || tokens_.at("launch")) return rest_of_variant(1);
+    if (tokens_.at("scratch") || tokens_.at("launch") || tokens_.at("for")) return rest_of_variant(1);
     while (!tokens_.accept("}")) {
       if (!tokens_.accept("variant")) tokens_.unexpected("'scratch', 'launch', 'variant' or '}'");
       const SizeExpr condition = tokens_.accept("if") ? plan_.size() : 1;
@@ -93,20 +93,37 @@ class ModuleParser {
 
   void rest_of_variant(const SizeExpr& condition) {
     Variant& variant = module_.plan.variants.emplace_back(Variant{condition});
-    std::vector<Location>& locations = module_.launch_locations.emplace_back();
+    module_.launch_locations.emplace_back();
     while (!tokens_.accept("}")) {
       if (tokens_.accept("scratch")) {
         plan_.scratch(variant);
-        continue;
+      } else if (tokens_.accept("for")) {
+        loop(variant);
+      } else {
+        if (!tokens_.at("launch")) tokens_.unexpected("'scratch', 'launch', 'for' or '}'");
+        launch(variant);
       }
-      if (!tokens_.accept("launch")) tokens_.unexpected("'scratch', 'launch' or '}'");
-      launched_.push_back(tokens_.name());
-      locations.push_back(launched_.back().location);
-      Launch& launch = variant.launches.emplace_back();
-      plan_.arguments(launch);
-      while (plan_.launch_attribute(launch)) continue;
     }
     plan_.end_variant();
+  }
+
+  void loop(Variant& variant) {
+    const auto first = static_cast<int>(variant.launches.size());
+    const SizeExpr count = plan_.begin_loop();
+    tokens_.expect("{");
+    launch(variant);
+    while (!tokens_.accept("}")) launch(variant);
+    plan_.end_loop();
+    variant.loops.push_back({first, static_cast<int>(variant.launches.size()), count});
+  }
+
+  void launch(Variant& variant) {
+    tokens_.expect("launch");
+    launched_.push_back(tokens_.name());
+    module_.launch_locations.back().push_back(launched_.back().location);
+    Launch& launch = variant.launches.emplace_back();
+    plan_.arguments(launch);
+    while (plan_.launch_attribute(launch)) continue;
   }
 
   void kernel() {

@@ -128,6 +128,17 @@ void PlanParser::end_variant() {
   for (const std::string_view name : std::exchange(scratch_names_, {})) names_.erase(name);
 }
 
+SizeExpr PlanParser::begin_loop() {
+  const Token name = tokens_.name();
+  tokens_.expect("<");
+  SizeExpr count = size();
+  define(name, {.size = loop_step(signature_)});
+  step_name_ = name.text;
+  return count;
+}
+
+void PlanParser::end_loop() { names_.erase(step_name_); }
+
 void PlanParser::arguments(Launch& launch) {
   tokens_.expect("(");
   tokens_.list(")", [&] {

@@ -26,6 +26,9 @@ class PlanParser {
   /// `NAME: TYPE[ELEMENTS]`, and for a table `= [VALUES]`
   void scratch(Variant& variant);
   void end_variant();
+  /// `NAME < COUNT`. Gives the count, and the name stands for the step until `end_loop`.
+  SizeExpr begin_loop();
+  void end_loop();
   /// `(ARGUMENTS)`
   void arguments(Launch& launch);
 
@@ -51,6 +54,7 @@ class PlanParser {
   Signature& signature_;
   std::unordered_map<std::string_view, Meaning> names_;
   std::vector<std::string_view> scratch_names_;
+  std::string_view step_name_;
   bool in_inputs_ = false;  ///< Where a new name in an extent is a new size.
 };
 

@@ -105,7 +105,7 @@ bool is_single_kernel(const Module& module) {
   const Variant plain = variant_of(plan.signature);
   return kernel.name == plain_kernel.name && std::ranges::equal(kernel.buffers, plain_kernel.buffers, same_buffer) &&
          std::ranges::equal(kernel.constants, plain_kernel.constants, same_variable) &&
-         variant.condition == plain.condition && variant.scratch.empty() &&
+         variant.condition == plain.condition && variant.scratch.empty() && variant.loops.empty() &&
          variant.launches[0].buffers == plain.launches[0].buffers &&
          std::ranges::equal(variant.launches[0].constants, plain.launches[0].constants, same_value) &&
          checks_imply_faults(kernel, plan.faults);
@@ -129,6 +129,21 @@ std::string print_contents(const Scratch& scratch) {
     values.push_back(print_bits(scratch.type, bits));
   }
   return values.empty() ? "" : fmt::format(" = [{}]", comma_list(values));
+}
+
+/// The launch with `step` for the size at that one's position, whose usual name a parameter may have taken.
+Launch with_step_named(Launch launch, const SizeExpr& step) {
+  const std::function<SizeExpr(const SizeExpr&)> renamed = [&](const SizeExpr& formula) {
+    if (formula.op() == SizeOp::Symbol && formula.position() == step.position()) return step;
+    std::vector<SizeExpr> operands;
+    for (const SizeExpr& operand : formula.operands()) operands.push_back(renamed(operand));
+    return operands.empty() ? formula : SizeExpr::make(formula.op(), std::move(operands));
+  };
+  for (SizeExpr& groups : launch.groups) groups = renamed(groups);
+  for (ConstantRef& constant : launch.constants) constant.size = renamed(constant.size);
+  launch.operations = renamed(launch.operations);
+  launch.bytes = renamed(launch.bytes);
+  return launch;
 }
 
 class ProgramPrinter {
@@ -171,10 +186,19 @@ class ProgramPrinter {
       text += fmt::format("{}scratch {}: {}[{}]{}\n", indent, scratch_names.back(), name_of(scratch.type),
                           scratch.elements.to_string(), print_contents(scratch));
     }
-    for (const Launch& launch : variant.launches) {
-      text += fmt::format("{}launch {}({}){}\n", indent, kernel_names_.at(launch.kernel),
-                          arguments(launch, scratch_names), print_attributes(launch, signature_));
+    const auto line = [&](const Launch& launch) {
+      return fmt::format("{}launch {}({}){}\n", indent, kernel_names_.at(launch.kernel),
+                         arguments(launch, scratch_names), print_attributes(launch, signature_));
+    };
+    const SizeExpr step = SizeExpr::symbol(loop_step(signature_).position(), names_.claim("step"));
+    int next = 0;
+    for (const LaunchLoop& loop : variant.loops) {
+      for (; next < loop.first; ++next) text += line(variant.launches.at(next));
+      text += fmt::format("{}for {} < {} {{\n", indent, step.to_string(), loop.count.to_string());
+      for (; next < loop.end; ++next) text += "  " + line(with_step_named(variant.launches.at(next), step));
+      text += fmt::format("{}}}\n", indent);
     }
+    for (; next < std::ssize(variant.launches); ++next) text += line(variant.launches[next]);
     names_.release_from(outer_names);
     return text;
   }
@@ -206,7 +230,9 @@ class ProgramPrinter {
 
 std::string print(const Module& module) {
   const bool is_single = text::is_single_kernel(module);
-  return fmt::format("lcir {}\n\n{}", kTextVersion,
+  // The lowest version that has all that the text uses, so that older readers take what they can.
+  const bool loops = std::ranges::any_of(module.plan.variants, [](const Variant& each) { return !each.loops.empty(); });
+  return fmt::format("lcir {}\n\n{}", loops ? 2 : 1,
                      is_single ? text::print_single_kernel(module) : text::ProgramPrinter(module).run());
 }
 

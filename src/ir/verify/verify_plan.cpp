@@ -157,6 +157,13 @@ void verify_plan(const Module& module) {
   placed(module, {}, plan.signature.name, [&] {
     verify_signature(plan.signature);
     for (const Variant& variant : plan.variants) {
+      demand(has_sound_loops(variant, plan.signature),
+             "loops must be apart, hold launches, and keep their step inside");
+      for (const Alias& alias : variant.aliases) {
+        const Parameter& output = item_at(plan.signature.outputs, alias.output, "output");
+        const Parameter& input = item_at(plan.signature.inputs, alias.input, "input");
+        demand(input.kind == ParameterKind::Tensor, "'{}' cannot be one buffer with '{}'", output.name, input.name);
+      }
       for (const Scratch& scratch : variant.scratch) {
         demand(scratch.elements.constant().value_or(0) >= 0, "'{}' has a negative extent", scratch.name);
         demand(scratch.is_whole(), "the table '{}' does not have one value for each element", scratch.name);

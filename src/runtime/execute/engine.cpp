@@ -373,7 +373,13 @@ void Engine::launch(const ResolvedLaunch& launch, const Bindings& bindings, std:
   const double seconds = dispatch_in_slices(launch, times != nullptr);
   if (times) {
     const std::string& name = launch.launch->name;
-    times->push_back({name.empty() ? launch.code->entry : name, seconds, launch.operations, launch.bytes});
+    auto time = std::find_if(times->begin(), times->end(), [&](const auto& t) { return t.launch == launch.launch; });
+    if (time == times->end()) {
+      time = times->insert(time, {.name = name.empty() ? launch.code->entry : name, .launch = launch.launch});
+    }
+    time->seconds += seconds;
+    time->operations += launch.operations;
+    time->bytes += launch.bytes;
   }
   ++unfinished_launches_;
 }

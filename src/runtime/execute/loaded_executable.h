@@ -31,6 +31,7 @@ struct LaunchTime {
   double seconds = 0;  ///< Between the device's own timestamps.
   std::int64_t operations = 0;
   std::int64_t bytes = 0;
+  const Launch* launch = nullptr;  ///< The steps of a loop share one entry, with their sums.
 };
 
 class LoadedExecutable {

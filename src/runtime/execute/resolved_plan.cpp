@@ -74,7 +74,7 @@ class Resolver {
     for (const Scratch& scratch : variant.scratch) {
       scratch_bytes_.push_back(bytes_of("the temporary", scratch.name, scratch.type, scratch.elements));
     }
-    for (const Launch& launch : variant.launches) add_launch(launch);
+    for_each_launch(variant, sizes_, [&](const Launch& launch, auto sizes) { add_launch(launch, sizes); });
     share_scratch();
     return std::move(plan_);
   }
@@ -126,23 +126,23 @@ class Resolver {
          describe_sizes());
   }
 
-  void add_launch(const Launch& launch) {
+  void add_launch(const Launch& launch, std::span<const std::int64_t> sizes) {
     ResolvedLaunch resolved{.launch = &launch, .code = &executable_.kernels.at(launch.kernel)};
-    for (int axis = 0; axis < 3; ++axis) resolved.groups[axis] = launch.groups[axis].evaluate(sizes_);
+    for (int axis = 0; axis < 3; ++axis) resolved.groups[axis] = launch.groups[axis].evaluate(sizes);
     if (*std::min_element(resolved.groups.begin(), resolved.groups.end()) <= 0) return;
     check_limits(resolved);
 
     resolved.block.resize(resolved.code->arguments.block_bytes);
     for (std::size_t i = 0; i < launch.constants.size(); ++i) {
       if (launch.constants[i].input) continue;
-      const auto bits = static_cast<std::uint64_t>(launch.constants[i].size.evaluate(sizes_));
+      const auto bits = static_cast<std::uint64_t>(launch.constants[i].size.evaluate(sizes));
       place_constant(resolved.block, resolved.code->arguments, i, bits);
     }
     for (const BufferRef& buffer : launch.buffers) plan_.can_fault |= buffer.kind == BufferRef::Kind::Fault;
     if (resolved.code->arguments.spilled) plan_.spill_bytes = std::max(plan_.spill_bytes, std::ssize(resolved.block));
 
-    resolved.operations = estimate(launch.operations, sizes_);
-    resolved.bytes = estimate(launch.bytes, sizes_);
+    resolved.operations = estimate(launch.operations, sizes);
+    resolved.bytes = estimate(launch.bytes, sizes);
     resolved.seconds = estimate_seconds(resolved, device_.target);
     resolved.slice = slice_of(resolved, device_.target);
     plan_.launches.push_back(std::move(resolved));

@@ -38,7 +38,7 @@ struct ResolvedPlan {
   const Variant* variant = nullptr;
   /// For each scratch that is a table, its buffer. Left for the caller to set.
   std::vector<const Buffer*> tables;
-  std::vector<ResolvedLaunch> launches;  ///< Without the empty ones.
+  std::vector<ResolvedLaunch> launches;  ///< With loops written out, and without the empty ones.
   std::int64_t spill_bytes = 0;          ///< The largest block of arguments that lies in a buffer.
   bool can_fault = false;
 };

@@ -15,13 +15,18 @@
 
 namespace lanecast::runtime {
 
+constexpr std::uint32_t kBundleVersion = 2;
+
 /// Integers and enumerators are LEB128, signed ones in zigzag form. Strings and lists start with their length.
 /// Reading throws an `ErrorKind::Data` for bytes that are cut short or stand for no value of the type.
 class Archive {
  public:
   /// For writing.
   Archive() = default;
-  explicit Archive(std::string_view bytes) : reading_(true), input_(bytes) {}
+  Archive(std::string_view bytes, std::uint32_t version) : reading_(true), version_(version), input_(bytes) {}
+
+  /// Of the bundle that is read or written.
+  std::uint32_t version() const { return version_; }
 
   template <typename... T>
   void operator()(T&... values) {
@@ -38,6 +43,14 @@ class Archive {
 
   /// The names of the sizes that the formulas which follow may use.
   void symbols(std::vector<std::string>& names);
+
+  /// Transfers values whose formulas may also use the step of a loop.
+  template <typename... T>
+  void with_step(T&... values) {
+    symbols_.emplace_back("step");
+    (transfer(values), ...);
+    symbols_.pop_back();
+  }
 
   void expect(bool holds, std::string_view otherwise) const;
   bool at_end() const { return input_.empty(); }
@@ -85,6 +98,7 @@ class Archive {
   }
 
   bool reading_ = false;
+  std::uint32_t version_ = kBundleVersion;
   std::string_view input_;
   std::string output_;
   std::vector<std::string> symbols_;
@@ -105,8 +119,8 @@ std::string encode(T value) {
 }
 
 template <typename T>
-T decode(std::string_view bytes) {
-  Archive archive(bytes);
+T decode(std::string_view bytes, std::uint32_t version = kBundleVersion) {
+  Archive archive(bytes, version);
   T value;
   archive(value);
   archive.expect(archive.at_end(), "bytes past its end");

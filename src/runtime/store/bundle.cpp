@@ -1,6 +1,9 @@
 #include "runtime/store/bundle.h"
 
+#include <zlib.h>
+
 #include <algorithm>
+#include <new>
 
 #include "runtime/store/archive.h"
 #include "runtime/store/store.h"
@@ -11,9 +14,9 @@ namespace {
 
 // As in PNG, a transfer that treats the file as text changes these bytes.
 constexpr std::string_view kMagic = "\x89LCB\r\n\x1a\n";
-constexpr std::size_t kVersionBytes = 4;
+constexpr std::size_t kWordBytes = 4;
 constexpr std::size_t kChecksumBytes = 32;
-constexpr std::size_t kHeaderBytes = kMagic.size() + kVersionBytes + kChecksumBytes;
+constexpr std::size_t kHeaderBytes = kMagic.size() + kWordBytes + kChecksumBytes;
 
 bool agree(const std::vector<DeclaredParameter>& declared, const std::vector<Parameter>& compiled) {
   return std::equal(declared.begin(), declared.end(), compiled.begin(), compiled.end(),
@@ -28,11 +31,40 @@ bool belongs_to(const BundledVariant& variant, const Declaration& kernel) {
          agree(kernel.outputs, signature.outputs);
 }
 
-std::uint32_t read_version(std::string_view bytes) {
-  std::uint32_t version = 0;
-  for (std::size_t i = 0; i < kVersionBytes; ++i)
-    version |= std::uint32_t{static_cast<std::uint8_t>(bytes[i])} << 8 * i;
-  return version;
+std::uint32_t read_word(std::string_view bytes) {
+  std::uint32_t word = 0;
+  for (std::size_t i = 0; i < kWordBytes; ++i) word |= std::uint32_t{static_cast<std::uint8_t>(bytes[i])} << 8 * i;
+  return word;
+}
+
+std::string word_bytes(std::size_t word) {
+  std::string bytes;
+  for (std::size_t i = 0; i < kWordBytes; ++i) bytes += static_cast<char>(word >> 8 * i);
+  return bytes;
+}
+
+/// The length of the contents, and then the contents as a zlib stream.
+std::string compressed(std::string_view contents) {
+  if (contents.size() > kMaxBundleBytes) fail(ErrorKind::Data, "the code is past the limit of 1 GiB for a bundle");
+  uLongf size = compressBound(contents.size());
+  std::string stream(size, '\0');
+  if (compress(reinterpret_cast<Bytef*>(stream.data()), &size, reinterpret_cast<const Bytef*>(contents.data()),
+               contents.size()) != Z_OK) {
+    throw std::bad_alloc();
+  }
+  return word_bytes(contents.size()).append(stream, 0, size);
+}
+
+std::string expanded(std::string_view bytes) {
+  if (bytes.size() < kWordBytes || read_word(bytes) > kMaxBundleBytes) fail(ErrorKind::Data, "its length is wrong");
+  std::string contents(read_word(bytes), '\0');
+  bytes.remove_prefix(kWordBytes);
+  uLongf size = contents.size();
+  const int status = uncompress(reinterpret_cast<Bytef*>(contents.data()), &size,
+                                reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  if (status == Z_MEM_ERROR) throw std::bad_alloc();
+  if (status != Z_OK || size != contents.size()) fail(ErrorKind::Data, "its contents do not expand");
+  return contents;
 }
 
 }  // namespace
@@ -52,9 +84,8 @@ void fields(Archive& archive, BundledKernel& kernel) {
 }
 
 std::string seal_bundle(std::string_view contents) {
-  std::string bytes(kMagic);
-  for (std::size_t i = 0; i < kVersionBytes; ++i) bytes += static_cast<char>(kBundleVersion >> 8 * i);
-  return bytes.append(digest({contents})).append(contents);
+  const std::string body = compressed(contents);
+  return std::string(kMagic) + word_bytes(kBundleVersion) + digest({body}) + body;
 }
 
 std::string write_bundle(const std::vector<BundledKernel>& kernels) { return seal_bundle(encode(kernels)); }
@@ -63,7 +94,7 @@ std::vector<BundledKernel> read_bundle(std::string_view bytes, std::string_view 
   if (!bytes.starts_with(kMagic)) fail(ErrorKind::Data, "{} is not a Lanecast bundle", name);
   if (bytes.size() > kMaxBundleBytes) fail(ErrorKind::Data, "{} is past the limit of 1 GiB for a bundle", name);
   if (bytes.size() < kHeaderBytes) fail(ErrorKind::Data, "{} is damaged: it ends within its header", name);
-  const std::uint32_t version = read_version(bytes.substr(kMagic.size()));
+  const std::uint32_t version = read_word(bytes.substr(kMagic.size()));
   if (version > kBundleVersion) {
     fail(ErrorKind::Data,
          "{} is a bundle of version {}, and this Lanecast reads up to version {}; it needs a newer one", name, version,
@@ -74,7 +105,8 @@ std::vector<BundledKernel> read_bundle(std::string_view bytes, std::string_view 
     fail(ErrorKind::Data, "{} is damaged: its checksum does not match, so it was cut short or changed", name);
   }
   try {
-    auto kernels = decode<std::vector<BundledKernel>>(contents);
+    auto kernels =
+        decode<std::vector<BundledKernel>>(version == 1 ? std::string(contents) : expanded(contents), version);
     if (kernels.empty()) fail(ErrorKind::Data, "it holds no kernel");
     return kernels;
   } catch (const Error& error) {

@@ -14,7 +14,6 @@
 
 namespace lanecast::runtime {
 
-constexpr std::uint32_t kBundleVersion = 1;
 constexpr std::size_t kMaxBundleBytes = std::size_t{1} << 30;
 
 /// What code asks of a device. Needs go by name, so that targets can gain features with no new version of the file.
@@ -36,6 +35,9 @@ struct BundledKernel {
   std::vector<BundledVariant> variants = {};
 };
 
+class Archive;
+void fields(Archive& archive, BundledKernel& kernel);
+
 BundledVariant make_variant(const Target& target, Bindings bindings, Executable executable);
 
 /// In words, the first thing that the variant needs and the device lacks.
@@ -46,7 +48,7 @@ std::string write_bundle(const std::vector<BundledKernel>& kernels);
 /// Throws an `ErrorKind::Data` that starts with `name` if the bytes are no bundle, or a damaged or too new one.
 std::vector<BundledKernel> read_bundle(std::string_view bytes, std::string_view name);
 
-/// Puts the header, with its checksum, before a bundle's contents.
+/// Compresses a bundle's contents, and puts the header, with its checksum, before them.
 std::string seal_bundle(std::string_view contents);
 
 }  // namespace lanecast::runtime

@@ -90,7 +90,15 @@ void fields(Archive& archive, Scratch& scratch) {
   archive.expect(scratch.is_whole(), "a table of the wrong length");
 }
 
-void fields(Archive& archive, Variant& variant) { archive(variant.condition, variant.scratch, variant.launches); }
+void fields(Archive& archive, LaunchLoop& loop) { archive(loop.first, loop.end, loop.count); }
+
+void fields(Archive& archive, Alias& alias) { archive(alias.output, alias.input); }
+
+void fields(Archive& archive, Variant& variant) {
+  archive(variant.condition, variant.scratch);
+  archive.with_step(variant.launches);
+  if (archive.version() >= 2) archive(variant.loops, variant.aliases);
+}
 
 void fields(Archive& archive, KernelCode& kernel) {
   ArgumentLayout& layout = kernel.arguments;
@@ -102,7 +110,13 @@ void fields(Archive& archive, KernelCode& kernel) {
 void fields(Archive& archive, Executable& executable) {
   archive.enumerator(executable.format, CodeFormat::SpirV);
   archive(executable.plan.signature, executable.plan.variants, executable.plan.faults, executable.kernels);
+  const Signature& signature = executable.plan.signature;
   for (const Variant& variant : executable.plan.variants) {
+    archive.expect(has_sound_loops(variant, signature), "a loop that does not fit its launches");
+    for (const Alias& alias : variant.aliases) {
+      archive.expect(within(alias.output, signature.outputs) && is_input(alias.input, ParameterKind::Tensor, signature),
+                     "an alias of no tensor");
+    }
     for (const Launch& launch : variant.launches) {
       archive.expect(is_sound(launch, variant, executable), "a launch that does not fit its kernel");
     }

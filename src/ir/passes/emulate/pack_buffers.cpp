@@ -168,6 +168,7 @@ class LaunchPacker {
       : variant_(variant), signature_(signature), copier_(copier) {}
 
   void apply(const std::vector<Packs>& packs_by_kernel) {
+    std::vector<int> new_places = {0};
     for (Launch& launch : std::exchange(variant_.launches, {})) {
       const Packs& packs = packs_by_kernel[launch.kernel];
       const std::vector<BufferRef> buffers = launch.buffers;
@@ -177,7 +178,9 @@ class LaunchPacker {
       add_pack(launch, buffers, packs[1], &afterwards);
       variant_.launches.push_back(std::move(launch));
       variant_.launches.insert(variant_.launches.end(), afterwards.begin(), afterwards.end());
+      new_places.push_back(static_cast<int>(variant_.launches.size()));
     }
+    for (LaunchLoop& loop : variant_.loops) loop = {new_places[loop.first], new_places[loop.end], loop.count};
   }
 
  private:
