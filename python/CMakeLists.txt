@@ -1,8 +1,8 @@
 # The project that pip builds. With -Dlanecast_ROOT=PREFIX it packs an installed Lanecast and compiles only the binding.
 cmake_minimum_required(VERSION 3.25)
-project(lanecast_python LANGUAGES NONE)
+project(lanecast_python LANGUAGES CXX)
 
-include(prerequisites.cmake)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 
 if(lanecast_ROOT)
   find_package(lanecast REQUIRED NO_DEFAULT_PATH PATHS ${lanecast_ROOT})

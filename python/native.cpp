@@ -195,7 +195,9 @@ void bind_kernels(nb::module_& module) {
     const std::string_view text(contents.c_str(), contents.size());
     return unlocked([&] {
       if (ending == ".lcb") return load_bundle(std::as_bytes(std::span(text)), name);
-      return ending == ".lcir" ? parse_ir(text, name) : parse(text, name);
+      Program program = ending == ".lcir" ? parse_ir(text, name) : parse(text, name);
+      check(program);
+      return program;
     });
   });
 }

@@ -40,13 +40,23 @@ void finish_calls() {
   }
 }
 
-}  // namespace
-
-Unlocked::Unlocked() {
+void leave_if_exiting() {
   if (process().exiting_thread && process().exiting_thread != std::this_thread::get_id()) {
     PyErr_SetNone(PyExc_SystemExit);
     throw nb::python_error();
   }
+}
+
+void run_signal_handlers() {
+  const nb::gil_scoped_acquire lock;
+  leave_if_exiting();
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+}  // namespace
+
+Unlocked::Unlocked() : interrupts_(run_signal_handlers) {
+  leave_if_exiting();
   ++process().calls;
   thread_ = PyEval_SaveThread();
 }

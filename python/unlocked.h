@@ -2,11 +2,13 @@
 
 // Calls into the library with the GIL released.
 
+#include <lanecast/interrupt.h>
 #include <nanobind/nanobind.h>
 
 namespace lanecast::python {
 
-/// Releases the GIL while it lives. In a daemon thread of an interpreter that is exiting, it raises `SystemExit`.
+/// Releases the GIL while it lives, and lets signals stop the `host` device. In a daemon thread of an interpreter that
+/// is exiting, it raises `SystemExit`.
 class Unlocked {
  public:
   Unlocked();
@@ -16,6 +18,7 @@ class Unlocked {
 
  private:
   PyThreadState* thread_ = nullptr;
+  InterruptCheck interrupts_;
 };
 
 /// Gives what the library has warned of so far to Python's `warnings`.

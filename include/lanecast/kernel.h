@@ -74,6 +74,9 @@ struct Options {
   Knobs knobs = {};
 };
 
+/// A name as `KernelInfo` gives it: with its accents composed (NFC). The library's own functions take either form.
+LANECAST_API std::string canonical_name(std::string_view name);
+
 struct ParameterInfo {
   enum class Kind : std::uint8_t { Tensor, Scalar, Size };
   std::string name;

@@ -9,6 +9,7 @@
 
 #include "lanecast/device.h"
 #include "lanecast/error.h"
+#include "lanecast/interrupt.h"
 #include "lanecast/kernel.h"
 #include "lanecast/tensor.h"
 

@@ -55,8 +55,8 @@ HostArray view(const Range& values, Shape shape) {
   return view(scalar_type_of<T>(), std::data(values), std::size(values), std::move(shape));
 }
 
-/// Writes the elements of `from` to `to` as `type`. Floats round to any float type, and integers go to any type
-/// that holds their values exactly. Anything else is an `ErrorKind::Data`.
+/// Writes the elements of `from` to `to` as `type`. Floats round to any float type in which finite ones stay finite,
+/// and integers go to any type that holds their values exactly. Anything else is an `ErrorKind::Data`.
 LANECAST_API void convert(const HostArray& from, ScalarType type, void* to);
 
 /// A handle to a dense row-major tensor on a device. Copies of the handle share the elements.

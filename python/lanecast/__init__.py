@@ -1,17 +1,10 @@
 """Compiles tensor expressions to OpenCL C and SPIR-V, and runs them on the best device."""
 
-try:
-    from ._native import version as _version
-except ImportError:
-    from ._system import require_libraries as _require_libraries
-
-    _require_libraries()
-    raise
-
 from ._devices import Device, devices
 from ._einsum import einsum
 from ._errors import DataError, DeviceError, Error, ProgramError, UsageError
 from ._kernel import Kernel, compile, load
+from ._native import version as _version
 from ._tensor import Tensor
 
 __version__ = _version()

@@ -1,6 +1,7 @@
 """From whatever a caller passes to dense arrays in host memory."""
 
 import math
+import sys
 from typing import Any
 
 import ml_dtypes
@@ -58,8 +59,30 @@ def _exactly(values: Any, wanted: _native.ScalarType) -> NDArray[Any]:
     return numbers.astype(dtype)
 
 
+def _rounded(array: NDArray[Any], wanted: _native.ScalarType) -> NDArray[Any]:
+    with np.errstate(over="ignore"):
+        rounded = array.astype(DTYPES[wanted])
+    overflowed = array[np.isinf(rounded) & np.isfinite(array)]
+    if overflowed.size:
+        raise DataError(f"{overflowed[0]} would become infinite in {wanted.name}")
+    return rounded
+
+
+def refuse_masks(values: Any) -> None:
+    """NumPy drops a mask in silence, also that of an array in a list."""
+    if "numpy.ma" not in sys.modules:
+        return
+    if isinstance(values, np.ma.MaskedArray):
+        raise UsageError("a tensor cannot hold a masked array's mask; use array.filled(VALUE) or array.data")
+    if isinstance(values, list | tuple):
+        for value in values:
+            if not isinstance(value, int | float):
+                refuse_masks(value)
+
+
 def as_array(values: Any, wanted: _native.ScalarType | None = None) -> NDArray[Any]:
     """Python's own numbers and lists have no element type, so they take `wanted` if it holds them."""
+    refuse_masks(values)
     if isinstance(values, np.ndarray):
         return values
     if hasattr(values, "__dlpack__"):
@@ -68,7 +91,7 @@ def as_array(values: Any, wanted: _native.ScalarType | None = None) -> NDArray[A
     if wanted is None or not isinstance(values, list | tuple | range | int | float):
         return array
     scalar_type(array.dtype)
-    return array.astype(DTYPES[wanted]) if is_float(DTYPES[wanted]) else _exactly(values, wanted)
+    return _rounded(array, wanted) if is_float(DTYPES[wanted]) else _exactly(values, wanted)
 
 
 def readable(array: NDArray[Any]) -> _native.Buffer:

@@ -17,25 +17,42 @@ from ._kernel import Kernel, compile
 from ._tensor import Tensor
 
 Shape = tuple[int, ...]
+Path = tuple[tuple[int, ...], ...]
+
+_MAX_RANK = 8
 
 
 class _Term(NamedTuple):
-    read: str
+    read: str  # A format string, with a field for each index.
     indices: tuple[str, ...]
 
 
-def einsum(subscripts: str, *operands: Any, out: Any = None, device: Device | str | None = None) -> Any:
+def einsum(
+    subscripts: str, *operands: Any, out: Any = None, optimize: Any = True, device: Device | str | None = None
+) -> Any:
     """As `numpy.einsum`, on a device. It gives a tensor, or `out`."""
     if not isinstance(subscripts, str):
         raise UsageError("einsum takes its subscripts first, as text such as 'ij,jk->ik'")
     values = [operand if isinstance(operand, Tensor) else as_array(operand) for operand in operands]
     dtypes = tuple(DTYPES[scalar_type(value.dtype)] for value in values)
-    kernel = _kernel(subscripts, dtypes, tuple(value.shape for value in values), selector_of(device))
-    return kernel(*values, out=out)
+    shapes = tuple(value.shape for value in values)
+    return _kernel(subscripts, dtypes, shapes, _path(optimize), selector_of(device))(*values, out=out)
 
 
-@functools.lru_cache(maxsize=256)
-def _kernel(subscripts: str, dtypes: tuple[np.dtype[Any], ...], shapes: tuple[Shape, ...], selector: str) -> Kernel:
+def _path(optimize: Any) -> Path:
+    """The steps that `optimize` spells out. A strategy, with or without a limit on memory, leaves them to us."""
+    match optimize:
+        case ["einsum_path", *steps] if all(isinstance(step, tuple | list) for step in steps):
+            return tuple(map(tuple, steps))
+        case None | True | False | "greedy" | "optimal" | ["greedy" | "optimal", int() | float()]:
+            return ()
+    raise UsageError(f"optimize is True, False, 'greedy', 'optimal' or a path from np.einsum_path, not {optimize!r}")
+
+
+@functools.lru_cache(maxsize=64)
+def _kernel(
+    subscripts: str, dtypes: tuple[np.dtype[Any], ...], shapes: tuple[Shape, ...], path: Path, selector: str
+) -> Kernel:
     inputs, output = _parse(subscripts, shapes)
     extents = _extents(inputs, shapes)
     dtype = np.result_type(*dtypes)
@@ -45,13 +62,13 @@ def _kernel(subscripts: str, dtypes: tuple[np.dtype[Any], ...], shapes: tuple[Sh
     for number, (indices, shape) in enumerate(zip(inputs, shapes, strict=True)):
         parameters.append(f"in{number}: {scalar_type(dtypes[number]).name}{_brackets(map(str, shape))}")
         # An extent of 1 broadcasts, so it takes no index.
-        places = [index if extent != 1 else "0" for index, extent in zip(indices, shape, strict=True)]
-        read = f"in{number}{_brackets(places)}"
+        places = list(zip(indices, shape, strict=True))
+        read = f"in{number}" + _brackets("0" if extent == 1 else _field(index) for index, extent in places)
         read = read if dtypes[number] == dtype else f"{result}({read})"
-        terms.append(_Term(read, tuple(dict.fromkeys(place for place in places if place != "0"))))
+        terms.append(_Term(read, tuple(dict.fromkeys(index for index, extent in places if extent != 1))))
 
     steps = _Steps(terms, output, extents, logical=result == "bool")
-    value = steps.finish()
+    value = steps.finish(path).format_map({index: index for index in extents})
     if not is_float(dtype):
         value = f"{result}({value})"  # Narrow integers were widened, and now wrap as NumPy's do.
     declared = result + _brackets(str(extents[index]) for index in output)
@@ -62,6 +79,10 @@ def _kernel(subscripts: str, dtypes: tuple[np.dtype[Any], ...], shapes: tuple[Sh
 def _brackets(items: Iterable[str]) -> str:
     text = ", ".join(items)
     return f"[{text}]" if text else ""
+
+
+def _field(index: str) -> str:
+    return f"{{{index}}}"
 
 
 def _split(term: str) -> tuple[str, str, str]:
@@ -129,8 +150,13 @@ class _Steps:
         self.uses = Counter(itertools.chain(output, *(term.indices for term in terms)))
         self.statements: list[str] = []
 
-    def finish(self) -> str:
+    def finish(self, path: Path) -> str:
         """The formula of the result."""
+        for step in path:
+            if not step or len(set(step)) != len(step) or not set(step) <= set(range(len(self.terms))):
+                raise UsageError(f"the step {step} of the path does not pick from {len(self.terms)} operands")
+            if len(step) < len(self.terms):
+                self._store(tuple(self.terms[place] for place in step))
         if len(self.terms) > 1:
             for term in [term for term in self.terms if self._split((term,))[1]]:
                 self._store((term,))
@@ -157,12 +183,26 @@ class _Steps:
     def _formula(self, group: tuple[_Term, ...]) -> str:
         product = self.product.join(term.read for term in group)
         summed = self._split(group)[1]
-        return f"{self.reduction}{_brackets(summed)}({product})" if summed else product
+        return (
+            f"{self.reduction}{_brackets(f'{index} < {self.extents[index]}' for index in summed)}({product})"
+            if summed
+            else product
+        )
 
     def _store(self, group: tuple[_Term, ...]) -> None:
         kept = self._split(group)[0]
-        stored = _Term(f"step{len(self.statements)}{_brackets(kept)}", tuple(kept))
-        self.statements.append(f"{stored.read} = {self._formula(group)}")
+        axes, places = [f"{index} < {self.extents[index]}" for index in kept], list(map(_field, kept))
+        meanings = {index: index for index in self.extents}
+        if len(kept) > _MAX_RANK:
+            # The indices past the limit share the last axis.
+            merged = kept[_MAX_RANK - 1 :]
+            strides = {index: self._size(merged[place + 1 :]) for place, index in enumerate(merged)}
+            axes[_MAX_RANK - 1 :] = [f"merged < {self._size(merged)}"]
+            places[_MAX_RANK - 1 :] = [" + ".join(f"{_field(index)} * {strides[index]}" for index in merged)]
+            meanings |= {index: f"(merged // {strides[index]} % {self.extents[index]})" for index in merged}
+        name = f"step{len(self.statements)}"
+        stored = _Term(name + _brackets(places), tuple(kept))
+        self.statements.append(f"{name}{_brackets(axes)} = {self._formula(group).format_map(meanings)}")
         for term in group:
             self.uses.subtract(term.indices)
         self.uses.update(kept)

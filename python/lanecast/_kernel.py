@@ -2,6 +2,7 @@ import functools
 import itertools
 import os
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arrays import DTYPES, as_array, readable, scalar_type
+from ._arrays import DTYPES, as_array, readable, refuse_masks, scalar_type
 from ._devices import Device, describe, open_device, selector_of
 from ._errors import DataError, UsageError
 from ._tensor import Tensor, read_into, wrap
@@ -38,6 +39,18 @@ class _Built:
         self.handle = program.kernel(recipe.kernel, device, recipe.dynamic, types)
         self.inputs = self.handle.inputs
         self.positions = {parameter.name: position for position, parameter in enumerate(self.inputs)}
+
+    def position_of(self, keyword: str) -> int:
+        """Python's parser gives keywords in the form NFKC, and keys of a dictionary come in any form."""
+        if keyword in self.positions:
+            return self.positions[keyword]
+        for form in ("NFC", "NFKC"):
+            wanted = unicodedata.normalize(form, keyword)
+            found = [place for name, place in self.positions.items() if unicodedata.normalize(form, name) == wanted]
+            if len(found) == 1:
+                return found[0]
+        names = ", ".join(self.positions) or "none"
+        raise UsageError(f"kernel '{self.handle.name}' has no input '{keyword}'; it has {names}")
 
 
 # A worker unpickles a kernel for every task, and should compile it once.
@@ -108,16 +121,15 @@ class Kernel:
         return f"<lanecast.Kernel {name!r} of {self._recipe.file}>"
 
     def _arguments(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
-        parameters, positions = self._built.inputs, self._built.positions
+        parameters = self._built.inputs
         if len(inputs) > len(parameters):
             raise UsageError(f"kernel '{self.name}' takes {len(parameters)} inputs, but got {len(inputs)}")
         values = [*inputs, *[None] * (len(parameters) - len(inputs))]
         for name, value in named.items():
-            if name not in positions:
-                raise UsageError(f"kernel '{self.name}' has no input '{name}'; it has {', '.join(positions) or 'none'}")
-            if positions[name] < len(inputs):
+            position = self._built.position_of(name)
+            if position < len(inputs) or values[position] is not None:
                 raise UsageError(f"kernel '{self.name}' got two values for '{name}'")
-            values[positions[name]] = value
+            values[position] = value
         return list(map(_argument, parameters, values))
 
     def _run(self, arguments: list[Any], outputs: list[Any]) -> None:
@@ -156,6 +168,7 @@ def _check_output_arrays(arrays: list[Any]) -> None:
     for array in arrays:
         if not isinstance(array, np.ndarray):
             raise UsageError(f"out takes tensors and NumPy arrays, not {type(array).__name__}")
+        refuse_masks(array)
         if not array.flags.writeable:
             raise UsageError("an array in out is read-only")
     if any(np.shares_memory(first, second) for first, second in itertools.combinations(arrays, 2)):

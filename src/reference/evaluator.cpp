@@ -5,6 +5,7 @@
 
 #include "reference/bounds.h"
 #include "support/fail.h"
+#include "support/platform/deep_stack.h"
 #include "support/scalar.h"
 
 namespace lanecast::frontend {
@@ -52,6 +53,7 @@ SharedColumn Evaluator::index_column(IndexId index, Frame& frame) {
 SharedColumn Evaluator::evaluate(NodeId id, Frame& frame, bool keep) {
   const NodeFacts& facts = survey_.nodes[id];
   if (const auto known = frame.known.find(id); known != frame.known.end()) return known->second;
+  throw_if_interrupted();
   spent_ += static_cast<std::int64_t>(frame.lanes) + kVisitCost;
   // A frame that only selects lanes is there for what may take any time. What is shared is still computed once.
   const bool is_own = frame.own_index ? facts.depends_on(*frame.own_index) : facts.varies && facts.users == 1;

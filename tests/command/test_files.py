@@ -80,6 +80,8 @@ class Reading(CommandCase):
             (np.zeros((3, 4), [("a", "f4", (2,))]), "f32", ["records"]),
             (np.int64([[2**24 + 1]]), "f32", ["i64", "16777217"]),
             (np.int64([[70000]]), "f16", ["i64", "70000"]),
+            (np.float64([[np.inf, -1e39]]), "f32", ["f64", "-1e+39", "infinite"]),
+            (np.float32([[65520]]), "f16", ["65520", "infinite"]),
             (np.int8([[-1]]), "u64", ["i8", "-1"]),
             (np.uint8([[2]]), "bool", ["u8", "2"]),
         ]:
@@ -123,6 +125,19 @@ class Archives(CommandCase):
             self.assert_same(self.output("k.lc --inputs in.npz alpha=-3 -d host", "z"), -2 * self.x)
         self.assertIn("'spare'", self.lanecast("run k.lc --inputs in.npz -d host").stderr)
 
+    def test_accents_match_composed_or_apart(self):
+        self.write("k.lc", "kernel \u00e9(\u00e1: f32[\u00d1], o\u0301: f32) -> (y: f32) { y = \u00e1[1] + \u00f3 }")
+        np.savez(self.folder / "in.npz", **{"a\u0301": self.x})
+        line = "k.lc -k e\u0301 --inputs in.npz o\u0301=2 --dynamic N\u0303 -d host"
+        self.assert_same(self.output(line), np.float32(3))
+        np.savez(self.folder / "in.npz", **{"a\u0301": self.x, "\u00e1": self.x})
+        self.assert_refused(f"run {line}", 1, "two arrays")
+
+    def test_a_scalar_that_would_become_infinite_is_refused(self):
+        np.savez(self.folder / "in.npz", x=self.x, y=self.x, alpha=1e39)
+        for binding in "", "alpha=-1e300":
+            self.assert_refused(f"run k.lc --inputs in.npz {binding} -d host", 1, "alpha", "infinite")
+
     def test_damaged_archives_are_refused(self):
         np.savez(self.folder / "in.npz", x=self.x, y=self.x, alpha=2.0)
         whole = (self.folder / "in.npz").read_bytes()
@@ -164,6 +179,15 @@ class Writing(CommandCase):
     def test_a_folder_that_is_named_like_a_file_gets_a_note(self):
         self.assertIn("inside b.npy/", self.lanecast("run k.lc N=2 -d host -o b.npy").stderr)
         self.assertEqual(self.lanecast("run k.lc N=2 -d host -o run.1").stderr, "")
+
+    def test_a_dash_is_standard_output_or_refused(self):
+        self.assert_refused("run k.lc N=2 -d host -o -", 2, "standard output")
+        self.assert_refused("compile k.lc --emit spirv -o -", 2, "one SPIR-V module")
+        self.write("one.lc", COPY)
+        for form, start in ("ir", b"lcir"), ("spirv", b"\x03\x02\x23\x07"), ("bundle", b"\x89LCB"):
+            command = [LANECAST, "compile", "one.lc", "T=f32", "M=2", "N=2", "--emit", form, "-o", "-"]
+            self.assertTrue(subprocess.check_output(command, cwd=self.folder).startswith(start), form)
+        self.assertFalse((self.folder / "-").exists())
 
     def test_no_output_is_written_unless_all_can_be(self):
         (self.folder / "new/b.npy").mkdir(parents=True)

@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <future>
 #include <numeric>
 
+#include "driver/calls/handles.h"
+#include "driver/calls/kernel_state.h"
 #include "driver/helpers.h"
 
 namespace lanecast {
@@ -197,6 +200,42 @@ TEST(Specialising, HappensOnceForEightThreadsAndNotAtASecondStart) {
   compile(kAxpy, {.device = options.device, .dynamic = {"N"}, .plain = true}).prepare(inputs);
   compile(kAxpy, {.device = Device("opencl"), .dynamic = {"N"}}).prepare(inputs);
   EXPECT_EQ(cache.compiled(), 5);
+}
+
+TEST(Specialising, KeepsTheRecentlyUsedAndWarnsOnce) {
+  const FreshCache cache;
+  std::vector<std::string> warnings;
+  set_log_callback([&](LogLevel level, std::string_view message) {
+    if (level == LogLevel::Warning) warnings.emplace_back(message);
+  });
+  const Kernel first = compile("kernel k(x: f32[M], y: f32[N]) -> (z: f32) { z = x[0] }", {.device = Device("host")});
+  const auto code_for = [&](std::size_t n) -> std::weak_ptr<const detail::Specialisation> {
+    return detail::Access::state(first).bind({Floats(1), Floats(n)})->code;
+  };
+  const auto often = code_for(0);
+  const auto once = code_for(1);
+  for (std::size_t n = 2; n < 200; ++n) {
+    code_for(n);
+    code_for(0);
+  }
+  EXPECT_FALSE(often.expired());
+  EXPECT_TRUE(once.expired());
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("name N in the option `dynamic`")));
+}
+
+TEST(Arguments, ThatWouldBecomeInfiniteAreRefused) {
+  const Kernel same = compile("kernel k(a: f16) -> (y: f16) { y = a }", {.device = Device("host")});
+  EXPECT_THAT(same(65519.0).to_vector<float>(), ElementsAre(65504));
+  EXPECT_THAT(same(-HUGE_VAL).to_vector<float>(), ElementsAre(-HUGE_VALF));
+  EXPECT_THAT([&] { same(65520.0); }, Fails(ErrorKind::Data, "input 'a': the f64 value 65520 would become infinite"));
+  EXPECT_THAT([&] { same(-70000); }, Fails(ErrorKind::Data, "infinite in f16"));
+}
+
+TEST(Interrupts, StopTheHostDevice) {
+  const Kernel slow = compile("kernel k(n: i32) -> (y: f32) { y = sum[i < n](sum[j < n](sin(f32(i + j)))) }",
+                              {.device = Device("host")});
+  const InterruptCheck check([] { throw std::range_error("stop"); });
+  EXPECT_THROW(slow(1'000'000'000), std::range_error);
 }
 
 TEST(Devices, FollowACallersScores) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "driver/calls/read_file.h"
 #include "driver/compiler/trials.h"
 #include "driver/compiler/tuning_store.h"
 #include "driver/helpers.h"
+#include "support/platform/read_file.h"
 #include "support/stopwatch.h"
 
 namespace lanecast {
@@ -88,7 +88,7 @@ TEST_F(Tuned, SweepsReportEachCandidateInOrder) {
 }
 
 TEST(TuningResults, OfVersionOneStillReadAndOthersAreIgnored) {
-  const std::string sample = detail::read_file(LANECAST_SOURCE_DIR "/tests/driver/samples/tuning-version-1.json", 1000);
+  const std::string sample = read_file(LANECAST_SOURCE_DIR "/tests/driver/samples/tuning-version-1.json", 1000);
   EXPECT_EQ(driver::decode_knobs(sample), (Knobs{{"threads", 128}, {"unroll", 4}}));
   for (const char* text : {R"({"knobs":{},"version":2})", R"({"knobs":{"a":"b"},"version":1})", "[]", "{", ""}) {
     EXPECT_EQ(driver::decode_knobs(text), std::nullopt) << text;

@@ -38,8 +38,3 @@ class Wheel(unittest.TestCase):
 
         self.run_command(*pip, "install", "--no-compile", "dask[array,distributed]", "pillow")
         print(self.run_command(python, "-m", "unittest", "discover", "-s", HERE / "installed"))
-
-    def test_a_build_names_every_missing_package(self):
-        hidden = "-DCMAKE_IGNORE_PATH=/usr/include;/include"
-        report = self.run_command(CMAKE, "-S", ROOT / "python", "-B", "build", hidden, status=1)
-        self.assertRegex(report, r"sudo apt-get install .*libfmt-dev libcli11-dev .* spirv-headers")

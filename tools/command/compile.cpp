@@ -19,7 +19,16 @@ void write_files(const fs::path& folder, const std::vector<GeneratedFile>& gener
   files.commit();
 }
 
-bool names_folder(const std::string& path) { return path.ends_with('/') || fs::is_directory(path); }
+constexpr std::string_view kStandardOutput = "-";
+
+bool names_folder(const std::string& path) {
+  return path != kStandardOutput && (path.ends_with('/') || fs::is_directory(path));
+}
+
+void write_file(const std::string& path, const std::string& contents) {
+  if (path == kStandardOutput) return fmt::print("{}", contents);
+  write_files({}, {{path, contents}});
+}
 
 /// Kernel IR may be rewritten in place. Any other form would lose the source.
 void refuse_replacing_source(const Request& request) {
@@ -87,7 +96,7 @@ void write_bundle(const Request& request, const Program& program, const std::opt
   }
   fs::path path = request.output;
   if (path.empty() || names_folder(request.output)) path /= fs::path(request.file).stem().concat(".lcb");
-  write_files({}, {{path.string(), make_bundle(kernels, request.targets, request.validate)}});
+  write_file(path.string(), make_bundle(kernels, request.targets, request.validate));
 }
 
 Emit parse_form(const std::string& name) {
@@ -125,14 +134,17 @@ void compile_kernel(const Request& request) {
   const Emit form = parse_form(request.emit);
   const auto files = generate(program.kernel(info.name, bound.options), form, bound.arguments(), options);
 
-  if (form == Emit::SpirV || names_folder(request.output)) {
+  if (form == Emit::SpirV && request.output == kStandardOutput) {
+    if (files.size() != 1) {
+      refuse(ErrorKind::Usage, "standard output takes one SPIR-V module, but there are {}; give -o DIR", files.size());
+    }
+  } else if (form == Emit::SpirV || names_folder(request.output)) {
     make_folder(request.output, ".spv");  // Also for a kernel with no launch.
     return write_files(request.output, files);
   }
   std::string text;
   for (const GeneratedFile& file : files) text += (text.empty() ? "" : "\n") + file.contents;
-  if (request.output.empty()) return fmt::print("{}", text);
-  write_files({}, {{request.output, text}});
+  write_file(request.output.empty() ? std::string(kStandardOutput) : request.output, text);
 }
 
 }  // namespace lanecast::command

@@ -118,7 +118,8 @@ class Parser {
     add_list(command, "-k,--kernel", request_.kernels, "NAME", "The kernel, if not the file's last");
     command.add_option("--inputs", request_.inputs, "Bind inputs to the arrays of their names")->type_name("FILE.npz");
     add_list(command, "--dynamic", request_.dynamic, "SIZE", "Compile once for every value of this size")
-        ->delimiter(',');
+        ->delimiter(',')
+        ->transform(canonical_name);
     add_device(command);
     CLI::Option* plain = command.add_flag("--plain", request_.plain, "Use only the plain schedule");
     add_list(command, "--set", request_.knobs, "KNOB=VALUE", "Set a knob that 'bench' lists")->excludes(plain);
@@ -147,7 +148,11 @@ class Parser {
     add_running(run);
     run.add_option("-o,--output", request_.output, "Write each output to DIR/NAME.npy")
         ->type_name("DIR")
-        ->check([](const std::string& path) { return path.empty() ? "the folder's name is empty" : ""; });
+        ->check([](const std::string& path) {
+          if (path == "-")
+            return "it names a folder, so it cannot be standard output; for a folder called -, write ./-";
+          return path.empty() ? "the folder's name is empty" : "";
+        });
   }
 
   void add_bench() {
@@ -170,7 +175,9 @@ class Parser {
         ->check(CLI::IsMember({"ir", "opencl", "spirv", "spirv-asm", "plan", "bundle"}));
     compile.add_flag("--validate", request_.validate, "Have clang or SPIRV-Tools check the code");
     compile.add_flag("--print-passes", request_.print_passes, "Print the kernel IR after each pass, on standard error");
-    compile.add_option("-o,--output", request_.output, "A file, or a folder for one file a launch")->type_name("PATH");
+    compile
+        .add_option("-o,--output", request_.output, "A file, a folder for one file a launch, or - for standard output")
+        ->type_name("PATH");
   }
 
   CLI::App app_{"Compiles tensor expressions to OpenCL C and SPIR-V, and runs them on the best device.", "lanecast"};

@@ -43,7 +43,7 @@ Assignment parse_assignment(const std::string& text) {
   if (equals == 0 || equals == std::string::npos || equals + 1 == text.size()) {
     refuse(ErrorKind::Usage, "'{}' is not of the form NAME=VALUE, with no spaces", text);
   }
-  return {text.substr(0, equals), text.substr(equals + 1)};
+  return {canonical_name(text.substr(0, equals)), text.substr(equals + 1)};
 }
 
 bool contains(const std::vector<std::string>& names, const std::string& name) {

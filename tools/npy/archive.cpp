@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "lanecast/error.h"
+#include "lanecast/kernel.h"
 #include "npy/npy.h"
 
 namespace lanecast::npy {
@@ -56,7 +57,9 @@ std::map<std::string, std::function<Reader()>> open_archive(const std::string& p
     }
     std::string_view key = entry.name;
     if (key.ends_with(kEnding)) key.remove_suffix(kEnding.size());
-    arrays[std::string(key)] = [archive, entry, name = fmt::format("{} in {}", entry.name, path)] {
+    const std::string canonical = canonical_name(key);
+    if (arrays.contains(canonical)) cannot_unzip(path, fmt::format("it holds two arrays called '{}'", canonical));
+    arrays[canonical] = [archive, entry, name = fmt::format("{} in {}", entry.name, path)] {
       return open_entry(archive, entry, name);
     };
   }

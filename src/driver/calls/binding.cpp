@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "driver/calls/handles.h"
+#include "support/characters.h"
 #include "support/fail.h"
 #include "support/scalar.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 int find_name(const Declaration& kernel, const std::vector<std::string>& names, const std::string& name,
               std::string_view what) {
-  const auto found = std::find(names.begin(), names.end(), name);
+  const auto found = std::find(names.begin(), names.end(), composed(name));
   if (found == names.end()) {
     fail(ErrorKind::Usage, "kernel '{}' has no {} '{}'; it has {}", kernel.name, what, name, list_names(names));
   }
@@ -84,7 +85,7 @@ std::vector<HostArray> layouts(const std::vector<DeclaredParameter>& parameters,
 
 template <typename Number>
 std::uint64_t number_bits(Number number, ScalarType type) {
-  if (is_float(type)) return convert_bits(scalar_type_of<Number>(), type, std::bit_cast<std::uint64_t>(number));
+  if (is_float(type)) return rounded_bits(scalar_type_of<Number>(), type, std::bit_cast<std::uint64_t>(number));
   std::uint64_t bits = 0;
   convert({scalar_type_of<Number>(), {}, &number}, type, &bits);
   return bits;

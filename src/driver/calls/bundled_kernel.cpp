@@ -6,11 +6,11 @@
 #include "driver/calls/binding.h"
 #include "driver/calls/definition.h"
 #include "driver/calls/handles.h"
-#include "driver/calls/read_file.h"
 #include "lanecast/runtime.h"
 #include "runtime/select/discovery.h"
 #include "runtime/store/bundle.h"
 #include "support/fail.h"
+#include "support/platform/read_file.h"
 
 namespace lanecast {
 namespace {
@@ -131,7 +131,7 @@ Program load_bundle(std::span<const std::byte> bytes, std::string_view name) {
 }
 
 Program load_bundle_file(const std::string& path) {
-  const std::string bytes = detail::read_file(path, runtime::kMaxBundleBytes + 1);
+  const std::string bytes = read_file(path, runtime::kMaxBundleBytes + 1);
   return load_bundle(std::as_bytes(std::span(bytes)), path);
 }
 

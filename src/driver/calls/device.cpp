@@ -4,7 +4,7 @@
 #include "runtime/select/discovery.h"
 #include "runtime/select/ranking.h"
 #include "support/fail.h"
-#include "support/platform/process.h"
+#include "support/platform/memory.h"
 
 namespace lanecast {
 namespace {
@@ -22,7 +22,7 @@ DeviceInfo describe(const runtime::DeviceRecord& record) {
   info.usable = record.left_out.empty();
   info.reason = record.left_out;
   if (record.api == runtime::Api::Host) {
-    info.memory_bytes = info.max_tensor_bytes = runtime::physical_memory_bytes();
+    info.memory_bytes = info.max_tensor_bytes = physical_memory_bytes();
     return info;
   }
   info.memory_bytes = record.memory_bytes;

@@ -91,6 +91,15 @@ std::span<const std::byte> detail::bytes_of(const HostArray& values) {
   return {static_cast<const std::byte*>(values.data), size};
 }
 
+std::uint64_t detail::rounded_bits(ScalarType from, ScalarType to, std::uint64_t bits) {
+  const std::uint64_t rounded = convert_bits(from, to, bits);
+  if (std::isinf(float_value(to, rounded)) && !(is_float(from) && std::isinf(float_value(from, bits)))) {
+    fail(ErrorKind::Data, "the {} value {} would become infinite in {}", name_of(from), format_scalar(from, bits),
+         name_of(to));
+  }
+  return rounded;
+}
+
 HostArray view(ScalarType type, const void* data, std::size_t elements, Shape shape) {
   HostArray array{type, std::move(shape), data};
   if (static_cast<std::size_t>(array.elements()) != elements) {
@@ -116,7 +125,8 @@ void convert(const HostArray& from, ScalarType type, void* to) {
   for (std::size_t i = 0; i < count; ++i) {
     std::uint64_t bits = 0;
     std::memcpy(&bits, source + i * from_size, from_size);
-    const std::uint64_t converted = convert_bits(from.type, type, bits);
+    const std::uint64_t converted =
+        integers ? convert_bits(from.type, type, bits) : detail::rounded_bits(from.type, type, bits);
     if (integers && !holds_exactly(type, converted, integer_value(from.type, bits))) {
       fail(ErrorKind::Data, "{} does not hold the {} value {} exactly", name_of(type), name_of(from.type),
            format_scalar(from.type, bits));

@@ -62,6 +62,9 @@ void check_fits(const Device& device, std::string_view what, const HostArray& la
 /// Throws an `ErrorKind::Usage` if it has elements but no data.
 std::span<const std::byte> bytes_of(const HostArray& values);
 
+/// A number as a float of type `to`. Throws an `ErrorKind::Data` if it is finite and would become infinite.
+std::uint64_t rounded_bits(ScalarType from, ScalarType to, std::uint64_t bits);
+
 /// A new tensor with the same elements, on the same device.
 Tensor duplicate(const Tensor& tensor);
 

@@ -2,6 +2,7 @@
 
 #include "driver/calls/binding.h"
 #include "support/fail.h"
+#include "support/platform/deep_stack.h"
 #include "support/stopwatch.h"
 
 namespace lanecast::detail {
@@ -92,7 +93,7 @@ HostCall Invocation::host_call() const {
 }
 
 void Invocation::run() {
-  if (!call_.code->loaded) return call_.code->interpret(host_call());
+  if (!call_.code->loaded) return run_interruptibly([this] { call_.code->interpret(host_call()); });
   call_.code->loaded->run({call_.sizes, inputs_, outputs_});
 }
 

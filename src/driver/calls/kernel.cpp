@@ -4,6 +4,7 @@
 
 #include "driver/calls/binding.h"
 #include "driver/calls/invocation.h"
+#include "support/characters.h"
 #include "support/fail.h"
 #include "support/stopwatch.h"
 
@@ -23,6 +24,8 @@ std::shared_ptr<const BoundCall> bind_whole_call(detail::KernelState& kernel, Ar
 }
 
 }  // namespace
+
+std::string canonical_name(std::string_view name) { return composed(name); }
 
 const KernelInfo& Kernel::info() const { return state_->info(); }
 
@@ -98,7 +101,7 @@ std::vector<std::string> Program::kernel_names() const {
 Kernel Program::kernel(std::string_view name, const Options& options) const {
   if (name.empty()) return detail::make_kernel(state_->kernels.back(), options);
   for (const auto& kernel : state_->kernels) {
-    if (kernel->declaration().name == name) return detail::make_kernel(kernel, options);
+    if (kernel->declaration().name == composed(name)) return detail::make_kernel(kernel, options);
   }
   fail(ErrorKind::Usage, "there is no kernel '{}'; the kernels are {}", name, detail::list_names(kernel_names()));
 }

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <memory_resource>
+#include <utility>
 
 #include "driver/calls/binding.h"
 #include "driver/calls/handles.h"
 #include "runtime/execute/engine.h"
+#include "runtime/log.h"
 #include "support/fail.h"
 
 namespace lanecast::detail {
@@ -14,6 +16,8 @@ namespace {
 
 // Under dynamic sizes there is no end to the shapes, and binding one again takes only microseconds.
 constexpr std::size_t kMostRecentCalls = 1024;
+// Each holds about 0.2 MiB, most of it in the driver, and comes back from the disk cache in milliseconds.
+constexpr std::size_t kMostSpecialisations = 64;
 constexpr std::size_t kUsualKeyWords = 64;
 
 void write_call_key(std::pmr::vector<std::int64_t>& key, const Declaration& kernel, const Device& device,
@@ -114,16 +118,19 @@ std::shared_ptr<const BoundCall> KernelState::bind(Arguments inputs, Tensors out
   const std::string_view key(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(std::int64_t));
   {
     const std::lock_guard lock(mutex_);
-    if (const auto found = recent_calls_.find(key); found != recent_calls_.end()) return found->second;
+    if (const auto found = recent_calls_.find(key); found != recent_calls_.end()) {
+      found->second.slot->last_use = ++clock_;
+      return found->second.call;
+    }
   }
-  auto call = std::make_shared<const BoundCall>(bind_afresh(device, inputs));
+  const RecentCall fresh = bind_afresh(device, inputs);
   const std::lock_guard lock(mutex_);
   if (recent_calls_.size() >= kMostRecentCalls) recent_calls_.clear();
-  recent_calls_.emplace(key, call);
-  return call;
+  recent_calls_.emplace(key, fresh);
+  return fresh.call;
 }
 
-BoundCall KernelState::bind_afresh(const Device& device, Arguments inputs) {
+KernelState::RecentCall KernelState::bind_afresh(const Device& device, Arguments inputs) {
   const Declaration& kernel = declaration();
   const Bindings bindings = bind_arguments(*definition_, options_, inputs);
   CallShapes shapes = shapes_of(kernel, bindings);
@@ -131,24 +138,57 @@ BoundCall KernelState::bind_afresh(const Device& device, Arguments inputs) {
   check_all_fit(device, kernel.outputs, shapes.outputs);
 
   Bindings fixed = definition_->fixed_bindings(bindings, options_, &device);
-  auto code = specialisation(device, fixed);
+  std::shared_ptr<Slot> slot = slot_for(device, fixed);
+  std::unique_lock lock(slot->mutex);
+  if (!slot->code) {
+    slot->code = std::make_shared<const Specialisation>(definition_->specialise(fixed, device, options_));
+  }
+  auto code = slot->code;
+  lock.unlock();
   std::vector<std::int64_t> sizes = dynamic_sizes(kernel, bindings, code->signature);
   std::vector<std::uint64_t> defaults = scalar_defaults(*definition_, bindings, code->signature, inputs);
-  return {device, std::move(fixed), std::move(code), std::move(sizes), std::move(shapes.outputs), std::move(defaults)};
+  return {std::make_shared<const BoundCall>(BoundCall{device, std::move(fixed), std::move(code), std::move(sizes),
+                                                      std::move(shapes.outputs), std::move(defaults)}),
+          std::move(slot)};
 }
 
-std::shared_ptr<const Specialisation> KernelState::specialisation(const Device& device, const Bindings& fixed) {
-  std::shared_ptr<Slot> slot;
-  {
-    const std::lock_guard lock(mutex_);
-    auto& entry = slots_[{opened(device).get(), fixed.types, fixed.sizes}];
-    if (!entry) entry = std::make_shared<Slot>();
-    slot = entry;
+std::shared_ptr<KernelState::Slot> KernelState::slot_for(const Device& device, const Bindings& fixed) {
+  std::shared_ptr<Slot> removed;  // Outlives the lock, since unloading code may wait for its device.
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Slot>& slot = slots_[{opened(device).get(), fixed.types, fixed.sizes}];
+  if (!slot) slot = std::make_shared<Slot>();
+  slot->last_use = ++clock_;
+  if (slots_.size() > kMostSpecialisations) {
+    if (!std::exchange(has_warned_, true)) {
+      runtime::log(LogLevel::Warning,
+                   fmt::format("kernel '{}' has been compiled for more than {} sets of sizes and types, and keeps only "
+                               "that many{}",
+                               info_.name, kMostSpecialisations, advice_on_sizes()));
+    }
+    removed = remove_stalest_slot();
   }
-  const std::lock_guard lock(slot->mutex);
-  if (!slot->code)
-    slot->code = std::make_shared<const Specialisation>(definition_->specialise(fixed, device, options_));
-  return slot->code;
+  return slot;
+}
+
+std::shared_ptr<KernelState::Slot> KernelState::remove_stalest_slot() {
+  const auto stalest = std::min_element(slots_.begin(), slots_.end(), [](const auto& a, const auto& b) {
+    return a.second->last_use < b.second->last_use;
+  });
+  std::shared_ptr<Slot> slot = std::move(slots_.extract(stalest).mapped());
+  std::erase_if(recent_calls_, [&](const auto& recent) { return recent.second.slot == slot; });
+  return slot;
+}
+
+std::string KernelState::advice_on_sizes() const {
+  std::vector<std::string> varying;
+  for (std::size_t i = 0; i < info_.sizes.size(); ++i) {
+    const auto differs = [&](const auto& slot) {
+      return std::get<2>(slot.first)[i] != std::get<2>(slots_.begin()->first)[i];
+    };
+    if (std::any_of(slots_.begin(), slots_.end(), differs)) varying.push_back(info_.sizes[i]);
+  }
+  if (varying.empty()) return {};
+  return fmt::format("; name {} in the option `dynamic`, and one compilation serves every value", list_names(varying));
 }
 
 void KernelState::forget_specialisations() {

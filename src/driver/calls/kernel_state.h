@@ -49,6 +49,11 @@ class KernelState {
   struct Slot {
     std::mutex mutex;
     std::shared_ptr<const Specialisation> code;
+    std::uint64_t last_use = 0;  ///< The kernel's own mutex guards this.
+  };
+  struct RecentCall {
+    std::shared_ptr<const BoundCall> call;
+    std::shared_ptr<Slot> slot;
   };
   using SlotKey = std::tuple<const runtime::Device*, decltype(Bindings::types), decltype(Bindings::sizes)>;
 
@@ -56,8 +61,11 @@ class KernelState {
     using is_transparent = void;
   };
 
-  BoundCall bind_afresh(const Device& device, Arguments inputs);
-  std::shared_ptr<const Specialisation> specialisation(const Device& device, const Bindings& fixed);
+  RecentCall bind_afresh(const Device& device, Arguments inputs);
+  std::shared_ptr<Slot> slot_for(const Device& device, const Bindings& fixed);
+  /// These need `mutex_`.
+  std::shared_ptr<Slot> remove_stalest_slot();
+  std::string advice_on_sizes() const;
 
   std::shared_ptr<const Definition> definition_;
   Options options_;
@@ -68,7 +76,9 @@ class KernelState {
 
   std::mutex mutex_;
   std::map<SlotKey, std::shared_ptr<Slot>> slots_;
-  std::unordered_map<std::string, std::shared_ptr<const BoundCall>, KeyHash, std::equal_to<>> recent_calls_;
+  std::unordered_map<std::string, RecentCall, KeyHash, std::equal_to<>> recent_calls_;
+  std::uint64_t clock_ = 0;
+  bool has_warned_ = false;
 };
 
 Kernel make_kernel(std::shared_ptr<const Definition> definition, Options options);

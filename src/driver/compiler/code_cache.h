@@ -19,6 +19,9 @@ struct CodeKey {
   const runtime::Device& device;
 };
 
+/// A digest of the library's sources, which the build works out. Unlike a version, it misses no change.
+std::string_view compiler_identity();
+
 /// The code from the kernel cache on disk, or else from `compile`, which is then stored there.
 Executable cached_code(const CodeKey& key, const std::function<Executable()>& compile);
 

@@ -1,8 +1,8 @@
 #include <filesystem>
 
-#include "driver/calls/read_file.h"
 #include "lanecast/lanecast.h"
 #include "support/ascii.h"
+#include "support/platform/read_file.h"
 
 namespace lanecast {
 namespace {
@@ -15,7 +15,7 @@ constexpr std::size_t kMostTextBytes = (std::size_t{64} << 20) + 1;
 Program load_file(const std::string& path) {
   const std::string ending = lowered(std::filesystem::path(path).extension().string());
   if (ending == ".lcb") return load_bundle_file(path);
-  const std::string text = detail::read_file(path, kMostTextBytes);
+  const std::string text = read_file(path, kMostTextBytes);
   return ending == ".lcir" ? parse_ir(text, path) : parse(text, path);
 }
 

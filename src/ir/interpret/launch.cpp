@@ -10,6 +10,7 @@
 #include "ir/interpret/memory.h"
 #include "ir/interpret/steps.h"
 #include "ir/matrix_hooks.h"
+#include "support/platform/deep_stack.h"
 
 namespace lanecast::ir::interpreter {
 namespace {
@@ -183,6 +184,7 @@ class Machine final : private MatrixThreads {
 
   void run(const std::vector<Step>& steps, const Runners& runners) {
     if (runners.list.empty()) return;
+    throw_if_interrupted();
     for (const Step& step : steps) {
       begin(step, runners);
       std::visit([&](const auto& kind) { this->run(kind, step, runners); }, step.stmt->kind);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "support/fail.h"
+#include "support/platform/memory.h"
 #include "support/platform/process.h"
 #include "support/scalar.h"
 

@@ -1,23 +1,21 @@
 #include "runtime/opencl/api.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
+
+#include "support/platform/library.h"
 
 namespace lanecast::runtime::opencl {
 namespace {
 
 template <typename Function>
-void find(void* library, const char* name, Function& function) {
-  // What the process already has comes first, as if we were linked to the loader: `oclgrind` preloads its own.
-  void* preloaded = dlsym(RTLD_DEFAULT, name);
-  function = reinterpret_cast<Function>(preloaded ? preloaded : dlsym(library, name));
+void find(const SharedLibrary& library, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(library.find(name));
   if (!function) throw DriverError(fmt::format("the loader, libOpenCL.so.1, is older than 1.2: it has no {}", name));
 }
 
 Functions load() {
-  // Never closed: drivers keep threads and exit handlers.
-  void* library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (!library) throw DriverError(fmt::format("no loader (ocl-icd-libopencl1 on Debian): {}", dlerror()));
+  const SharedLibrary library("libOpenCL.so.1");
+  if (!library.failure().empty()) throw DriverError("no loader (ocl-icd-libopencl1 on Debian): " + library.failure());
   Functions functions;
 #define LANECAST_FIND(name) find(library, #name, functions.name);
   LANECAST_OPENCL_FUNCTIONS(LANECAST_FIND)

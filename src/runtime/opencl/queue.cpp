@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -11,26 +9,13 @@
 #include "runtime/opencl/api.h"
 #include "runtime/opencl/nvidia.h"
 #include "runtime/opencl/program.h"
-#include "support/scalar.h"
+#include "support/platform/memory.h"
 
 namespace lanecast::runtime::opencl {
 namespace {
 
 /// A flush adds a fifth to the cost of a tiny call, so a busy device gets one only for this much work.
 constexpr double kMaxHeldSeconds = 20e-6;
-/// CPU drivers use host memory in place if it is aligned like their own.
-constexpr std::int64_t kHostAlignment = 256;
-
-constexpr std::int64_t kHugePageBytes = std::int64_t{2} << 20;
-
-void* allocate_host_memory(std::int64_t bytes) {
-  if (bytes < 2 * kHugePageBytes) return std::aligned_alloc(kHostAlignment, round_up(bytes, kHostAlignment));
-  // Huge pages make the first touch, and strided access, much cheaper.
-  const std::int64_t whole_pages = round_up(bytes, kHugePageBytes);
-  void* memory = std::aligned_alloc(kHugePageBytes, whole_pages);
-  if (memory) madvise(memory, whole_pages, MADV_HUGEPAGE);
-  return memory;
-}
 
 struct ClMemory final : Memory {
   std::unique_ptr<void, decltype(&std::free)> storage{nullptr, std::free};
@@ -78,7 +63,7 @@ class ClQueue final : public Queue {
   std::unique_ptr<Memory> allocate(std::int64_t bytes) override {
     auto memory = std::make_unique<ClMemory>();
     if (record_.type == DeviceType::Cpu) {
-      memory->storage.reset(allocate_host_memory(bytes));
+      memory->storage.reset(allocate_aligned(bytes));
       if (!memory->storage) return nullptr;
     }
     return attach(*memory, memory->storage.get(), bytes) ? std::move(memory) : nullptr;

@@ -1,7 +1,6 @@
 #include "support/platform/process.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -11,7 +10,7 @@
 
 #include "support/fail.h"
 
-namespace lanecast::runtime {
+namespace lanecast {
 namespace {
 
 struct ProcessState {
@@ -37,8 +36,6 @@ std::string environment_variable(const char* name) {
   return value ? value : "";
 }
 
-std::int64_t physical_memory_bytes() { return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
-
 void run_before_drivers_exit(void (*drain)()) {
   process_state().drain = drain;
   std::atexit(on_process_exit);
@@ -61,4 +58,4 @@ void abandon(std::shared_ptr<const void> object) {
   objects->push_back(std::move(object));
 }
 
-}  // namespace lanecast::runtime
+}  // namespace lanecast

@@ -5,16 +5,13 @@
 // Drivers tear themselves down in exit handlers, and calling one afterwards can crash. So once the process is exiting,
 // whatever holds a driver's object leaves it to the system.
 
-#include <cstdint>
 #include <memory>
 #include <string>
 
-namespace lanecast::runtime {
+namespace lanecast {
 
 /// Empty if it is not set.
 std::string environment_variable(const char* name);
-
-std::int64_t physical_memory_bytes();
 
 /// Exit handlers run newest first. This adds one, ahead of all that drivers have added so far, that calls `drain`.
 void run_before_drivers_exit(void (*drain)());
@@ -29,4 +26,4 @@ bool drivers_are_gone();
 /// Keeps an object for good: never destroyed, and never a leak to a leak checker.
 void abandon(std::shared_ptr<const void> object);
 
-}  // namespace lanecast::runtime
+}  // namespace lanecast

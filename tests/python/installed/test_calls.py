@@ -89,6 +89,14 @@ class Calls(unittest.TestCase):
         self.check(fill(2, 2**64 - 1), np.full(2, 2**64 - 1, np.uint64))
         self.check(fill(np.int64(1), True), np.ones(1, np.uint64))
 
+    def test_names_match_in_any_unicode_form(self):
+        source = (
+            "kernel \u00e9<\u00c9>(caf\u00e9: f32[\u00d1], \u00b5: f32) -> (y: \u00c9) { y = caf\u00e9[0] + \u00b5 }"
+        )
+        kernel = lanecast.compile(source, "e\u0301", device="host", dynamic="N\u0303", types={"E\u0301": np.float64})
+        self.assertEqual(float(kernel(**{"cafe\u0301": [1], "\u00b5": 2})), 3)
+        self.assertEqual(float(eval("kernel(cafe\u0301=[1], \u00b5=3)")), 4)
+
     def test_lists_of_integers_keep_every_bit(self):
         def copied(name, values):
             copy = lanecast.compile(f"kernel k(x: {name}[N]) -> (y: {name}[N]) {{ y[i] = x[i] }}", device="host")
@@ -132,6 +140,15 @@ class Calls(unittest.TestCase):
         data, usage, spare = lanecast.DataError, lanecast.UsageError, X.copy()
         mistakes = [
             (lanecast.ProgramError, "<string>:1:", lambda: lanecast.compile("kernel (")),
+            (lanecast.ProgramError, "'w'", lambda: lanecast.compile(AXPY.replace("a * x", "a * w"))),
+            (usage, "'x'.*mask", lambda: axpy(np.ma.masked_less(X, 2), X)),
+            (usage, "'y'.*mask", lambda: axpy(X, [1, 2, 3, np.ma.masked])),
+            (usage, "mask", lambda: axpy(X, X, out=np.ma.array(spare))),
+            (usage, "mask", lambda: lanecast.Tensor([np.ma.array(X)])),
+            (usage, "mask", lambda: lanecast.einsum("i", np.ma.array(X))),
+            (data, "'x'.*1e\\+39 would become infinite", lambda: axpy([np.inf, 1e39, 0, 0], X)),
+            (data, "'a'.*would become infinite", lambda: axpy(X, X, 1e39)),
+            (data, "'a'.*would become infinite", lambda: axpy(X, X, np.array(1e39))),
             (lanecast.DeviceError, "nothing", lambda: lanecast.compile(AXPY, device="name=nothing")),
             (usage, "selector", lambda: lanecast.compile(AXPY, device=0)),
             (usage, "no size 'Rows'", lambda: lanecast.compile(AXPY, dynamic="Rows")),

@@ -66,6 +66,26 @@ class Einsum(unittest.TestCase):
         lanecast.einsum("ab,ef,cd,gh,bc,fg,de->ah", *[matrix] * 7, out=result, device="host")
         assert_allclose(result, np.linalg.matrix_power(matrix, 7))
 
+    def test_optimize(self):
+        subscripts, operands = "ij,jk,kl,l", [operand(shape, "f4") for shape in ((2, 3), (3, 4), (4, 5), 5)]
+        paths = np.einsum_path(subscripts, *operands)[0], ["einsum_path", (0, 3), (0, 1, 2)]
+        for optimize in (True, False, "greedy", "optimal", ("greedy", 1e6), *paths):
+            result = lanecast.einsum(subscripts, *operands, optimize=optimize, device="host")
+            assert_array_equal(result, np.einsum(subscripts, *operands))
+        for optimize in "fastest", ["einsum_path", (0, 4)]:
+            self.assertRaises(lanecast.UsageError, lanecast.einsum, subscripts, *operands, optimize=optimize)
+
+    def test_steps_past_rank_8(self):
+        # The first two operands leave ten indices.
+        terms = "abcdefg,abhijkl,cdhimno,efgjklmn,o"
+        extents = dict(zip("abcdefghijklmno", itertools.cycle((2, 3, 2)), strict=False))
+        operands = [operand([extents[index] for index in term], "i4") for term in terms.split(",")]
+        for api in "host", "opencl":
+            path = ["einsum_path", (0, 1), (0, 3), (0, 1, 2)]
+            result = lanecast.einsum(terms, *operands, optimize=path, device=api)
+            self.assertEqual(int(result), np.einsum(terms, *operands, optimize=True))
+        self.check(terms, *operands)
+
     def test_what_numpy_refuses(self):
         for subscripts, *shapes in [
             ("ij", (2,)),

@@ -1,18 +1,14 @@
 """Threads, signals, forks, exits, and systems that lack something."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import textwrap
 import unittest
-from pathlib import Path
-
-import lanecast
 
 PRELUDE = """
-import os, signal, sys, threading, time
+import os, signal, sys, tempfile, threading, time
 import numpy as np
 import lanecast
 SLOW = "kernel slow(n: i32) -> (y: f32[64]) { y[i] = sum[j < n](sin(f32(i + j))) }"
@@ -43,6 +39,23 @@ class Processes(unittest.TestCase):
                 os._exit(1)
             except KeyboardInterrupt:
                 assert (np.asarray(slow(3)) == expected).all()
+        """)
+
+    def test_ctrl_c_stops_the_host_device(self):
+        self.check("""
+            endless = "lcir 1 kernel k(n: i32) -> (y: i32[1]) { var i = 0  while n > 0 { i = i + 1 }  y[0] = i }"
+            long = "kernel k(n: i32) -> (y: f32) { y = sum[i < n](sum[j < n](sin(f32(i + j)))) }"
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            with tempfile.NamedTemporaryFile("w", suffix=".lcir") as file:
+                print(endless, file=file, flush=True)
+                kernels = lanecast.load(file.name, device="host"), lanecast.compile(long, device="host")
+            for kernel in kernels:
+                threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+                try:
+                    kernel(10**9)
+                    os._exit(1)
+                except KeyboardInterrupt:
+                    assert float(np.asarray(kernel(0)).sum()) == 0
         """)
 
     def test_exit_while_threads_call(self):
@@ -82,14 +95,3 @@ class Processes(unittest.TestCase):
         done = self.run_python("-c", script, OCL_ICD_VENDORS=empty, VK_DRIVER_FILES=f"{empty}/none.json")
         self.assertEqual(done.stdout, "host\n")
         self.assertRegex(done.stderr, "RuntimeWarning: .*pocl-opencl-icd")
-
-    def test_missing_libraries(self):
-        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        package = shutil.copytree(Path(lanecast.__file__).parent, folder / "lanecast")
-        for file in (package / "lanecast", *package.glob("liblanecast*")):
-            contents = file.read_bytes()
-            for library in (b"libsqlite3", b"libxxhash"):
-                contents = contents.replace(library + b".so.0", library + b".so.7")
-            file.write_bytes(contents)
-        done = self.run_python("-c", "import lanecast", PYTHONPATH=str(folder))
-        self.assertTrue(done.stderr.endswith("sudo apt-get install libsqlite3-7 libxxhash7\n"), done.stderr)

@@ -1,4 +1,4 @@
-#include "driver/calls/read_file.h"
+#include "support/platform/read_file.h"
 
 #include <array>
 #include <cerrno>
@@ -7,7 +7,7 @@
 
 #include "support/fail.h"
 
-namespace lanecast::detail {
+namespace lanecast {
 
 std::string read_file(const std::string& path, std::size_t most) {
   std::ifstream file(path, std::ios::binary);
@@ -22,4 +22,4 @@ std::string read_file(const std::string& path, std::size_t most) {
   return bytes;
 }
 
-}  // namespace lanecast::detail
+}  // namespace lanecast
