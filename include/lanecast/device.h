@@ -15,6 +15,7 @@ namespace lanecast {
 namespace detail {
 struct Access;
 struct DeviceState;
+struct EventState;
 }  // namespace detail
 
 struct QueueFamilyInfo {
@@ -54,6 +55,21 @@ struct DeviceList {
 /// Every device, with the one marked that `Device(selector, scorer)` would open.
 LANECAST_API DeviceList devices(std::string_view selector = {}, const DeviceScorer& scorer = {});
 
+/// A handle to the end of some of a device's work.
+class LANECAST_API Event {
+ public:
+  /// Whether `wait` would find the work done. It does not wait.
+  bool ready() const;
+  /// Waits for that work alone. The event of a read then fills the caller's memory, or throws as `Tensor::read` does.
+  /// Any other throws as `Device::wait` does.
+  void wait() const;
+
+ private:
+  friend struct detail::Access;
+  explicit Event(std::shared_ptr<const detail::EventState> state) : state_(std::move(state)) {}
+  std::shared_ptr<const detail::EventState> state_;
+};
+
 /// A handle to an open device. Calls on a device are asynchronous and run in order. Any thread may use any handle.
 class LANECAST_API Device {
  public:
@@ -63,6 +79,8 @@ class LANECAST_API Device {
   const DeviceInfo& info() const;
   /// Waits for all work, and throws the first fault that has not been reported yet.
   void wait() const;
+  /// For the work so far.
+  Event record() const;
 
   /// Whether the two handles share tensors.
   bool operator==(const Device& other) const;

@@ -132,7 +132,7 @@ class LANECAST_API Kernel {
   /// Starts a call, with new tensors for the outputs.
   std::vector<Tensor> call(Arguments inputs) const;
   /// Starts a call that writes to `outputs`. An output that is also an input gives the result of separate tensors,
-  /// and is updated with no copy where the kernel starts it from that input. Two outputs must not overlap.
+  /// with no copy wherever the schedule allows. Two outputs must not overlap.
   void run(Arguments inputs, Tensors outputs) const;
 
   /// Works out a call's shapes, also of the inputs that are left empty, and compiles nothing.
@@ -140,7 +140,7 @@ class LANECAST_API Kernel {
   /// Compiles what the call needs. Inputs need no data.
   Preparation prepare(Arguments inputs) const;
 
-  /// Runs the call once, waits, and gives the time of each launch.
+  /// Runs the call once, waits, and gives the time of each launch, and of each copy of an argument that it needs.
   std::vector<LaunchTime> profile(Arguments inputs, Tensors outputs) const;
   /// The seconds that one call takes: the median of five batches of back-to-back calls, each with one wait.
   double time(Arguments inputs, Tensors outputs) const;

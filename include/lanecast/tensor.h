@@ -59,15 +59,17 @@ HostArray view(const Range& values, Shape shape) {
 /// and integers go to any type that holds their values exactly. Anything else is an `ErrorKind::Data`.
 LANECAST_API void convert(const HostArray& from, ScalarType type, void* to);
 
-/// A handle to a dense row-major tensor on a device. Copies of the handle share the elements.
+/// A handle to a row-major tensor on a device. Copies of the handle, and views, share the elements.
 class LANECAST_API Tensor {
  public:
   /// Copies `values` to the device.
   Tensor(const Device& device, const HostArray& values);
   /// With arbitrary contents.
   static Tensor empty(const Device& device, ScalarType type, Shape shape);
-  /// Uses the memory of `values` itself, and holds `owner` meanwhile, if the device is a CPU and the address and the
-  /// size are multiples of 16. Otherwise it copies.
+  static Tensor zeros(const Device& device, ScalarType type, Shape shape);
+  /// A tensor that stands for the memory of `values`, and holds `owner` meanwhile. What calls write to it is there
+  /// once a wait or a read has seen them end, or the tensor is dropped. A CPU works in that memory, if its address and
+  /// size are multiples of 16, and otherwise keeps a copy in step. A GPU reads it only once, now.
   static Tensor borrow(const Device& device, const HostArray& values, std::shared_ptr<const void> owner = {});
 
   const Device& device() const;
@@ -76,15 +78,32 @@ class LANECAST_API Tensor {
   std::int64_t elements() const;
   std::int64_t bytes() const;
 
-  /// The same elements under another shape.
+  /// The bytes from one index of the first axis to the next.
+  std::int64_t row_pitch() const;
+  /// Whether its rows have no gaps between them.
+  bool is_dense() const;
+
+  /// A view under another shape, in which one extent may be -1 for what is left. Rows with gaps must stay rows.
   Tensor reshape(Shape shape) const;
+  /// A view of the indices from `begin` to before `end`, along axis 0 or 1. The two together give a region of an image.
+  Tensor slice(std::int64_t begin, std::int64_t end, int axis = 0) const;
+  /// A view of what is under one index of the first axis.
+  Tensor operator[](std::int64_t index) const;
   /// This tensor if it is on `device`, or else a copy.
   Tensor to(const Device& device) const;
 
-  /// Reading waits, and throws the fault of any call that the elements come from. Offsets are in bytes.
+  /// Starts a copy from a tensor of the same type and shape, which may overlap this one or be on another device.
+  void copy_from(const Tensor& source) const;
+
+  /// Reading waits for the calls that the elements come from, and throws their faults. Offsets are in bytes, and do
+  /// not count gaps.
   void read(std::span<std::byte> to, std::int64_t offset = 0) const;
   void write(std::span<const std::byte> from, std::int64_t offset = 0) const;
-  /// On a CPU, waits as `read` does and gives the elements in place. On other devices it gives null.
+  /// These wait for no earlier work. `to` is filled by the event's `wait`, and `from` is free again at once.
+  [[nodiscard]] Event read_async(std::span<std::byte> to, std::int64_t offset = 0) const;
+  Event write_async(std::span<const std::byte> from, std::int64_t offset = 0) const;
+  /// On a CPU, waits for the calls that use a dense tensor, throws as `read` does, and gives the elements in place.
+  /// Otherwise it gives null.
   void* host_data() const;
 
   /// Converts as `convert` does, so `to_vector<float>()` reads an `f16` tensor. Read `bool`s as `std::uint8_t`.

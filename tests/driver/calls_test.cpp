@@ -96,18 +96,6 @@ TEST_P(Calls, RefuseATensorThatIsTooLarge) {
   EXPECT_THAT([&] { huge(std::int64_t{1} << 62); }, Fails(ErrorKind::Data, "too large"));
 }
 
-TEST_P(Calls, BorrowAlignedMemoryOnACpu) {
-  alignas(16) std::array<float, 8> memory = {1, 2, 3, 4, 5, 6, 7, 8};
-  const Tensor whole = Tensor::borrow(device, view(memory, {8}));
-  const Tensor unaligned = Tensor::borrow(device, view(std::span(memory).subspan(1, 4), {4}));
-  EXPECT_NE(unaligned.host_data(), &memory[1]);
-  EXPECT_THAT(unaligned.to_vector<float>(), ElementsAre(2, 3, 4, 5));
-  EXPECT_EQ(whole.reshape({2, 4}).to(Device("host")).to_vector<float>(), Floats(memory.begin(), memory.end()));
-  if (device.info().api == "host" || (device.info().api == "opencl" && device.info().type == "cpu")) {
-    EXPECT_EQ(whole.host_data(), memory.data());
-  }
-}
-
 TEST_P(Calls, RunKernelIrAndCompareIt) {
   const char* text = R"(lcir 1
     kernel twice(x: f32[N]) -> (y: f32[N]) workgroup(4) groups((N + 3) // 4) {

@@ -122,6 +122,82 @@ TEST_P(OnDevice, AFaultSpoilsJustWhatDependsOnIt) {
   EXPECT_EQ(error_of(ErrorKind::Data, [&] { device_->wait(); }), "x is poisoned");
 }
 
+TEST_P(OnDevice, AnUpdateInPlaceGivesItsFaultOnce) {
+  LoadedExecutable checked = load({.can_fault = true});
+  Words values = counting(8);
+  values[4] = kPoison;
+  const auto x = uploaded(*device_, values);
+  const auto after = words(8);
+  checked.run(AffineCall(*x, 2, *x));
+  checked.run(AffineCall(*x, 1, *after));
+  EXPECT_EQ(error_of(ErrorKind::Data, [&] { downloaded(*x); }), "x is poisoned");
+  EXPECT_EQ(downloaded(*x)[3], 7U);
+  device_->wait();
+  EXPECT_EQ(error_of(ErrorKind::Data, [&] { downloaded(*after); }), "x is poisoned");
+  checked.run(AffineCall(*x, 1, *after));
+  EXPECT_EQ(downloaded(*after)[3], 8U);
+}
+
+TEST_P(OnDevice, ChangesToAMirrorGoBackToTheHost) {
+  Words memory = counting(7);
+  auto mirror = device_->mirror(std::as_writable_bytes(std::span(memory)));
+  LoadedExecutable kernel = load();
+  kernel.run(AffineCall(*mirror, 2, *mirror));
+  device_->wait();
+  EXPECT_EQ(memory, affine(counting(7), 2));
+  kernel.run(AffineCall(*mirror, 2, *mirror));
+  mirror.reset();
+  EXPECT_EQ(memory, affine(counting(7), 2, 2));
+}
+
+TEST_P(OnDevice, TransfersNeedNoWaitAndKeepTheirOrder) {
+  LoadedExecutable checked = load({.can_fault = true});
+  const auto x = words(1000), y = words(1000);
+  std::array<Words, 4> results;
+  std::vector<std::shared_ptr<Event>> events;
+  for (std::uint32_t frame = 0; frame < results.size(); ++frame) {
+    const Words input(1000, frame == 1 ? kPoison : frame);
+    results[frame].resize(1000);
+    x->start_upload(std::as_bytes(std::span(input)), 0);
+    checked.run(AffineCall(*x, 2, *y));
+    events.push_back(y->start_download(std::as_writable_bytes(std::span(results[frame])), 0));
+  }
+  for (const std::uint32_t frame : {0, 3, 2}) {
+    events[frame]->wait();
+    EXPECT_TRUE(events[frame]->is_ready());
+    EXPECT_EQ(results[frame], Words(1000, 2 * frame + 1));
+  }
+  EXPECT_EQ(error_of(ErrorKind::Data, [&] { events[1]->wait(); }), "x is poisoned");
+  device_->wait();
+}
+
+TEST_P(OnDevice, ReadsWhatLaterWorkDoesNotWrite) {
+  LoadedExecutable quick = load({.can_fault = true});
+  LoadedExecutable slow = load({.launches = 3, .operations_per_element = 100'000'000});
+  const auto x = uploaded(*device_, counting(1000));
+  const auto first = words(1000), second = words(1000);
+  for (const std::uint32_t a : {2, 3}) {
+    quick.run(AffineCall(*x, a, *first));
+    slow.run(AffineCall(*first, a, *second));
+    EXPECT_EQ(downloaded(*first), affine(counting(1000), a));
+    EXPECT_EQ(downloaded(*second), affine(counting(1000), a, 4));
+  }
+}
+
+TEST(Extents, OverlapOnlyWhereTheyShareAByte) {
+  std::vector<std::pair<Extent, std::uint64_t>> all;
+  for (int code = 0; code < 6 * 4 * 4 * 4; ++code) {
+    const int offset = code % 6, row_bytes = code / 6 % 4, rows = code / 24 % 4, pitch = row_bytes + code / 96;
+    std::uint64_t bytes = 0;
+    for (int row = 0; row < rows; ++row) bytes |= ((1ULL << row_bytes) - 1) << (offset + row * pitch);
+    all.emplace_back(Extent::of_rows(offset, row_bytes, rows, pitch), bytes);
+  }
+  for (const auto& [a, a_bytes] : all) {
+    for (const auto& [b, b_bytes] : all)
+      ASSERT_EQ(a.overlaps(b), (a_bytes & b_bytes) != 0) << a_bytes << " " << b_bytes;
+  }
+}
+
 TEST_P(OnDevice, LongWorkIsCutIntoSubmissions) {
   const int n = device_->target().compute_units * 50 * 512 + 77;
   for (const std::int64_t width : {3, 32768}) {

@@ -26,6 +26,7 @@ struct Specialisation {
   Signature signature;
   std::shared_ptr<runtime::LoadedExecutable> loaded = {};
   std::function<void(const HostCall&)> interpret = {};  ///< Instead, on `host`.
+  bool writes_every_element = false;
 };
 
 /// For any device but `host`.

@@ -5,6 +5,7 @@
 #include "runtime/select/ranking.h"
 #include "support/fail.h"
 #include "support/platform/memory.h"
+#include "support/platform/process.h"
 
 namespace lanecast {
 namespace {
@@ -56,6 +57,27 @@ Device detail::open_device(const runtime::DeviceRecord& record, std::string reas
   return Access::make<Device>(std::move(state));
 }
 
+Device detail::adopt_device(const runtime::DeviceRecord& record) {
+  check_not_forked();
+  auto state = std::make_shared<DeviceState>(DeviceState{describe(record), std::make_shared<runtime::Device>(record)});
+  state->info.selected = true;
+  state->info.reason = "it is the application's own";
+  return Access::make<Device>(std::move(state));
+}
+
+runtime::Device& detail::opened_for(const Device& device, runtime::Api api) {
+  if (!opened(device) || opened(device)->record().api != api) {
+    fail(ErrorKind::Usage, "this takes a device of {}, not {}", runtime::name_of(api), device.info().id);
+  }
+  return *opened(device);
+}
+
+bool Event::ready() const { return !state_->event || state_->event->is_ready(); }
+
+void Event::wait() const {
+  if (state_->event) state_->event->wait();
+}
+
 DeviceList devices(std::string_view selector, const DeviceScorer& scorer) {
   const runtime::Survey survey = runtime::survey_devices();
   const runtime::Choice choice = runtime::choose_device(survey, selector, on_records(scorer));
@@ -83,6 +105,11 @@ const DeviceInfo& Device::info() const { return state_->info; }
 
 void Device::wait() const {
   if (state_->opened) state_->opened->wait();
+}
+
+Event Device::record() const {
+  auto event = state_->opened ? state_->opened->record_event() : nullptr;
+  return detail::Access::make<Event>(std::make_shared<detail::EventState>(detail::EventState{std::move(event)}));
 }
 
 bool Device::operator==(const Device& other) const { return state_->opened == other.state_->opened; }

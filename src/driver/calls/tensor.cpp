@@ -1,11 +1,13 @@
 #include "lanecast/tensor.h"
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
+#include <utility>
 
 #include "driver/calls/handles.h"
+#include "runtime/execute/allocation.h"
 #include "support/fail.h"
-#include "support/plan.h"
 #include "support/scalar.h"
 
 namespace lanecast {
@@ -15,11 +17,6 @@ using detail::bytes_of;
 using detail::Storage;
 
 namespace {
-
-Tensor make_tensor(const Device& device, ScalarType type, Shape shape, std::shared_ptr<const Storage> storage) {
-  return Access::make<Tensor>(
-      std::make_shared<detail::TensorState>(detail::TensorState{device, {type, std::move(shape)}, std::move(storage)}));
-}
 
 void check_range(const Tensor& tensor, std::size_t bytes, std::int64_t offset) {
   if (offset < 0 || offset > tensor.bytes() || bytes > static_cast<std::size_t>(tensor.bytes() - offset)) {
@@ -40,15 +37,51 @@ void with_elements(const Tensor& tensor, const std::function<void(const HostArra
   use(values);
 }
 
+Storage borrowed(const Device& device, const HostArray& values) {
+  detail::check_fits(device, "the tensor", values);
+  const std::span<const std::byte> bytes = bytes_of(values);
+  auto* memory = const_cast<std::byte*>(bytes.data());
+  if (const auto& opened = detail::opened(device)) return {opened->borrow({memory, bytes.size()})};
+  return {.memory = memory, .place = {0, std::ssize(bytes)}};
+}
+
+/// One of them is dense, and they are apart.
+void copy_rows(const Storage& from, const Storage& to) {
+  if (to.buffer) return to.buffer->copy_from(*from.buffer);
+  const runtime::RowCopy copy(from.place, to.place);
+  for (std::int64_t row = 0; row < copy.rows; ++row) {
+    std::copy_n(from.memory + from.place.offset + row * copy.from_pitch, copy.row_bytes,
+                to.memory + to.place.offset + row * copy.to_pitch);
+  }
+}
+
+/// The rows of a tensor with gaps that hold these bytes, and where the bytes start in them.
+std::pair<Tensor, std::int64_t> rows_around(const Tensor& tensor, std::size_t bytes, std::int64_t offset) {
+  const std::int64_t row_bytes = detail::storage_of(tensor).extent().row_bytes;
+  const std::int64_t end = ceil_div(offset + static_cast<std::int64_t>(bytes), row_bytes);
+  return {tensor.slice(offset / row_bytes, end), offset % row_bytes};
+}
+
+/// Has `write` change a dense copy of the rows that hold these bytes, and starts to copy them back.
+void write_through_copy(const Tensor& tensor, std::size_t bytes, std::int64_t offset,
+                        const std::function<void(const Tensor&, std::int64_t)>& write) {
+  const auto [rows, start] = rows_around(tensor, bytes, offset);
+  const Tensor dense = Tensor::empty(rows.device(), rows.type(), rows.shape());
+  if (static_cast<std::int64_t>(bytes) < rows.bytes()) dense.copy_from(rows);
+  write(dense, start);
+  rows.copy_from(dense);
+}
+
+Event make_event(std::shared_ptr<runtime::Event> event) {
+  return Access::make<Event>(std::make_shared<detail::EventState>(detail::EventState{std::move(event)}));
+}
+
 }  // namespace
 
-bool Storage::overlaps(const Storage& other) const {
-  if (this == &other) return true;
-  if (buffer && other.buffer) return buffer->overlaps(*other.buffer);
-  if (host.empty() || other.host.empty()) return false;
-  const std::less<const std::byte*> before;
-  return before(host.data(), other.host.data() + other.host.size()) &&
-         before(other.host.data(), host.data() + host.size());
+Tensor detail::make_tensor(const Device& device, HostArray layout, Storage storage) {
+  layout.data = nullptr;
+  return Access::make<Tensor>(
+      std::make_shared<TensorState>(TensorState{device, std::move(layout), std::move(storage)}));
 }
 
 void detail::check_fits(const Device& device, std::string_view what, const HostArray& layout) {
@@ -60,28 +93,39 @@ void detail::check_fits(const Device& device, std::string_view what, const HostA
 
 Tensor detail::duplicate(const Tensor& tensor) {
   Tensor copy = Tensor::empty(tensor.device(), tensor.type(), tensor.shape());
-  const Storage& from = storage_of(tensor);
-  if (from.buffer) {
-    storage_of(copy).buffer->copy_from(*from.buffer);
-  } else {
-    copy.write(from.host);
-  }
+  copy_rows(storage_of(tensor), storage_of(copy));
   return copy;
+}
+
+Tensor detail::borrow_or_copy(const Device& device, const HostArray& values) {
+  Storage storage = borrowed(device, values);
+  return opened(device) && !storage.buffer ? Tensor(device, values) : make_tensor(device, values, std::move(storage));
 }
 
 Tensor Tensor::empty(const Device& device, ScalarType type, Shape shape) {
   HostArray layout{type, std::move(shape)};
   detail::check_fits(device, "the tensor", layout);
-  auto storage = std::make_shared<Storage>();
+  Storage storage;
   if (const auto& opened = detail::opened(device)) {
-    storage->buffer = opened->allocate(layout.bytes());
+    storage.buffer = opened->allocate(layout.bytes());
   } else {
-    const auto size = static_cast<std::size_t>(layout.bytes());
-    const std::shared_ptr<std::byte[]> memory = std::make_unique_for_overwrite<std::byte[]>(size);
-    storage->owner = memory;
-    storage->host = {memory.get(), size};
+    const std::shared_ptr<std::byte[]> memory = std::make_unique_for_overwrite<std::byte[]>(layout.bytes());
+    storage = {.owner = memory, .memory = memory.get(), .place = {0, layout.bytes()}};
   }
-  return make_tensor(device, type, std::move(layout.shape), std::move(storage));
+  return detail::make_tensor(device, std::move(layout), std::move(storage));
+}
+
+Tensor Tensor::zeros(const Device& device, ScalarType type, Shape shape) {
+  constexpr std::int64_t kMostUploaded = std::int64_t{1} << 20;
+  Tensor tensor = empty(device, type, std::move(shape));
+  const Storage& storage = detail::storage_of(tensor);
+  std::int64_t done = std::min(tensor.bytes(), kMostUploaded);
+  tensor.write(std::vector<std::byte>(done));
+  for (; done < tensor.bytes(); done *= 2) {
+    const std::int64_t bytes = std::min(done, tensor.bytes() - done);
+    copy_rows(storage.view({0, bytes}), storage.view({done, bytes}));
+  }
+  return tensor;
 }
 
 Tensor::Tensor(const Device& device, const HostArray& values) : Tensor(empty(device, values.type, values.shape)) {
@@ -89,15 +133,15 @@ Tensor::Tensor(const Device& device, const HostArray& values) : Tensor(empty(dev
 }
 
 Tensor Tensor::borrow(const Device& device, const HostArray& values, std::shared_ptr<const void> owner) {
-  detail::check_fits(device, "the tensor", values);
-  const std::span<const std::byte> bytes = bytes_of(values);
-  Storage storage{.owner = std::move(owner), .host = {const_cast<std::byte*>(bytes.data()), bytes.size()}};
-  const auto address = reinterpret_cast<std::uintptr_t>(values.data);
-  const bool suits = !storage.host.empty() && (address | storage.host.size()) % kBufferAlignment == 0;
-  const auto& opened = detail::opened(device);
-  if (suits && opened) storage.buffer = opened->borrow(storage.host);
-  if (!suits || (opened && !storage.buffer)) return Tensor(device, values);
-  return make_tensor(device, values.type, values.shape, std::make_shared<Storage>(std::move(storage)));
+  Storage storage = borrowed(device, values);
+  if (const auto& opened = detail::opened(device)) {
+    const std::span<const std::byte> bytes = bytes_of(values);
+    if (!storage.buffer) storage.buffer = opened->mirror({const_cast<std::byte*>(bytes.data()), bytes.size()});
+    storage.buffer->allocation().owner = std::move(owner);
+  } else {
+    storage.owner = std::move(owner);
+  }
+  return detail::make_tensor(device, values, std::move(storage));
 }
 
 const Device& Tensor::device() const { return state_->device; }
@@ -106,35 +150,82 @@ const Shape& Tensor::shape() const { return state_->layout.shape; }
 std::int64_t Tensor::elements() const { return state_->layout.elements(); }
 std::int64_t Tensor::bytes() const { return state_->layout.bytes(); }
 
-Tensor Tensor::reshape(Shape shape) const {
-  HostArray layout = view(type(), nullptr, static_cast<std::size_t>(elements()), std::move(shape));
-  return make_tensor(device(), type(), std::move(layout.shape), state_->storage);
-}
-
 Tensor Tensor::to(const Device& device) const {
   if (device == state_->device) return *this;
   Tensor copy = empty(device, type(), shape());
-  with_elements(*this, [&](const HostArray& values) { copy.write(bytes_of(values)); });
+  copy.copy_from(*this);
   return copy;
+}
+
+void Tensor::copy_from(const Tensor& source) const {
+  if (source.type() != type() || source.shape() != shape()) {
+    fail(ErrorKind::Data, "a tensor {} cannot take the elements of one that is {}", to_string(type(), shape()),
+         to_string(source.type(), source.shape()));
+  }
+  if (!(source.device() == device())) {
+    return with_elements(source, [&](const HostArray& values) { write(bytes_of(values)); });
+  }
+  const Storage& from = detail::storage_of(source);
+  const Storage& to = state_->storage;
+  // OpenCL copies rows within one buffer only at one pitch.
+  const bool share_a_buffer =
+      to.buffer && to.buffer->allocation().memory->handle == from.buffer->allocation().memory->handle;
+  const int with_gaps = !is_dense() + !source.is_dense();
+  if (from.overlaps(to) || with_gaps + share_a_buffer > 1)
+    return copy_rows(detail::storage_of(detail::duplicate(source)), to);
+  copy_rows(from, to);
 }
 
 void Tensor::read(std::span<std::byte> to, std::int64_t offset) const {
   check_range(*this, to.size(), offset);
-  const Storage& storage = *state_->storage;
+  if (!is_dense()) {
+    const auto [rows, start] = rows_around(*this, to.size(), offset);
+    return detail::duplicate(rows).read(to, start);
+  }
+  const Storage& storage = state_->storage;
   if (storage.buffer) return storage.buffer->download(to, offset);
-  std::copy_n(storage.host.begin() + offset, to.size(), to.begin());
+  if (!to.empty()) std::memmove(to.data(), storage.host().data() + offset, to.size());
 }
 
 void Tensor::write(std::span<const std::byte> from, std::int64_t offset) const {
   check_range(*this, from.size(), offset);
-  const Storage& storage = *state_->storage;
+  if (!is_dense()) {
+    return write_through_copy(*this, from.size(), offset,
+                              [&](const Tensor& dense, std::int64_t start) { dense.write(from, start); });
+  }
+  const Storage& storage = state_->storage;
   if (storage.buffer) return storage.buffer->upload(from, offset);
-  std::copy(from.begin(), from.end(), storage.host.begin() + offset);
+  if (!from.empty()) std::memmove(storage.host().data() + offset, from.data(), from.size());
+}
+
+Event Tensor::read_async(std::span<std::byte> to, std::int64_t offset) const {
+  check_range(*this, to.size(), offset);
+  if (!state_->storage.buffer) {
+    read(to, offset);
+    return make_event(nullptr);
+  }
+  if (is_dense()) return make_event(state_->storage.buffer->start_download(to, offset));
+  const auto [rows, start] = rows_around(*this, to.size(), offset);
+  return detail::duplicate(rows).read_async(to, start);
+}
+
+Event Tensor::write_async(std::span<const std::byte> from, std::int64_t offset) const {
+  check_range(*this, from.size(), offset);
+  if (!state_->storage.buffer) {
+    write(from, offset);
+  } else if (is_dense()) {
+    state_->storage.buffer->start_upload(from, offset);
+  } else {
+    write_through_copy(*this, from.size(), offset,
+                       [&](const Tensor& dense, std::int64_t start) { dense.write_async(from, start); });
+  }
+  return device().record();
 }
 
 void* Tensor::host_data() const {
-  const Storage& storage = *state_->storage;
-  return storage.buffer ? storage.buffer->host_view() : storage.host.data();
+  const Storage& storage = state_->storage;
+  if (!is_dense()) return nullptr;
+  return storage.buffer ? storage.buffer->host_view() : storage.host().data();
 }
 
 void Tensor::read_as(ScalarType wanted, void* to) const {

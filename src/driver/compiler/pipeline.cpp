@@ -96,7 +96,9 @@ detail::Specialisation Compilable::specialise(const Bindings& fixed, const Devic
   Executable executable = options.knobs.empty()
                               ? cached_code({source_digest_, declaration().name, fixed, schedule, *opened}, compile)
                               : compile();
-  return detail::load_on(device, std::make_shared<const Executable>(std::move(executable)));
+  detail::Specialisation code = detail::load_on(device, std::make_shared<const Executable>(std::move(executable)));
+  code.writes_every_element = origin() == KernelInfo::Origin::Language;
+  return code;
 }
 
 }  // namespace lanecast::driver

@@ -1,11 +1,11 @@
 #include "runtime/execute/device.h"
 
-#include <functional>
 #include <mutex>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "runtime/execute/allocation.h"
 #include "runtime/execute/engine.h"
 #include "support/fail.h"
 #include "support/platform/process.h"
@@ -32,11 +32,6 @@ bool same_device(const DeviceRecord& a, const DeviceRecord& b) {
          std::tie(b.api, b.index, b.name, b.driver, b.uuid, b.queue_family, b.target);
 }
 
-void check_range(std::size_t bytes, std::int64_t offset, std::int64_t size) {
-  if (offset >= 0 && offset <= size && bytes <= static_cast<std::size_t>(size - offset)) return;
-  fail(ErrorKind::Usage, "cannot copy {} bytes at offset {} of a buffer of {} bytes", bytes, offset, size);
-}
-
 }  // namespace
 
 void drain_devices_at_exit() {
@@ -46,43 +41,23 @@ void drain_devices_at_exit() {
   });
 }
 
-Buffer::Buffer(std::shared_ptr<Device> device, std::unique_ptr<Memory> memory, std::int64_t bytes)
-    : device_(std::move(device)), memory_(std::move(memory)), bytes_(bytes) {}
+Event::Event(std::shared_ptr<Device> device, std::int64_t tick) : Event(std::move(device), tick, nullptr) {}
 
-Buffer::~Buffer() {
+Event::Event(std::shared_ptr<Device> device, std::int64_t tick, std::unique_ptr<Download> download)
+    : device_(std::move(device)), tick_(tick), download_(std::move(download)) {}
+
+Event::~Event() {
+  if (!download_) return;
   if (drivers_are_gone()) {
-    abandon(std::move(memory_));
+    abandon(std::move(download_));
   } else {
-    device_->engine().release(std::move(memory_));
+    device_->engine().release(*download_);
   }
 }
 
-bool Buffer::overlaps(const Buffer& other) const {
-  if (this == &other) return true;
-  const std::byte* mine = memory_->host;
-  const std::byte* theirs = other.memory_->host;
-  return mine && theirs && std::less()(mine, theirs + other.bytes_) && std::less()(theirs, mine + bytes_);
-}
+bool Event::is_ready() const { return device_->engine().has_passed(tick_); }
 
-void Buffer::upload(std::span<const std::byte> data, std::int64_t offset) {
-  check_range(data.size(), offset, bytes_);
-  device_->engine().upload(*this, data, offset);
-}
-
-void Buffer::download(std::span<std::byte> data, std::int64_t offset) const {
-  check_range(data.size(), offset, bytes_);
-  device_->engine().download(*this, data, offset);
-}
-
-void Buffer::copy_from(const Buffer& source) {
-  check_range(source.bytes_, 0, bytes_);
-  if (source.device_ != device_ || overlaps(source)) {
-    fail(ErrorKind::Usage, "a copy needs two separate buffers on one device");
-  }
-  device_->engine().copy(source, *this);
-}
-
-std::byte* Buffer::host_view() const { return device_->engine().host_view(*this); }
+void Event::wait() { device_->engine().wait_for(tick_, download_.get()); }
 
 std::shared_ptr<Device> Device::open(const DeviceRecord& record) {
   check_not_forked();
@@ -117,7 +92,7 @@ const Target& Device::target() const { return engine_->target(); }
 
 std::shared_ptr<Buffer> Device::allocate(std::int64_t bytes) {
   if (bytes < 0) fail(ErrorKind::Usage, "cannot allocate {} bytes", bytes);
-  return std::make_shared<Buffer>(shared_from_this(), engine_->allocate(bytes), bytes);
+  return make_buffer(engine_->allocate(bytes), bytes);
 }
 
 std::shared_ptr<Buffer> Device::borrow(std::span<std::byte> data) {
@@ -128,7 +103,30 @@ std::shared_ptr<Buffer> Device::borrow(std::span<std::byte> data) {
     return nullptr;
   }
   std::unique_ptr<Memory> memory = engine_->borrow(data);
-  return memory ? std::make_shared<Buffer>(shared_from_this(), std::move(memory), std::ssize(data)) : nullptr;
+  return memory ? make_buffer(std::move(memory), std::ssize(data)) : nullptr;
+}
+
+std::shared_ptr<Buffer> Device::mirror(std::span<std::byte> data) {
+  std::shared_ptr<Buffer> buffer = allocate(std::ssize(data));
+  buffer->upload(data);
+  buffer->allocation().original = data;
+  return buffer;
+}
+
+std::shared_ptr<Buffer> Device::wrap(std::unique_ptr<Memory> memory) {
+  const std::int64_t bytes = memory->capacity;
+  std::shared_ptr<Buffer> buffer = make_buffer(std::move(memory), bytes);
+  buffer->allocation().is_shared = true;
+  return buffer;
+}
+
+std::shared_ptr<Buffer> Device::make_buffer(std::unique_ptr<Memory> memory, std::int64_t bytes) {
+  return std::make_shared<Buffer>(std::make_shared<Allocation>(shared_from_this(), std::move(memory), bytes),
+                                  Extent{0, bytes});
+}
+
+std::shared_ptr<Event> Device::record_event() {
+  return std::make_shared<Event>(shared_from_this(), engine_->add_checkpoint());
 }
 
 void Device::wait() { engine_->wait(); }

@@ -1,6 +1,6 @@
 #pragma once
 
-// An open device and its buffers. Any thread may call anything here.
+// An open device, and points in its work. Any thread may call anything here.
 //
 // Work is asynchronous and runs in the order of the calls. Once a device is lost, every call on it throws
 // `ErrorKind::Device`, and opening its record again gives a fresh one.
@@ -10,44 +10,32 @@
 #include <memory>
 #include <span>
 
+#include "runtime/execute/buffer.h"
 #include "runtime/select/record.h"
 
 namespace lanecast::runtime {
 
-class Device;
 class Engine;
-class Memory;
-struct Outcome;
+struct Download;
 
-/// Device memory. It keeps its device open, and may be dropped while launches still use it.
-class Buffer {
+/// The end of some of a device's work.
+class Event {
  public:
-  Buffer(std::shared_ptr<Device> device, std::unique_ptr<Memory> memory, std::int64_t bytes);
-  ~Buffer();
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
+  Event(std::shared_ptr<Device> device, std::int64_t tick);
+  Event(std::shared_ptr<Device> device, std::int64_t tick, std::unique_ptr<Download> download);
+  ~Event();
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
 
-  std::int64_t bytes() const { return bytes_; }
-  const std::shared_ptr<Device>& device() const { return device_; }
-  /// Two buffers can, where one borrows host memory.
-  bool overlaps(const Buffer& other) const;
-
-  /// `data` may be reused as soon as this returns.
-  void upload(std::span<const std::byte> data, std::int64_t offset = 0);
-  /// Waits. Throws the fault of any call that these contents come from, each time, until they are overwritten.
-  void download(std::span<std::byte> data, std::int64_t offset = 0) const;
-  /// Starts a copy of all of `source`, which is on the same device, no larger, and does not overlap this.
-  void copy_from(const Buffer& source);
-  /// On a CPU device, waits and throws as `download` does, and gives the contents in place. Elsewhere null.
-  std::byte* host_view() const;
+  /// Whether `wait` would return at once.
+  bool is_ready() const;
+  /// Completes its download and throws as `Buffer::download` does or, if it has none, throws as `Device::wait` does.
+  void wait();
 
  private:
-  friend class Engine;
-
   std::shared_ptr<Device> device_;
-  std::unique_ptr<Memory> memory_;
-  std::int64_t bytes_;
-  std::shared_ptr<Outcome> outcome_;  ///< Of the call that wrote it, if that may have failed.
+  std::int64_t tick_;
+  std::unique_ptr<Download> download_;
 };
 
 struct DeviceCounters {
@@ -73,10 +61,16 @@ class Device : public std::enable_shared_from_this<Device> {
 
   /// With arbitrary contents. Throws `ErrorKind::Data`, with the size and the limit, if the device could never hold it.
   std::shared_ptr<Buffer> allocate(std::int64_t bytes);
-  /// Makes host memory a buffer with no copy, or gives null: it takes a CPU device, and an address and a size that are
-  /// multiples of `kBufferAlignment`. Dropping the buffer waits for the device, after which `data` is free again.
+  /// Uses host memory with no copy, or gives null: it takes a CPU device, and an address and a size that are
+  /// multiples of `kBufferAlignment`. Dropping the buffer waits for its work, after which `data` is free again.
   std::shared_ptr<Buffer> borrow(std::span<std::byte> data);
+  /// A copy of host memory. What calls write to it goes back there once a wait has seen them end, or it is dropped.
+  std::shared_ptr<Buffer> mirror(std::span<std::byte> data);
+  /// All of an application's memory.
+  std::shared_ptr<Buffer> wrap(std::unique_ptr<Memory> memory);
 
+  /// For the work so far.
+  std::shared_ptr<Event> record_event();
   /// Waits for all work, and throws the first fault that no wait or read has yet reported.
   void wait();
 
@@ -86,6 +80,8 @@ class Device : public std::enable_shared_from_this<Device> {
   Engine& engine() const { return *engine_; }
 
  private:
+  std::shared_ptr<Buffer> make_buffer(std::unique_ptr<Memory> memory, std::int64_t bytes);
+
   DeviceRecord record_;
   std::unique_ptr<Engine> engine_;
 };

@@ -91,23 +91,27 @@ class LoadedExecutable::State {
            outputs.size(), call.inputs.size(), call.outputs.size());
     }
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].kind == ParameterKind::Tensor) check_buffer(inputs[i], call.inputs[i].buffer, plan.input_bytes[i]);
+      if (inputs[i].kind == ParameterKind::Tensor)
+        check_buffer(inputs[i], call.inputs[i].buffer, plan.input_bytes[i], false);
     }
     for (std::size_t o = 0; o < outputs.size(); ++o) {
       const Buffer* output = call.outputs[o];
-      check_buffer(outputs[o], output, plan.output_bytes[o]);
+      check_buffer(outputs[o], output, plan.output_bytes[o], true);
       for (std::size_t earlier = 0; earlier < o; ++earlier) {
         check_apart(outputs[o], *output, outputs[earlier], *call.outputs[earlier]);
       }
       for (std::size_t i = 0; i < inputs.size(); ++i) {
         const Buffer* input = call.inputs[i].buffer;
-        const bool in_place = input == output && outputs[o].in_place_of == static_cast<int>(i);
-        if (inputs[i].kind == ParameterKind::Tensor && !in_place) check_apart(outputs[o], *output, inputs[i], *input);
+        if (inputs[i].kind != ParameterKind::Tensor) continue;
+        const bool in_place =
+            input->has_same_bytes(*output) &&
+            lanecast::may_alias(signature(), *plan.variant, {static_cast<int>(o), static_cast<int>(i)});
+        if (!in_place) check_apart(outputs[o], *output, inputs[i], *input);
       }
     }
   }
 
-  void check_buffer(const Parameter& parameter, const Buffer* buffer, std::int64_t bytes) const {
+  void check_buffer(const Parameter& parameter, const Buffer* buffer, std::int64_t bytes, bool written) const {
     if (!buffer) fail(ErrorKind::Usage, "the tensor '{}' of '{}' has no buffer", parameter.name, signature().name);
     if (buffer->device() != device_) {
       const bool reopened = buffer->device()->engine().is_lost();
@@ -119,6 +123,7 @@ class LoadedExecutable::State {
       fail(ErrorKind::Data, "the tensor '{}' of '{}' takes {} bytes, but its buffer has {}", parameter.name,
            signature().name, bytes, buffer->bytes());
     }
+    if (!buffer->for_launch(written)) bug("the tensor '{}' lies where no kernel can take it", parameter.name);
   }
 
   void check_apart(const Parameter& output, const Buffer& written, const Parameter& other, const Buffer& buffer) const {
@@ -150,6 +155,10 @@ const Executable& LoadedExecutable::executable() const { return state_->executab
 void LoadedExecutable::prepare(std::span<const std::int64_t> sizes) { state_->prepare(sizes); }
 
 void LoadedExecutable::run(const Call& call) { state_->run(call, nullptr); }
+
+bool LoadedExecutable::may_alias(std::span<const std::int64_t> sizes, const Alias& alias) {
+  return lanecast::may_alias(executable().plan.signature, *state_->prepare(sizes)->variant, alias);
+}
 
 std::vector<LaunchTime> LoadedExecutable::profile(const Call& call) {
   std::vector<LaunchTime> times;

@@ -24,6 +24,8 @@ struct Call {
   std::span<const std::int64_t> sizes;
   std::span<const Argument> inputs;
   std::span<Buffer* const> outputs;
+  /// May be empty. Whether each output holds an input of which the call takes a copy, and so outlasts a fault.
+  std::span<const std::uint8_t> updated = {};
 };
 
 struct LaunchTime {
@@ -49,8 +51,11 @@ class LoadedExecutable {
   void prepare(std::span<const std::int64_t> sizes);
 
   /// Starts the call. First checks the signature's requirements, and that every buffer is on this device, holds its
-  /// tensor, and is an output only once and also an input only where `in_place_of` allows.
+  /// tensor, and is an output only once and also an input only where `may_alias` allows.
   void run(const Call& call);
+
+  /// Whether this output and input may be one buffer in a call with these sizes.
+  bool may_alias(std::span<const std::int64_t> sizes, const Alias& alias);
 
   /// Runs the call, waits, and gives the time of each launch.
   std::vector<LaunchTime> profile(const Call& call);

@@ -144,6 +144,7 @@ class Resolver {
     resolved.operations = estimate(launch.operations, sizes);
     resolved.bytes = estimate(launch.bytes, sizes);
     resolved.seconds = estimate_seconds(resolved, device_.target);
+    plan_.seconds += resolved.seconds;
     resolved.slice = slice_of(resolved, device_.target);
     plan_.launches.push_back(std::move(resolved));
   }

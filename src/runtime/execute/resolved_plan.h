@@ -40,6 +40,7 @@ struct ResolvedPlan {
   std::vector<const Buffer*> tables;
   std::vector<ResolvedLaunch> launches;  ///< With loops written out, and without the empty ones.
   std::int64_t spill_bytes = 0;          ///< The largest block of arguments that lies in a buffer.
+  double seconds = 0;                    ///< The sum of the launches' estimates.
   bool can_fault = false;
 };
 

@@ -9,7 +9,8 @@ namespace {
 
 template <typename Function>
 void find(const SharedLibrary& library, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(library.find(name));
+  // `oclgrind` preloads its own.
+  function = reinterpret_cast<Function>(library.find_as_linked(name));
   if (!function) throw DriverError(fmt::format("the loader, libOpenCL.so.1, is older than 1.2: it has no {}", name));
 }
 

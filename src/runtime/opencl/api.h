@@ -2,7 +2,6 @@
 
 // The OpenCL ICD loader, opened at run time.
 
-#define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
 
@@ -18,13 +17,14 @@ namespace lanecast::runtime::opencl {
 // clang-format off
 #define LANECAST_OPENCL_FUNCTIONS(X) \
   X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext) X(clCreateKernel) \
-  X(clCreateProgramWithBinary) X(clCreateProgramWithSource) X(clCreateSubBuffer) X(clEnqueueCopyBuffer) \
-  X(clEnqueueMapBuffer) \
+  X(clCreateProgramWithBinary) X(clCreateProgramWithSource) X(clCreateSubBuffer) X(clEnqueueBarrierWithWaitList) \
+  X(clEnqueueCopyBuffer) X(clEnqueueCopyBufferRect) X(clEnqueueMapBuffer) X(clEnqueueMarkerWithWaitList) \
   X(clEnqueueMigrateMemObjects) X(clEnqueueNDRangeKernel) X(clEnqueueReadBuffer) X(clEnqueueUnmapMemObject) \
-  X(clEnqueueWriteBuffer) X(clFinish) X(clFlush) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clGetEventProfilingInfo) \
-  X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) \
-  X(clReleaseContext) X(clReleaseEvent) X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram) \
-  X(clSetKernelArg) X(clWaitForEvents)
+  X(clEnqueueWriteBuffer) X(clFinish) X(clFlush) X(clGetCommandQueueInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \
+  X(clGetEventInfo) X(clGetEventProfilingInfo) X(clGetMemObjectInfo) X(clGetPlatformIDs) X(clGetPlatformInfo) \
+  X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) X(clReleaseContext) X(clReleaseEvent) \
+  X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram) X(clRetainCommandQueue) X(clRetainContext) \
+  X(clRetainMemObject) X(clSetKernelArg) X(clWaitForEvents)
 // clang-format on
 
 struct Functions {
@@ -71,11 +71,22 @@ std::string query_text(std::string_view name, Function function, Arguments... ar
   return text;
 }
 
+/// Calls one of them for a value.
+template <typename T, typename Function, typename... Arguments>
+T query(std::string_view name, Function function, Arguments... arguments) {
+  T value{};
+  check(function(arguments..., sizeof(T), &value, nullptr), name);  // NOLINT(bugprone-sizeof-expression)
+  return value;
+}
+
 template <typename T>
 T device_info(cl_device_id device, cl_device_info what) {
-  T value{};
-  check(cl().clGetDeviceInfo(device, what, sizeof(T), &value, nullptr), "clGetDeviceInfo");
-  return value;
+  return query<T>("clGetDeviceInfo", cl().clGetDeviceInfo, device, what);
+}
+
+template <typename T>
+T queue_info(cl_command_queue queue, cl_command_queue_info what) {
+  return query<T>("clGetCommandQueueInfo", cl().clGetCommandQueueInfo, queue, what);
 }
 
 /// One device, with the context that its objects live in.
@@ -93,6 +104,13 @@ struct Context {
   }
 };
 
-std::unique_ptr<Queue> open_queue(Context context, const DeviceRecord& record);
+/// Makes a command queue, unless it is given one.
+std::unique_ptr<Queue> open_queue(Context context, Owned<cl_command_queue> queue, const DeviceRecord& record);
+
+/// For a command that is about to be queued.
+cl_command_queue command_queue_of(Queue& queue);
+
+/// The record of an application's queue, which opening it retains.
+DeviceRecord read_adopted_record(cl_command_queue queue);
 
 }  // namespace lanecast::runtime::opencl

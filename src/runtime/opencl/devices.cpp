@@ -24,21 +24,34 @@ constexpr cl_device_info kPciDomainNv = 0x400A;
 
 class ClAdapter final : public Adapter {
  public:
-  ClAdapter(cl_platform_id platform, cl_device_id device, bool is_pocl)
-      : platform_(platform), device_(device), is_pocl_(is_pocl) {}
+  /// `adopted` is an application's queue, or null.
+  ClAdapter(cl_platform_id platform, cl_device_id device, bool is_pocl, cl_command_queue adopted)
+      : platform_(platform), device_(device), is_pocl_(is_pocl), adopted_(adopted) {}
 
   std::unique_ptr<Queue> open(const DeviceRecord& record) const override {
-    const std::array<cl_context_properties, 3> properties = {CL_CONTEXT_PLATFORM,
-                                                             reinterpret_cast<cl_context_properties>(platform_), 0};
-    auto context = create("clCreateContext", cl().clCreateContext, properties.data(), 1U, &device_, nullptr, nullptr);
-    return open_queue({device_, std::move(context), is_pocl_, record.target.faults.has(DriverFault::Complements)},
-                      record);
+    Context context = {device_, open_context(), is_pocl_, record.target.faults.has(DriverFault::Complements)};
+    if (adopted_) check(cl().clRetainCommandQueue(adopted_), "clRetainCommandQueue");
+    return open_queue(std::move(context), Owned<cl_command_queue>(adopted_), record);
   }
 
+  bool is_adopted() const override { return adopted_ != nullptr; }
+
  private:
+  Owned<cl_context> open_context() const {
+    if (adopted_) {
+      auto* context = queue_info<cl_context>(adopted_, CL_QUEUE_CONTEXT);
+      check(cl().clRetainContext(context), "clRetainContext");
+      return Owned<cl_context>(context);
+    }
+    const std::array<cl_context_properties, 3> properties = {CL_CONTEXT_PLATFORM,
+                                                             reinterpret_cast<cl_context_properties>(platform_), 0};
+    return create("clCreateContext", cl().clCreateContext, properties.data(), 1U, &device_, nullptr, nullptr);
+  }
+
   cl_platform_id platform_;
   cl_device_id device_;
   bool is_pocl_;
+  cl_command_queue adopted_;
 };
 
 class DeviceReader {
@@ -161,6 +174,19 @@ class DeviceReader {
   std::string extensions_;
 };
 
+DeviceRecord read_record(cl_platform_id platform, std::string_view platform_name, cl_device_id device,
+                         cl_command_queue adopted) {
+  DeviceRecord record{.api = Api::OpenCl, .type = DeviceType::Other};
+  record.adapter =
+      std::make_shared<ClAdapter>(platform, device, platform_name == "Portable Computing Language", adopted);
+  try {
+    DeviceReader(device).read(record, platform_name);
+  } catch (const DriverError& error) {
+    record.left_out = error.what();
+  }
+  return record;
+}
+
 void list_platform(cl_platform_id platform, Survey& survey) {
   std::string name = "a platform";
   try {
@@ -172,16 +198,7 @@ void list_platform(cl_platform_id platform, Survey& survey) {
     std::vector<cl_device_id> devices(count);
     check(cl().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, devices.data(), nullptr), "clGetDeviceIDs");
 
-    for (cl_device_id device : devices) {
-      DeviceRecord record{.api = Api::OpenCl, .type = DeviceType::Other};
-      record.adapter = std::make_shared<ClAdapter>(platform, device, name == "Portable Computing Language");
-      try {
-        DeviceReader(device).read(record, name);
-      } catch (const DriverError& error) {
-        record.left_out = error.what();
-      }
-      survey.devices.push_back(std::move(record));
-    }
+    for (cl_device_id device : devices) survey.devices.push_back(read_record(platform, name, device, nullptr));
   } catch (const DriverError& error) {
     survey.notes.push_back(fmt::format("OpenCL: {}: {}", name, error.what()));
   }
@@ -198,6 +215,14 @@ std::vector<cl_platform_id> list_platforms() {
 }
 
 }  // namespace
+
+DeviceRecord read_adopted_record(cl_command_queue queue) {
+  auto* device = queue_info<cl_device_id>(queue, CL_QUEUE_DEVICE);
+  auto* platform = device_info<cl_platform_id>(device, CL_DEVICE_PLATFORM);
+  return read_record(platform, query_text("clGetPlatformInfo", cl().clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+                     device, queue);
+}
+
 }  // namespace opencl
 
 void list_opencl_devices(Survey& survey) {

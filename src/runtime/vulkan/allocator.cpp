@@ -18,11 +18,20 @@ bool is_out_of_memory(VkResult result) {
 
 }  // namespace
 
-VulkanMemory::VulkanMemory(std::shared_ptr<const Block> whole, std::int64_t start, std::int64_t bytes)
-    : block(std::move(whole)), offset(start) {
+VulkanMemory::VulkanMemory(std::shared_ptr<const Block> whole, std::int64_t offset, std::int64_t bytes)
+    : block(std::move(whole)) {
   capacity = bytes;
-  address = block->address + start;
-  host = block->host ? block->host + start : nullptr;
+  address = block->address + offset;
+  host = block->host ? block->host + offset : nullptr;
+  handle = std::bit_cast<std::uint64_t>(block->buffer.get());
+  start = offset;
+}
+
+VulkanMemory::VulkanMemory(const Memory& whole, std::int64_t offset, std::int64_t bytes) {
+  capacity = bytes;
+  address = whole.address + offset;
+  handle = whole.handle;
+  start = whole.start + offset;
 }
 
 std::unique_ptr<Memory> Allocator::allocate(std::int64_t bytes) {
@@ -57,7 +66,7 @@ std::unique_ptr<Memory> Allocator::borrow(std::span<std::byte> data) {
   std::shared_ptr<const Block> block = make_block(bytes, Place::Host, data.data() - offset);
   if (!block) return nullptr;
   auto memory = std::make_unique<VulkanMemory>(std::move(block), offset, std::ssize(data));
-  memory->borrowed = true;
+  memory->owner = Memory::Owner::Host;
   return memory;
 }
 
@@ -69,7 +78,7 @@ std::shared_ptr<const Block> Allocator::pinned(std::int64_t bytes) {
 
 /// Null if there is no memory for it.
 std::shared_ptr<const Block> Allocator::make_block(std::int64_t bytes, Place place, std::byte* imported) {
-  const VolkDeviceTable& vk = context_.vk;
+  const DeviceFunctions& vk = context_.vk;
   VkDevice device = context_.device;
   auto block = std::make_shared<Block>();
   block->buffer = make_buffer(bytes, imported != nullptr);
@@ -108,19 +117,14 @@ std::shared_ptr<const Block> Allocator::make_block(std::int64_t bytes, Place pla
   if (place == Place::Host && !imported)
     check(vk.vkMapMemory(device, memory, 0, VK_WHOLE_SIZE, 0, &host), "vkMapMemory");
   block->host = static_cast<std::byte*>(host);
-  if (context_.record.target.buffer_addresses) {
-    auto address = blank<VkBufferDeviceAddressInfo>(VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO);
-    address.buffer = block->buffer.get();
-    block->address = vk.vkGetBufferDeviceAddressKHR(device, &address);
-  }
+  block->address = context_.address_of(block->buffer.get());
   return block;
 }
 
 Owned<VkBuffer> Allocator::make_buffer(std::int64_t bytes, bool imported) const {
   auto info = blank<VkBufferCreateInfo>(VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO);
   info.size = bytes;
-  info.usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
-  if (context_.record.target.buffer_addresses) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+  info.usage = context_.buffer_usage();
   auto external = blank<VkExternalMemoryBufferCreateInfo>(VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO);
   external.handleTypes = kHostAllocation;
   if (imported) chain(info, external);

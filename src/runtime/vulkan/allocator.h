@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -20,11 +21,14 @@ struct Block {
 
 struct VulkanMemory final : Memory {
   VulkanMemory() = default;
-  VulkanMemory(std::shared_ptr<const Block> whole, std::int64_t start, std::int64_t bytes);
+  VulkanMemory(std::shared_ptr<const Block> whole, std::int64_t offset, std::int64_t bytes);
+  /// A part of other memory, which it does not keep alive.
+  VulkanMemory(const Memory& whole, std::int64_t offset, std::int64_t bytes);
 
   std::shared_ptr<const Block> block;
-  std::int64_t offset = 0;
 };
+
+inline VkBuffer buffer_of(const Memory& memory) { return std::bit_cast<VkBuffer>(memory.handle); }
 
 /// No device asks for more between the offsets of storage buffers.
 constexpr std::int64_t kMaxOffsetAlignment = 256;

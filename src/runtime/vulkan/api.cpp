@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "support/platform/library.h"
+
 namespace lanecast::runtime::vulkan {
 namespace {
 
@@ -29,8 +31,12 @@ std::string result_name(VkResult result) {
 }
 
 VkInstance create_instance() {
-  if (volkInitialize() != VK_SUCCESS) throw DriverError("no loader (libvulkan1 on Debian): cannot open libvulkan.so.1");
-  if (volkGetInstanceVersion() < VK_API_VERSION_1_1) throw DriverError("the loader is older than Vulkan 1.1");
+  const SharedLibrary loader("libvulkan.so.1");
+  if (!loader.failure().empty()) throw DriverError("no loader (libvulkan1 on Debian): " + loader.failure());
+  vkGetInstanceProcAddr = reinterpret_cast<PFN_vkGetInstanceProcAddr>(loader.find("vkGetInstanceProcAddr"));
+  if (!vkGetInstanceProcAddr || !vkGetInstanceProcAddr(nullptr, "vkEnumerateInstanceVersion")) {
+    throw DriverError("the loader is older than Vulkan 1.1");
+  }
 
   auto application = blank<VkApplicationInfo>(VK_STRUCTURE_TYPE_APPLICATION_INFO);
   application.pEngineName = "Lanecast";
@@ -39,10 +45,13 @@ VkInstance create_instance() {
   info.pApplicationInfo = &application;
 
   VkInstance instance = VK_NULL_HANDLE;
-  const VkResult result = vkCreateInstance(&info, nullptr, &instance);
+  const auto create = reinterpret_cast<PFN_vkCreateInstance>(vkGetInstanceProcAddr(nullptr, "vkCreateInstance"));
+  const VkResult result = create(&info, nullptr, &instance);
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER) throw DriverError("no driver is installed");
   check(result, "vkCreateInstance");
-  volkLoadInstanceOnly(instance);
+#define LANECAST_FIND(name) name = reinterpret_cast<PFN_##name>(vkGetInstanceProcAddr(instance, #name));
+  LANECAST_VULKAN_INSTANCE_FUNCTIONS(LANECAST_FIND)
+#undef LANECAST_FIND
   return instance;
 }
 
@@ -51,6 +60,14 @@ VkInstance create_instance() {
 VkInstance instance() {
   static const VkInstance shared = create_instance();
   return shared;
+}
+
+DeviceFunctions functions_of(VkDevice device) {
+  DeviceFunctions functions;
+#define LANECAST_FIND(name) functions.name = reinterpret_cast<PFN_##name>(vkGetDeviceProcAddr(device, #name));
+  LANECAST_VULKAN_DEVICE_FUNCTIONS(LANECAST_FIND)
+#undef LANECAST_FIND
+  return functions;
 }
 
 void check(VkResult result, std::string_view function) {

@@ -1,14 +1,13 @@
 #pragma once
 
-// The Vulkan loader, opened at run time through volk.
-
-#include <volk.h>
+// The Vulkan loader, opened at run time.
 
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
 #include "runtime/backend.h"
+#include "runtime/vulkan/functions.h"
 #include "runtime/vulkan/newer_declarations.h"
 
 namespace lanecast::runtime::vulkan {

@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "runtime/vulkan/allocator.h"
+
 namespace lanecast::runtime::vulkan {
 namespace {
 
@@ -23,8 +25,8 @@ std::chrono::milliseconds polling_time(DeviceType type) {
 
 }  // namespace
 
-Commands::Commands(const Context& context) : context_(context) {
-  const VolkDeviceTable& vk = context.vk;
+Commands::Commands(const Context& context, VkQueue queue) : context_(context), queue_(queue) {
+  const DeviceFunctions& vk = context.vk;
   for (Batch& each : batches_) {
     auto pool = blank<VkCommandPoolCreateInfo>(VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO);
     pool.flags = VK_COMMAND_POOL_CREATE_TRANSIENT_BIT;
@@ -40,7 +42,7 @@ Commands::Commands(const Context& context) : context_(context) {
 }
 
 Commands::~Commands() {
-  if (ended_ < submitted_) context_.vk.vkQueueWaitIdle(context_.queue);
+  if (ended_ < submitted_) wait_until_idle();
 }
 
 VkCommandBuffer Commands::next(VkPipelineStageFlags stage, double seconds) {
@@ -56,8 +58,8 @@ VkCommandBuffer Commands::next(VkPipelineStageFlags stage, double seconds) {
 }
 
 void Commands::begin() {
-  const VolkDeviceTable& vk = context_.vk;
-  wait_until(submitted_ + 1 - std::ssize(batches_));
+  const DeviceFunctions& vk = context_.vk;
+  wait_for(submitted_ + 1 - std::ssize(batches_));
   Batch& present = batch(submitted_);
   check(vk.vkResetCommandPool(context_.device, present.pool.get(), 0), "vkResetCommandPool");
   for (; present.descriptor_pools_in_use > 0; --present.descriptor_pools_in_use) {
@@ -78,7 +80,7 @@ void Commands::barrier(VkPipelineStageFlags stages, VkAccessFlags accesses) {
 }
 
 VkDescriptorSet Commands::descriptor_set(VkDescriptorSetLayout layout, std::uint32_t buffers) {
-  const VolkDeviceTable& vk = context_.vk;
+  const DeviceFunctions& vk = context_.vk;
   Batch& present = batch(submitted_);
   if (buffers > descriptors_left_) {
     if (present.descriptor_pools_in_use == present.descriptor_pools.size()) {
@@ -103,6 +105,30 @@ VkDescriptorSet Commands::descriptor_set(VkDescriptorSetLayout layout, std::uint
   return set;
 }
 
+void Commands::copy(const Region& from, const Region& to, std::int64_t row_bytes, std::int64_t rows) {
+  std::vector<VkBufferCopy> regions;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const auto place = [row](const Region& side) -> VkDeviceSize {
+      return side.memory.start + side.offset + row * side.pitch;
+    };
+    regions.push_back({place(from), place(to), static_cast<VkDeviceSize>(row_bytes)});
+  }
+  context_.vk.vkCmdCopyBuffer(next(kTransfer, 0), buffer_of(from.memory), buffer_of(to.memory),
+                              static_cast<std::uint32_t>(rows), regions.data());
+}
+
+void Commands::await(const Semaphore& semaphore) {
+  submit();
+  next(last_stage_, 0);  // Its barrier carries the wait on to later batches.
+  awaited_ = semaphore;
+}
+
+void Commands::signal(const Semaphore& semaphore) {
+  if (commands_ == 0) next(last_stage_, 0);
+  signalled_ = semaphore;
+  submit();
+}
+
 void Commands::offer() {
   if (commands_ == 0) return;
   while (submitted_ - ended_ >= kBatchesToStayBusy && has_ended(ended_)) ++ended_;
@@ -112,7 +138,7 @@ void Commands::offer() {
 void Commands::submit() {
   if (!failure_.empty()) throw DriverError(failure_);
   if (commands_ == 0) return;
-  const VolkDeviceTable& vk = context_.vk;
+  const DeviceFunctions& vk = context_.vk;
   Batch& present = batch(submitted_);
   barrier(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
   check_queue(vk.vkEndCommandBuffer(present.buffer), "vkEndCommandBuffer");
@@ -121,16 +147,42 @@ void Commands::submit() {
   auto info = blank<VkSubmitInfo>(VK_STRUCTURE_TYPE_SUBMIT_INFO);
   info.commandBufferCount = 1;
   info.pCommandBuffers = &present.buffer;
-  check_queue(vk.vkQueueSubmit(context_.queue, 1, &info, fence), "vkQueueSubmit");
+  auto values = blank<VkTimelineSemaphoreSubmitInfo>(VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
+  const VkPipelineStageFlags stages = kCompute | kTransfer;
+  if (awaited_) {
+    info.waitSemaphoreCount = 1;
+    info.pWaitSemaphores = &awaited_->handle;
+    info.pWaitDstStageMask = &stages;
+    values.waitSemaphoreValueCount = awaited_->value ? 1 : 0;
+    values.pWaitSemaphoreValues = awaited_->value ? &*awaited_->value : nullptr;
+  }
+  if (signalled_) {
+    info.signalSemaphoreCount = 1;
+    info.pSignalSemaphores = &signalled_->handle;
+    values.signalSemaphoreValueCount = signalled_->value ? 1 : 0;
+    values.pSignalSemaphoreValues = signalled_->value ? &*signalled_->value : nullptr;
+  }
+  if (values.waitSemaphoreValueCount + values.signalSemaphoreValueCount > 0) chain(info, values);
+  const VkResult result = [&] {
+    const auto lock = context_.lock_queues();
+    return vk.vkQueueSubmit(queue_, 1, &info, fence);
+  }();
+  check_queue(result, "vkQueueSubmit");
+  awaited_ = signalled_ = std::nullopt;
   ++submitted_;
   commands_ = 0;
   seconds_ = 0;
 }
 
-void Commands::wait_until(std::int64_t end) {
+bool Commands::has_passed(Mark mark) {
+  while (ended_ < mark && has_ended(ended_)) ++ended_;
+  return ended_ >= mark;
+}
+
+void Commands::wait_for(Mark mark) {
   if (!failure_.empty()) throw DriverError(failure_);
-  if (end > submitted_) submit();
-  for (; ended_ < end; ++ended_) wait_for(ended_);
+  if (mark > submitted_) submit();
+  for (; ended_ < mark; ++ended_) wait_for_batch(ended_);
 }
 
 bool Commands::has_ended(std::int64_t number) {
@@ -139,7 +191,7 @@ bool Commands::has_ended(std::int64_t number) {
   return result == VK_SUCCESS;
 }
 
-void Commands::wait_for(std::int64_t number) {
+void Commands::wait_for_batch(std::int64_t number) {
   const auto deadline = std::chrono::steady_clock::now() + polling_time(context_.record.type);
   while (std::chrono::steady_clock::now() < deadline) {
     if (has_ended(number)) return;
@@ -148,12 +200,17 @@ void Commands::wait_for(std::int64_t number) {
   check_queue(context_.vk.vkWaitForFences(context_.device, 1, &fence, VK_TRUE, UINT64_MAX), "vkWaitForFences");
 }
 
+void Commands::wait_until_idle() const {
+  const auto lock = context_.lock_queues();
+  context_.vk.vkQueueWaitIdle(queue_);
+}
+
 void Commands::check_queue(VkResult result, std::string_view function) try {
   check(result, function);
 } catch (const DriverError& error) {
   failure_ = error.what();
   // Memory is about to be freed, and the failure need not have stopped the device.
-  context_.vk.vkQueueWaitIdle(context_.queue);
+  wait_until_idle();
   throw;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,12 +10,18 @@
 
 namespace lanecast::runtime::vulkan {
 
-/// Records commands into a ring of batches, and submits them. Batches are numbered from 0 in their order.
+struct Semaphore {
+  VkSemaphore handle = VK_NULL_HANDLE;
+  std::optional<std::uint64_t> value;  ///< For a timeline semaphore.
+};
+
+/// Records commands into a ring of batches, and submits them. Batches are numbered from 0 in their order, and
+/// a mark is a count of them.
 /// After a failure to submit or to wait, nobody knows which commands ran, so every later call throws.
-class Commands {
+class Commands final : public Stream {
  public:
-  explicit Commands(const Context& context);
-  ~Commands();
+  Commands(const Context& context, VkQueue queue);
+  ~Commands() override;
   Commands(const Commands&) = delete;
   Commands& operator=(const Commands&) = delete;
 
@@ -26,12 +33,20 @@ class Commands {
   /// The number of the batch being recorded, which is also how many were submitted.
   std::int64_t present_batch() const { return submitted_; }
 
+  void copy(const Region& from, const Region& to, std::int64_t row_bytes, std::int64_t rows) override;
+  void submit() override;
+  Mark mark() override { return submitted_ + (commands_ > 0 ? 1 : 0); }
+  bool has_passed(Mark mark) override;
+  void wait_for(Mark mark) override;
+
   /// As `Queue`'s.
   void offer();
-  void submit();
-  /// Waits for the batches before `end`, submitting the present one if it is among them.
-  void wait_until(std::int64_t end);
-  void finish() { wait_until(submitted_ + (commands_ > 0 ? 1 : 0)); }
+  void finish() { wait_for(mark()); }
+
+  /// Later commands wait for the semaphore.
+  void await(const Semaphore& semaphore);
+  /// Submits the commands so far, to signal the semaphore when they end.
+  void signal(const Semaphore& semaphore);
 
  private:
   struct Batch {
@@ -46,10 +61,12 @@ class Commands {
   void begin();
   void barrier(VkPipelineStageFlags stages, VkAccessFlags accesses);
   bool has_ended(std::int64_t number);
-  void wait_for(std::int64_t number);
+  void wait_for_batch(std::int64_t number);
+  void wait_until_idle() const;
   void check_queue(VkResult result, std::string_view function);
 
   const Context& context_;
+  VkQueue queue_;
   std::array<Batch, 8> batches_;
   std::int64_t submitted_ = 0;
   std::int64_t ended_ = 0;
@@ -60,6 +77,12 @@ class Commands {
   int commands_ = 0;
   double seconds_ = 0;
   std::uint32_t descriptors_left_ = 0;
+  std::optional<Semaphore> awaited_;
+  std::optional<Semaphore> signalled_;
 };
+
+/// Of a queue that `open_queue` gave.
+const Context& context_of(Queue& queue);
+Commands& commands_of(Queue& queue);
 
 }  // namespace lanecast::runtime::vulkan

@@ -1,9 +1,12 @@
 #include "runtime/vulkan/context.h"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <string>
 #include <vector>
 
+#include "lanecast/vulkan.h"
 #include "runtime/log.h"
 #include "support/ascii.h"
 #include "support/fail.h"
@@ -42,13 +45,14 @@ const char* global_priority_extension(const PhysicalDevice& device) {
 }  // namespace
 
 Context::Context(VkPhysicalDevice handle, const DeviceRecord& device_record)
-    : record(device_record), physical(handle), family(record.queue_family.value()) {
+    : record(device_record), physical(instance(), handle), family(record.queue_family.value()) {
   Requirements needs = requirements_of(record.target, physical);
   const float priority = queue_priority();
+  const std::array priorities = {priority, priority};
   auto queue_info = blank<VkDeviceQueueCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO);
   queue_info.queueFamilyIndex = family;
-  queue_info.queueCount = 1;
-  queue_info.pQueuePriorities = &priority;
+  queue_info.queueCount = std::min<std::uint32_t>(priorities.size(), physical.families[family].queueCount);
+  queue_info.pQueuePriorities = priorities.data();
 
   auto global =
       blank<VkDeviceQueueGlobalPriorityCreateInfoEXT>(VK_STRUCTURE_TYPE_DEVICE_QUEUE_GLOBAL_PRIORITY_CREATE_INFO_EXT);
@@ -73,10 +77,37 @@ Context::Context(VkPhysicalDevice handle, const DeviceRecord& device_record)
   info.enabledExtensionCount = static_cast<std::uint32_t>(extensions.size());
   info.ppEnabledExtensionNames = extensions.data();
   check(vkCreateDevice(handle, &info, nullptr, &device), "vkCreateDevice");
-  volkLoadDeviceTable(&vk, device);
+  vk = functions_of(device);
   vk.vkGetDeviceQueue(device, family, 0, &queue);
+  if (queue_info.queueCount > 1) vk.vkGetDeviceQueue(device, family, 1, &side_queue);
 }
 
-Context::~Context() { vk.vkDestroyDevice(device, nullptr); }
+Context::Context(const lanecast::vulkan::ExistingDevice& existing, const DeviceRecord& device_record)
+    : record(device_record),
+      physical(enabled_part_of(existing)),
+      family(existing.queue_family),
+      device(existing.device),
+      queue(existing.queue),
+      queue_mutex(existing.queue_mutex),
+      is_adopted(true) {
+  vk = functions_of(device);
+}
+
+Context::~Context() {
+  if (!is_adopted) vk.vkDestroyDevice(device, nullptr);
+}
+
+VkBufferUsageFlags Context::buffer_usage() const {
+  return VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+         (record.target.buffer_addresses ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0);
+}
+
+VkDeviceAddress Context::address_of(VkBuffer buffer) const {
+  if (!record.target.buffer_addresses) return 0;
+  auto info = blank<VkBufferDeviceAddressInfo>(VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO);
+  info.buffer = buffer;
+  // An application may have enabled it as a part of Vulkan 1.2.
+  return (vk.vkGetBufferDeviceAddressKHR ? vk.vkGetBufferDeviceAddressKHR : vk.vkGetBufferDeviceAddress)(device, &info);
+}
 
 }  // namespace lanecast::runtime::vulkan

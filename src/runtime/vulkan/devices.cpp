@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "lanecast/vulkan.h"
 #include "runtime/backend.h"
 #include "runtime/select/ranking.h"
 #include "runtime/vulkan/context.h"
@@ -17,10 +18,25 @@ class VulkanAdapter final : public Adapter {
  public:
   explicit VulkanAdapter(VkPhysicalDevice device) : device_(device) {}
 
-  std::unique_ptr<Queue> open(const DeviceRecord& record) const override { return open_queue(device_, record); }
+  std::unique_ptr<Queue> open(const DeviceRecord& record) const override {
+    return open_queue(std::make_unique<Context>(device_, record));
+  }
 
  private:
   VkPhysicalDevice device_;
+};
+
+class AdoptedAdapter final : public Adapter {
+ public:
+  explicit AdoptedAdapter(const lanecast::vulkan::ExistingDevice& existing) : existing_(existing) {}
+
+  std::unique_ptr<Queue> open(const DeviceRecord& record) const override {
+    return open_queue(std::make_unique<Context>(existing_, record));
+  }
+  bool is_adopted() const override { return true; }
+
+ private:
+  lanecast::vulkan::ExistingDevice existing_;
 };
 
 DeviceType type_of(VkPhysicalDeviceType type) {
@@ -42,8 +58,7 @@ std::string driver_of(const PhysicalDevice& device) {
                      std::string_view(properties.driver.driverInfo));
 }
 
-DeviceRecord read_record(VkPhysicalDevice handle) {
-  const PhysicalDevice device(handle);
+DeviceRecord read_record(const PhysicalDevice& device) {
   const Properties& properties = device.properties;
   DeviceRecord record{.api = Api::Vulkan, .type = type_of(properties.core.deviceType)};
   record.name = properties.core.deviceName;
@@ -61,7 +76,7 @@ DeviceRecord read_record(VkPhysicalDevice handle) {
                                      .transfer = (family.queueFlags & VK_QUEUE_TRANSFER_BIT) != 0});
   }
   record.queue_family = choose_queue_family(record.queue_families);
-  record.adapter = std::make_shared<VulkanAdapter>(handle);
+  record.adapter = std::make_shared<VulkanAdapter>(device.handle);
 
   if (properties.core.apiVersion < VK_API_VERSION_1_1) {
     record.left_out = "it is older than Vulkan 1.1";
@@ -85,13 +100,25 @@ std::vector<VkPhysicalDevice> list_handles() {
 }
 
 }  // namespace
+
+DeviceRecord read_adopted_record(const lanecast::vulkan::ExistingDevice& existing) {
+  DeviceRecord record = read_record(enabled_part_of(existing));
+  const std::uint32_t family = existing.queue_family;
+  if (family >= record.queue_families.size() || !record.queue_families[family].compute) {
+    record.left_out = fmt::format("its queue family {} has no compute", family);
+  }
+  record.queue_family = static_cast<int>(family);
+  record.adapter = std::make_shared<AdoptedAdapter>(existing);
+  return record;
+}
+
 }  // namespace vulkan
 
 void list_vulkan_devices(Survey& survey) {
   try {
     for (VkPhysicalDevice handle : vulkan::list_handles()) {
       try {
-        survey.devices.push_back(vulkan::read_record(handle));
+        survey.devices.push_back(vulkan::read_record({vulkan::instance(), handle}));
       } catch (const DriverError& error) {
         survey.notes.push_back(fmt::format("Vulkan: a device: {}", error.what()));
       }

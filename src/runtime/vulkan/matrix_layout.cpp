@@ -141,12 +141,13 @@ ProbeData run_probe(Queue& queue, const KernelCode& code) {
   const std::unique_ptr<Memory> memory = queue.allocate(sizeof data);
   if (!memory) throw DriverError("there is no memory for the probe");
   const std::array<Memory*, 1> buffers = {memory.get()};
-  std::memcpy(queue.staging(0), &data, sizeof data);
-  queue.copy(Direction::ToDevice, 0, *memory, 0, sizeof data);
+  const std::unique_ptr<Memory> pinned = queue.pin(sizeof data);
+  std::memcpy(pinned->host, &data, sizeof data);
+  queue.copy({*pinned}, {*memory}, sizeof data, 1);
   queue.launch({program.get(), &code, buffers, {}, {0, 0, 0}, {1, 1, 1}});
-  queue.copy(Direction::ToHost, 0, *memory, 0, sizeof data);
-  queue.finish({});
-  std::memcpy(&data, queue.staging(0), sizeof data);
+  queue.copy({*memory}, {*pinned}, sizeof data, 1);
+  queue.finish();
+  std::memcpy(&data, pinned->host, sizeof data);
   return data;
 }
 

@@ -2,7 +2,7 @@
 
 // What Lanecast uses of extensions that are newer than Debian 12's Vulkan headers.
 
-#include <volk.h>
+#include <vulkan/vulkan_core.h>
 
 #ifndef VK_KHR_cooperative_matrix
 #define VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME "VK_KHR_cooperative_matrix"

@@ -50,10 +50,10 @@ void read_properties(PhysicalDevice& device) {
   vkGetPhysicalDeviceProperties2(device.handle, &head);
 }
 
-std::vector<VkCooperativeMatrixPropertiesKHR> read_matrices(VkPhysicalDevice device) {
+std::vector<VkCooperativeMatrixPropertiesKHR> read_matrices(VkInstance its_instance, VkPhysicalDevice device) {
   constexpr const char* kName = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR";
-  const auto list =
-      reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(vkGetInstanceProcAddr(instance(), kName));
+  const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+      vkGetInstanceProcAddr(its_instance, kName));
   if (!list) return {};
   return enumerate(
       kName, [&](auto... items) { return list(device, items...); },
@@ -62,7 +62,7 @@ std::vector<VkCooperativeMatrixPropertiesKHR> read_matrices(VkPhysicalDevice dev
 
 }  // namespace
 
-PhysicalDevice::PhysicalDevice(VkPhysicalDevice device) : handle(device) {
+PhysicalDevice::PhysicalDevice(VkInstance its_instance, VkPhysicalDevice device) : handle(device) {
   vkGetPhysicalDeviceProperties(device, &properties.core);
   vkGetPhysicalDeviceMemoryProperties(device, &properties.memory);
   families = enumerate<VkQueueFamilyProperties>("vkGetPhysicalDeviceQueueFamilyProperties", [&](auto... items) {
@@ -78,7 +78,7 @@ PhysicalDevice::PhysicalDevice(VkPhysicalDevice device) : handle(device) {
   read_properties(*this);
   link(features, extensions);
   vkGetPhysicalDeviceFeatures2(device, &features.core);
-  if (features.matrices.cooperativeMatrix) matrices = read_matrices(device);
+  if (features.matrices.cooperativeMatrix) matrices = read_matrices(its_instance, device);
 }
 
 void PhysicalDevice::link(Features& wanted, const Extensions& available) {

@@ -46,7 +46,7 @@ struct Properties {
 
 struct PhysicalDevice {
   /// Of a device older than Vulkan 1.1, reads only `Properties::core`, the memory and the queue families.
-  explicit PhysicalDevice(VkPhysicalDevice device);
+  PhysicalDevice(VkInstance its_instance, VkPhysicalDevice device);
 
   bool has(std::string_view extension) const { return extensions.contains(extension); }
   /// Links the structures of `wanted` whose extensions are among `available` into a chain that starts at `core`.

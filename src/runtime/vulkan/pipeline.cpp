@@ -58,7 +58,7 @@ std::string Pipeline::binary() const {
 }
 
 void Pipeline::make_layout(const KernelCode& code) {
-  const VolkDeviceTable& vk = context_.vk;
+  const DeviceFunctions& vk = context_.vk;
   const VkPhysicalDeviceLimits& limits = context_.physical.properties.core.limits;
   const ArgumentLayout& arguments = code.arguments;
   const std::size_t bound = arguments.by_address ? 0 : code.writes.size() + (arguments.spilled ? 1 : 0);

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "runtime/backend.h"
@@ -13,28 +15,20 @@
 namespace lanecast::runtime::vulkan {
 namespace {
 
-struct StagingSlot {
-  std::shared_ptr<const Block> block;
-  /// The last copy through it is in a batch before this one.
-  std::int64_t free_from = 0;
-};
-
-struct Position {
-  VkBuffer buffer;
-  VkDeviceSize offset;
-};
-
-Position position_in(const Memory& memory, std::int64_t offset) {
-  const auto& piece = static_cast<const VulkanMemory&>(memory);
-  return {piece.block->buffer.get(), static_cast<VkDeviceSize>(piece.offset + offset)};
-}
-
 class VulkanQueue final : public Queue {
  public:
-  VulkanQueue(VkPhysicalDevice handle, const DeviceRecord& record)
-      : context_(handle, record), vk_(context_.vk), allocator_(context_), commands_(context_), target_(record.target) {
-    target_.known_matrix_layout = target_.known_matrix_layout && has_known_matrix_layout(*this, record);
+  explicit VulkanQueue(std::unique_ptr<const Context> context)
+      : owned_context_(std::move(context)),
+        context_(*owned_context_),
+        vk_(context_.vk),
+        allocator_(context_),
+        commands_(context_, context_.queue),
+        target_(context_.record.target) {
+    target_.known_matrix_layout = target_.known_matrix_layout && has_known_matrix_layout(*this, context_.record);
   }
+
+  const Context& context() const { return context_; }
+  Commands& commands() { return commands_; }
 
   Target checked_target() override { return target_; }
   std::int64_t max_bound_bytes() const override {
@@ -43,27 +37,31 @@ class VulkanQueue final : public Queue {
 
   std::unique_ptr<Memory> allocate(std::int64_t bytes) override { return allocator_.allocate(bytes); }
   std::unique_ptr<Memory> borrow(std::span<std::byte> data) override { return allocator_.borrow(data); }
-  void map(Memory& /*memory*/) override { commands_.finish(); }
+  std::unique_ptr<Memory> pin(std::int64_t bytes) override {
+    return std::make_unique<VulkanMemory>(allocator_.pinned(bytes), 0, bytes);
+  }
+
+  std::unique_ptr<Memory> part(Memory& whole, std::int64_t offset, std::int64_t bytes) override {
+    // Even where generated code takes addresses, hand-written and bundled code may take descriptors.
+    const VkDeviceSize alignment = context_.physical.properties.core.limits.minStorageBufferOffsetAlignment;
+    if ((whole.start + offset) % std::max<VkDeviceSize>(alignment, 1) != 0) return nullptr;
+    return std::make_unique<VulkanMemory>(whole, offset, bytes);
+  }
+
+  void map(Memory& /*memory*/, Direction /*direction*/) override {}
   void unmap(Memory& /*memory*/) override {}
 
-  std::byte* staging(int slot) override {
-    commands_.wait_until(staging_.at(slot).free_from);
-    return staging_block(slot).host;
+  Stream* side_stream() override {
+    if (!side_ && context_.side_queue != VK_NULL_HANDLE) side_.emplace(context_, context_.side_queue);
+    return side_ ? &*side_ : nullptr;
   }
 
-  void copy(Direction direction, int slot, Memory& memory, std::int64_t offset, std::int64_t bytes) override {
-    const Position pinned = {staging_block(slot).buffer.get(), 0};
-    if (direction == Direction::ToDevice) {
-      record_copy(pinned, position_in(memory, offset), bytes);
-    } else {
-      record_copy(position_in(memory, offset), pinned, bytes);
-    }
-    staging_[slot].free_from = commands_.present_batch() + 1;
+  void copy(const Region& from, const Region& to, std::int64_t row_bytes, std::int64_t rows) override {
+    commands_.copy(from, to, row_bytes, rows);
   }
-
-  void duplicate(Memory& source, Memory& destination, std::int64_t bytes) override {
-    record_copy(position_in(source, 0), position_in(destination, 0), bytes);
-  }
+  Mark mark() override { return commands_.mark(); }
+  bool has_passed(Mark mark) override { return commands_.has_passed(mark); }
+  void wait_for(Mark mark) override { commands_.wait_for(mark); }
 
   std::unique_ptr<Program> build(const KernelCode& code, std::string_view binary) override {
     return std::make_unique<Pipeline>(context_, code, binary);
@@ -105,31 +103,26 @@ class VulkanQueue final : public Queue {
     return fault_words_.at(slot);
   }
 
+  void fetch_faults(int /*first*/, int /*end*/) override {}
+
+  FaultRecord fault(int slot) const override {
+    FaultRecord record;
+    std::memcpy(&record, fault_words_[slot].host, sizeof record);
+    return record;
+  }
+
+  void clear_faults(int end) override { std::memset(fault_words_[0].host, 0, end * kMaxOffsetAlignment); }
+
   void offer() override { commands_.offer(); }
   void submit() override { commands_.submit(); }
   std::int64_t submissions() const override { return commands_.present_batch(); }
 
-  void finish(std::span<FaultRecord> fault_words) override {
+  void finish() override {
     commands_.finish();
-    for (std::size_t i = 0; i < fault_words.size(); ++i) {
-      std::memcpy(&fault_words[i], fault_words_[i].host, sizeof(FaultRecord));
-      std::memset(fault_words_[i].host, 0, sizeof(FaultRecord));
-    }
+    if (side_) side_->finish();
   }
 
  private:
-  const Block& staging_block(int slot) {
-    std::shared_ptr<const Block>& block = staging_.at(slot).block;
-    if (!block) block = allocator_.pinned(kStagingBytes);
-    return *block;
-  }
-
-  void record_copy(Position source, Position destination, std::int64_t bytes) {
-    const VkBufferCopy region = {source.offset, destination.offset, static_cast<VkDeviceSize>(bytes)};
-    vk_.vkCmdCopyBuffer(commands_.next(VK_PIPELINE_STAGE_TRANSFER_BIT, 0), source.buffer, destination.buffer, 1,
-                        &region);
-  }
-
   /// Records all that comes before the dispatch itself.
   VkCommandBuffer bind(const Dispatch& dispatch) {
     const auto& pipeline = static_cast<const Pipeline&>(*dispatch.program);
@@ -154,9 +147,8 @@ class VulkanQueue final : public Queue {
   VkDescriptorSet describe(std::span<Memory* const> buffers, const Pipeline& pipeline) {
     std::vector<VkDescriptorBufferInfo> ranges;
     for (const Memory* buffer : buffers) {
-      const Position start = position_in(*buffer, 0);
-      ranges.push_back(
-          {start.buffer, start.offset, static_cast<VkDeviceSize>(std::min(buffer->capacity, max_bound_bytes()))});
+      ranges.push_back({buffer_of(*buffer), static_cast<VkDeviceSize>(buffer->start),
+                        static_cast<VkDeviceSize>(std::min(buffer->capacity, max_bound_bytes()))});
     }
     // One write runs on through consecutive bindings.
     auto write = blank<VkWriteDescriptorSet>(VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET);
@@ -174,20 +166,25 @@ class VulkanQueue final : public Queue {
     vk_.vkCmdDispatchBase(commands, first[0], first[1], first[2], groups[0], groups[1], groups[2]);
   }
 
-  Context context_;
-  const VolkDeviceTable& vk_;
+  std::unique_ptr<const Context> owned_context_;
+  const Context& context_;
+  const DeviceFunctions& vk_;
   Allocator allocator_;
-  std::array<StagingSlot, kStagingSlots> staging_;
   std::vector<VulkanMemory> fault_words_;
   Owned<VkQueryPool> timestamps_;
   Commands commands_;
+  std::optional<Commands> side_;
   Target target_;
 };
 
 }  // namespace
 
-std::unique_ptr<Queue> open_queue(VkPhysicalDevice handle, const DeviceRecord& record) {
-  return std::make_unique<VulkanQueue>(handle, record);
+std::unique_ptr<Queue> open_queue(std::unique_ptr<const Context> context) {
+  return std::make_unique<VulkanQueue>(std::move(context));
 }
+
+const Context& context_of(Queue& queue) { return static_cast<VulkanQueue&>(queue).context(); }
+
+Commands& commands_of(Queue& queue) { return static_cast<VulkanQueue&>(queue).commands(); }
 
 }  // namespace lanecast::runtime::vulkan

@@ -11,8 +11,10 @@ class SharedLibrary {
 
   /// Why it could not be opened, or empty.
   const std::string& failure() const { return failure_; }
-  /// Null if there is none. What the process already has comes first, as if it were linked to the library.
+  /// Null if there is none.
   void* find(const char* symbol) const;
+  /// What the process already has comes first, as if it were linked to the library.
+  void* find_as_linked(const char* symbol) const;
 
  private:
   void* handle_;

@@ -170,8 +170,9 @@ TEST_F(Queues, TheFirstComputeOnlyFamilyIsUsedAlone) {
       {{kTransfer, kUniversal, kCompute}, 2}, {{kUniversal}, 0}, {{kTransfer, kUniversal, kUniversal}, 1}};
   for (const auto& [families, family] : cases) {
     const FakeDevice& device = open(families);
-    EXPECT_THAT(device.requested_queues, ElementsAre(QueueRequest{family, 1, 1.0F, false}));
-    EXPECT_THAT(device.fetched_queues, ElementsAre(std::pair(family, 0)));
+    const int queues = std::min(families[family].queues, 2);
+    EXPECT_THAT(device.requested_queues, ElementsAre(QueueRequest{family, queues, 1.0F, false}));
+    EXPECT_THAT(device.fetched_queues, testing::AllOf(testing::SizeIs(queues), testing::Each(testing::Key(family))));
     EXPECT_THAT(device.pool_families, ElementsAre(family));
   }
 }
@@ -184,10 +185,10 @@ TEST_F(Queues, ADeviceWithoutComputeIsLeftOut) {
 
 TEST_F(Queues, PrioritiesReachTheDriver) {
   const ScopedVariable priority("LANECAST_VK_QUEUE_PRIORITY", "0.25");
-  EXPECT_THAT(open({kUniversal}, true).requested_queues, ElementsAre(QueueRequest{0, 1, 0.25F, false}));
+  EXPECT_THAT(open({kUniversal}, true).requested_queues, ElementsAre(QueueRequest{0, 2, 0.25F, false}));
   const ScopedVariable global("LANECAST_VK_GLOBAL_PRIORITY", "low");
-  EXPECT_THAT(open({kUniversal}, true).requested_queues, ElementsAre(QueueRequest{0, 1, 0.25F, true}));
-  EXPECT_THAT(open({kUniversal}, false).requested_queues, ElementsAre(QueueRequest{0, 1, 0.25F, false}));
+  EXPECT_THAT(open({kUniversal}, true).requested_queues, ElementsAre(QueueRequest{0, 2, 0.25F, true}));
+  EXPECT_THAT(open({kUniversal}, false).requested_queues, ElementsAre(QueueRequest{0, 2, 0.25F, false}));
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr("LANECAST_VK_GLOBAL_PRIORITY has no effect")));
 }
 

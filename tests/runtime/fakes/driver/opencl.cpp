@@ -214,6 +214,9 @@ cl_icd_dispatch make_table() {
   table.clFlush = [](cl_command_queue queue) { return status_of(queue, "clFlush"); };
   table.clFinish = [](cl_command_queue queue) { return status_of(queue, "clFinish"); };
   table.clWaitForEvents = [](auto, const cl_event* events) { return status_of(events[0], "clWaitForEvents"); };
+  table.clEnqueueMarkerWithWaitList = [](auto queue, auto, auto, auto event) {
+    return enqueue(queue, "clEnqueueMarkerWithWaitList", event);
+  };
   table.clReleaseContext = release;
   table.clReleaseCommandQueue = release;
   table.clReleaseMemObject = release;

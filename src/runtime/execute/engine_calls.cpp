@@ -1,0 +1,172 @@
+// The engine's calls.
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include "runtime/execute/engine.h"
+
+namespace lanecast::runtime {
+namespace {
+
+bool is_updated(std::size_t output, const Call& call) {
+  const auto overlaps = [&](const Argument& input) {
+    return input.buffer && input.buffer->overlaps(*call.outputs[output]);
+  };
+  return (!call.updated.empty() && call.updated[output]) ||
+         std::any_of(call.inputs.begin(), call.inputs.end(), overlaps);
+}
+
+bool is_redundant(const Launch& launch, const Signature& signature, const Call& call) {
+  if (!launch.initialises_output) return false;
+  const std::optional<int> input = signature.outputs[*launch.initialises_output].in_place_of;
+  return input && call.inputs[*input].buffer->has_same_bytes(*call.outputs[*launch.initialises_output]);
+}
+
+}  // namespace
+
+void Engine::run(const std::shared_ptr<const Executable>& executable, const ResolvedPlan& plan, const Call& call,
+                 std::vector<LaunchTime>* times) {
+  const Signature& signature = executable->plan.signature;
+  const auto lock = enter();
+  Bindings bindings{plan, call};
+  const auto end_call = [&](const std::shared_ptr<Outcome>& of_results, const std::shared_ptr<Outcome>& of_updates) {
+    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+      const bool updates = is_updated(i, call) || !call.outputs[i]->is_whole();
+      note_write(call.outputs[i]->allocation(), updates ? of_updates : of_results, updates);
+    }
+    // The pool gives the newest first, so the next such call gets the same arenas.
+    for (; !bindings.arenas.empty(); bindings.arenas.pop_back()) pool_.give(std::move(bindings.arenas.back()));
+  };
+  try {
+    guarded("run", signature.name, [&] {
+      const std::shared_ptr<Outcome> outcome = begin_call(executable, bindings);
+      for (const ResolvedLaunch& step : plan.launches) {
+        if (!is_redundant(*step.launch, signature, call)) launch(step, bindings, times);
+      }
+      queue_->offer();
+      end_call(outcome, outcome);
+    });
+  } catch (const Error& error) {
+    // This throw is the report, so what the call only updates stays readable.
+    end_call(Outcomes::failed(error), nullptr);
+    throw;
+  } catch (const std::bad_alloc&) {
+    // The arenas are about to be freed, and the launches so far may be using them.
+    try_finish();
+    throw;
+  }
+
+  // Exit must not pull the driver's compiler from under its threads, so let it start up, after which `finish` gets
+  // ahead of it. An application's queue may be waiting for what its thread does next.
+  for (const ResolvedLaunch& step : plan.launches) {
+    driver_is_compiling_ |= std::exchange(step.program->compiles_at_launch, false);
+  }
+  if (driver_is_compiling_ && !record_.adapter->is_adopted()) finish();
+}
+
+/// Code with no estimate may be long, but a stream of short calls must not pay for a mark each.
+double Engine::estimate_seconds(const Executable& executable, const ResolvedPlan& plan) {
+  constexpr int kRepeatsBetweenMarks = 64;
+  const bool repeats = std::exchange(last_executable_, &executable) == &executable;
+  if (plan.seconds > 0 || plan.launches.empty()) return plan.seconds;
+  return timeline_.long_seconds() / (repeats ? kRepeatsBetweenMarks : 1);
+}
+
+std::shared_ptr<Outcome> Engine::begin_call(const std::shared_ptr<const Executable>& executable, Bindings& bindings) {
+  if (outcomes_.fault_words_in_use() == kFaultWords) finish();
+  for (const Argument& input : bindings.call.inputs) {
+    if (input.buffer) refresh(input.buffer->allocation());
+  }
+  for (const Buffer* output : bindings.call.outputs) refresh(output->allocation());
+  const std::string& name = executable->plan.signature.name;
+  for (const std::int64_t bytes : bindings.plan.arena_bytes) bindings.arenas.push_back(obtain(bytes, name));
+  if (bindings.plan.spill_bytes > 0) bindings.arenas.push_back(obtain(bindings.plan.spill_bytes, name));
+  // Whatever may finish the queue comes before the outcome exists, since that would settle it.
+  const Tick tick = begin_command(estimate_seconds(*executable, bindings.plan));
+  if (bindings.plan.can_fault) bindings.fault_word = &queue_->fault_word(outcomes_.fault_words_in_use());
+
+  if (unfinished_kernels_.size() <= kMaxKernelsNamed &&
+      std::find(unfinished_kernels_.begin(), unfinished_kernels_.end(), name) == unfinished_kernels_.end()) {
+    unfinished_kernels_.push_back(name);
+  }
+  std::vector<std::shared_ptr<Outcome>> causes;
+  for (const Argument& input : bindings.call.inputs) {
+    if (!input.buffer) continue;
+    input.buffer->allocation().memory->last_use = tick;
+    input.buffer->allocation().provenance.add_doubts_to(causes);
+  }
+  return outcomes_.add(std::move(causes), bindings.plan.can_fault ? executable : nullptr);
+}
+
+Memory* Engine::memory_of(const BufferRef& buffer, const Bindings& bindings) const {
+  switch (buffer.kind) {
+    case BufferRef::Kind::Input: return bindings.call.inputs[buffer.index].buffer->for_launch(false);
+    case BufferRef::Kind::Output: return bindings.call.outputs[buffer.index]->for_launch(true);
+    case BufferRef::Kind::Scratch:
+      if (const Buffer* table = bindings.plan.tables[buffer.index]) return table->for_launch(false);
+      return bindings.arenas[bindings.plan.arena_of_scratch[buffer.index]].get();
+    default: return bindings.fault_word;
+  }
+}
+
+void Engine::launch(const ResolvedLaunch& launch, const Bindings& bindings, std::vector<LaunchTime>* times) {
+  const ArgumentLayout& layout = launch.code->arguments;
+  block_ = launch.block;
+  bound_.clear();
+  for (const BufferRef& buffer : launch.launch->buffers) {
+    Memory* memory = memory_of(buffer, bindings);
+    if (layout.by_address) {
+      std::memcpy(block_.data() + bound_.size() * sizeof memory->address, &memory->address, sizeof memory->address);
+    }
+    memory->last_use = timeline_.now();
+    bound_.push_back(memory);
+  }
+  for (std::size_t i = 0; i < launch.launch->constants.size(); ++i) {
+    const std::optional<int> input = launch.launch->constants[i].input;
+    if (input) place_constant(block_, layout, i, bindings.call.inputs[*input].bits);
+  }
+  if (layout.spilled) {
+    bound_.push_back(bindings.arenas.back().get());
+    bound_.back()->last_use = timeline_.now();
+    transfers_.upload(block_, *bound_.back(), 0);
+  }
+
+  const double seconds = dispatch_in_slices(launch, times != nullptr);
+  if (times) {
+    const std::string& name = launch.launch->name;
+    auto time = std::find_if(times->begin(), times->end(), [&](const auto& t) { return t.launch == launch.launch; });
+    if (time == times->end()) {
+      time = times->insert(time, {.name = name.empty() ? launch.code->entry : name, .launch = launch.launch});
+    }
+    time->seconds += seconds;
+    time->operations += launch.operations;
+    time->bytes += launch.bytes;
+  }
+  ++unfinished_commands_;
+}
+
+double Engine::dispatch_in_slices(const ResolvedLaunch& launch, bool timed) {
+  Dispatch dispatch{launch.program, launch.code, bound_, block_, {}, {}, launch.seconds};
+  Grid& first = dispatch.first_group;
+  double seconds = 0;
+  for (first[2] = 0; first[2] < launch.groups[2]; first[2] += launch.slice[2]) {
+    for (first[1] = 0; first[1] < launch.groups[1]; first[1] += launch.slice[1]) {
+      for (first[0] = 0; first[0] < launch.groups[0]; first[0] += launch.slice[0]) {
+        for (int axis = 0; axis < 3; ++axis) {
+          dispatch.groups[axis] = std::min(launch.slice[axis], launch.groups[axis] - first[axis]);
+        }
+        if (timed) {
+          seconds += queue_->time(dispatch);
+        } else {
+          queue_->launch(dispatch);
+        }
+        if (launch.slice != launch.groups) queue_->submit();
+      }
+    }
+  }
+  return seconds;
+}
+
+}  // namespace lanecast::runtime
