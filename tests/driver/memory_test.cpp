@@ -139,6 +139,47 @@ TEST_P(Elements, ThatAreViewsAreArgumentsAtAnyPlace) {
   }
 }
 
+TEST_P(Elements, OfViewsAreNotCopied) {
+  const char* source = R"(kernel k<T>(x: T[M, N, 2], w: T[N]) -> (y: T[M, N], total: T) {
+    y[i, j] = T(x[i, j, 0] + x[i, j, 1] * w[j])
+    total = T(sum[i, j](y[i, j]))
+  })";
+  for (const ScalarType type : {ScalarType::U8, ScalarType::F32}) {
+    const Kernel mix = kernel(
+        source, {.dynamic = type == ScalarType::U8 ? std::vector<std::string>{"N"} : std::vector<std::string>()});
+    std::vector<int> numbers(9000);
+    for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = static_cast<int>(i % 3);
+    std::vector<std::byte> bytes(numbers.size() * size_of(type));
+    convert(view(numbers, {9000}), type, bytes.data());
+    const Tensor all(device, {type, {9000}, bytes.data()});
+    const Tensor x = all.slice(5001, 5043).reshape({3, 7, 2}).slice(1, 6, 1);
+    const Tensor y = all.slice(5043, 5070).reshape({3, 9}).slice(2, 7, 1);
+    const Tensor total = Tensor::empty(device, type, {3})[1];
+    EXPECT_THAT(copies_in(mix.profile({x, all.slice(1, 6)}, {y, total})), ElementsAre());
+
+    int sum = 0;
+    for (int i = 0; i < 3; ++i) {
+      for (int j = 0; j < 5; ++j) {
+        const int at = 5003 + 14 * i + 2 * j;
+        sum += numbers[5045 + 9 * i + j] = numbers[at] + numbers[at + 1] * numbers[1 + j];
+      }
+    }
+    const std::vector<double> got = all.to_vector<double>();
+    EXPECT_EQ(std::vector<int>(got.begin(), got.end()), numbers);
+    EXPECT_THAT(total.to_vector<double>(), ElementsAre(sum));
+  }
+}
+
+TEST_P(Elements, ServeAsScalars) {
+  const Kernel head = kernel("kernel k(x: f32[N], count: i32, by: f32) -> (y: f32) { y = by * sum[i < count](x[i]) }");
+  const Tensor counts(device, view(std::vector<std::int64_t>{0, 3, std::int64_t{1} << 32}, {3}));
+  const Tensor x = counting({5});
+  EXPECT_THAT(head(x, counts[1], x[2]).to_vector<float>(), ElementsAre(6));
+  EXPECT_THAT([&] { head(x, counts[2], x[2]).to_vector<float>(); }, Fails(ErrorKind::Data, "count"));
+  head.run({x, counts[1], x[4]}, {x[4]});
+  EXPECT_THAT(x.to_vector<float>(), ElementsAre(0, 1, 2, 3, 12));
+}
+
 TEST_P(Elements, StartAsZerosOnRequest) {
   counting({700'001});
   EXPECT_EQ(Tensor::zeros(device, ScalarType::F32, {700'001}).to_vector<float>(), Floats(700'001));
@@ -165,7 +206,7 @@ TEST_P(Elements, TransferWithEvents) {
   }
 }
 
-TEST(Reading, DoesNotWaitForLaterWork) {
+TEST(Reading, DoesNotWaitForLaterWorkNorDoesAScalarOnTheDevice) {
   for (const char* api : {"opencl", "vulkan"}) {
     const Device device(api);
     const Kernel axpy = compile(kAxpy);
@@ -173,12 +214,14 @@ TEST(Reading, DoesNotWaitForLaterWork) {
     const Tensor x = upload(device, {1, 2});
     const Tensor many = Tensor::zeros(device, ScalarType::F32, {device.info().type == "cpu" ? 1 << 15 : 1 << 25});
     axpy(x, x).to_vector<float>();
+    axpy(x, x, many[1]).to_vector<float>();
     slow(many).device().wait();
 
     const Tensor early = axpy(x, x);
     const Tensor late = slow(many);
     const Event end = device.record();
     EXPECT_THAT(early.to_vector<float>(), ElementsAre(3, 6));
+    const Tensor next = axpy(x, x, late[1]);
     EXPECT_FALSE(end.ready()) << api;
     end.wait();
   }

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "driver/calls/placement.h"
 #include "lanecast/kernel.h"
 #include "runtime/execute/loaded_executable.h"
 #include "support/declaration.h"
@@ -48,6 +49,9 @@ class Definition {
   /// `device` is null only where text is compiled for a named target.
   virtual Bindings fixed_bindings(Bindings call, const Options& options, const Device* device) const;
   virtual Specialisation specialise(const Bindings& fixed, const Device& device, const Options& options) const = 0;
+  /// Whether `with_placements` can make code for views and for scalars on the device.
+  virtual bool takes_placements() const { return false; }
+  virtual std::shared_ptr<const Definition> with_placements(const Placements& /*placements*/) const { return {}; }
   /// The default of a scalar input that depends on dynamic sizes, if it can be worked out.
   virtual std::optional<std::uint64_t> default_for(const Bindings& /*call*/, std::size_t /*input*/) const { return {}; }
 

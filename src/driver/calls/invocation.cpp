@@ -5,6 +5,7 @@
 #include "driver/calls/binding.h"
 #include "support/fail.h"
 #include "support/platform/deep_stack.h"
+#include "support/scalar.h"
 #include "support/stopwatch.h"
 
 namespace lanecast::detail {
@@ -14,6 +15,13 @@ namespace {
 bool kernels_can_take(const Tensor& tensor, bool written) {
   const Storage& storage = storage_of(tensor);
   return storage.buffer ? storage.buffer->for_launch(written) != nullptr : tensor.is_dense();
+}
+
+/// A device that binds few buffers works on copies of them, and writes back all that lies around a placed output.
+bool lies_among_others(const Tensor& output, Tensors outputs) {
+  const Storage around = storage_of(output).view(storage_of(output).buffer->with_surroundings()->bound());
+  return std::any_of(outputs.begin(), outputs.end(),
+                     [&](const Tensor& other) { return &other != &output && around.overlaps(storage_of(other)); });
 }
 
 }  // namespace
@@ -27,25 +35,38 @@ void require_inputs(const Declaration& kernel, Arguments inputs) {
   }
 }
 
-Invocation::Invocation(const BoundCall& call, Arguments inputs, Tensors outputs)
-    : call_(call), signature_(call.code->signature) {
+Invocation::Invocation(const BoundCall& call, Arguments inputs, Tensors outputs, KernelState* kernel)
+    : call_(call),
+      signature_(call.code->signature),
+      can_place_(kernel != nullptr && call.code->loaded && kernel->definition()->takes_placements()),
+      code_(call.code.get()) {
   check_outputs(outputs);
-  inputs_.resize(signature_.inputs.size());
-  input_tensors_.resize(signature_.inputs.size());
-  for (std::size_t i = 0; i < signature_.inputs.size(); ++i) {
+  sizes_.assign(call.sizes.begin(), call.sizes.end());
+  const auto count = static_cast<int>(signature_.inputs.size());
+  inputs_.resize(count);
+  input_tensors_.resize(count);
+  for (int i = 0; i < count; ++i) {
     const Parameter& parameter = signature_.inputs[i];
     if (parameter.kind == ParameterKind::Size) continue;
     if (!is_given(inputs, i)) {
       inputs_[i].bits = call.defaults[i];
-    } else if (parameter.kind == ParameterKind::Scalar) {
+    } else if (parameter.kind == ParameterKind::Scalar && !reads_on_device(inputs[i], parameter.type)) {
       inputs_[i].bits = scalar_bits(inputs[i], parameter.name, parameter.type);
     } else {
       input_tensors_[i] = &tensor_of(inputs[i]);
     }
   }
-  for (const Tensor& output : outputs) add_output(output);
-  for (int i = 0; i < std::ssize(input_tensors_); ++i) {
+  for (int i = 0; i < std::ssize(outputs); ++i) add_output(i, outputs);
+  for (int i = 0; i < count; ++i) {
     if (input_tensors_[i] != nullptr) add_input(i);
+  }
+  if (!placements_.empty()) {
+    placed_code_ = kernel->placed_code(call, placements_);
+    code_ = placed_code_.get();
+  }
+  // Only the code that runs can say which of its outputs may be inputs.
+  for (int i = 0; i < count; ++i) {
+    if (input_tensors_[i] != nullptr && must_copy(i)) copy_input(i);
   }
 }
 
@@ -73,39 +94,89 @@ const Tensor& Invocation::tensor_of(const Argument& argument) {
   return temporaries_.emplace_back(borrow_or_copy(call_.device, std::get<HostArray>(argument.value)));
 }
 
-void Invocation::add_output(const Tensor& output) {
-  const Storage& storage = storage_of(output);
-  const bool updated = std::any_of(input_tensors_.begin(), input_tensors_.end(), [&](const Tensor* input) {
+/// Reading a scalar on the host would wait for it. The device makes the conversions that it can check.
+bool Invocation::reads_on_device(const Argument& scalar, ScalarType declared) const {
+  const auto* tensor = std::get_if<Tensor>(&scalar.value);
+  if (!can_place_ || tensor == nullptr || !tensor->shape().empty()) return false;
+  const ScalarType type = tensor->type();
+  return type == declared || (is_integer(type) && type != ScalarType::U64 && is_integer(declared)) ||
+         (is_float(type) && is_float(declared) && size_of(type) < size_of(declared));
+}
+
+void Invocation::add_output(int output, Tensors outputs) {
+  const Tensor* tensor = &outputs[output];
+  const Storage& storage = storage_of(*tensor);
+  bool updated = std::any_of(input_tensors_.begin(), input_tensors_.end(), [&](const Tensor* input) {
     return input != nullptr && storage_of(*input).overlaps(storage);
   });
-  const Tensor* taken = &output;
+  runtime::Buffer* buffer = storage.buffer.get();
   // An interpreter stops at a fault or an interrupt, which must not leave an update half done.
-  if (!kernels_can_take(output, true) || (updated && !storage.buffer)) {
-    const Parameter& parameter = signature_.outputs[outputs_.size()];
-    taken = &stand_in_for(output, parameter, !call_.code->writes_every_element);
-    copies_after_.push_back({parameter, *taken, output});
+  if (!kernels_can_take(*tensor, true) || (updated && buffer == nullptr)) {
+    buffer = can_place_ && !updated && !lies_among_others(*tensor, outputs) ? place(*tensor, true, output) : nullptr;
+    if (buffer != nullptr) {
+      inputs_.push_back({buffer});
+    } else {
+      const Parameter& parameter = signature_.outputs[output];
+      tensor = &stand_in_for(*tensor, parameter, !call_.code->writes_every_element);
+      copies_after_.push_back({parameter, *tensor, outputs[output]});
+      buffer = storage_of(*tensor).buffer.get();
+      updated = false;
+    }
   }
-  output_tensors_.push_back(taken);
-  outputs_.push_back(storage_of(*taken).buffer.get());
-  updated_.push_back(updated && taken == &output ? 1 : 0);
+  output_tensors_.push_back(tensor);
+  outputs_.push_back(buffer);
+  updated_.push_back(updated ? 1 : 0);
 }
 
 void Invocation::add_input(int input) {
-  const Tensor*& tensor = input_tensors_[input];
-  if (must_copy(input)) tensor = &stand_in_for(*tensor, signature_.inputs[input], true);
-  inputs_[input].buffer = storage_of(*tensor).buffer.get();
+  const Tensor& tensor = *input_tensors_[input];
+  const bool is_scalar = signature_.inputs[input].kind == ParameterKind::Scalar;
+  runtime::Buffer*& buffer = inputs_[input].buffer;
+  buffer = storage_of(tensor).buffer.get();
+  if (!is_scalar && kernels_can_take(tensor, false)) return;
+  // Once it is placed, a copy could no longer stand in for it.
+  buffer = can_place_ && !overlaps_output(buffer) ? place(tensor, false, input) : nullptr;
+  if (buffer != nullptr) return;
+  copy_input(input);
+  if (is_scalar) buffer = place(*input_tensors_[input], false, input);
+}
+
+void Invocation::copy_input(int input) {
+  input_tensors_[input] = &stand_in_for(*input_tensors_[input], signature_.inputs[input], true);
+  inputs_[input].buffer = storage_of(*input_tensors_[input]).buffer.get();
+}
+
+bool Invocation::overlaps_output(const runtime::Buffer* buffer) const {
+  return std::any_of(outputs_.begin(), outputs_.end(), [&](const auto* output) { return buffer->overlaps(*output); });
 }
 
 bool Invocation::must_copy(int input) const {
-  if (!kernels_can_take(*input_tensors_[input], false)) return true;
-  const runtime::Buffer* buffer = storage_of(*input_tensors_[input]).buffer.get();
+  const runtime::Buffer* buffer = inputs_[input].buffer;
   for (int output = 0; output < std::ssize(outputs_); ++output) {
     if (updated_[output] == 0 || !buffer->overlaps(*outputs_[output])) continue;
-    if (!buffer->has_same_bytes(*outputs_[output]) || !call_.code->loaded->may_alias(call_.sizes, {output, input})) {
-      return true;
-    }
+    if (!buffer->has_same_bytes(*outputs_[output]) || !code_->loaded->may_alias(sizes_, {output, input})) return true;
   }
   return false;
+}
+
+runtime::Buffer* Invocation::place(const Tensor& tensor, bool is_output, int parameter) {
+  const std::shared_ptr<runtime::Buffer> buffer = storage_of(tensor).buffer->with_surroundings();
+  const runtime::Extent& extent = buffer->extent();
+  const auto element = static_cast<std::int64_t>(size_of(tensor.type()));
+  if ((extent.offset | extent.pitch) % element != 0 || buffer->for_launch(is_output) == nullptr) return nullptr;
+
+  const std::int64_t start = extent.offset - buffer->bound().offset;
+  Placement placement{is_output, parameter, tensor.type(), static_cast<int>(start % kBufferAlignment / element)};
+  sizes_.push_back(start / kBufferAlignment);
+  const std::vector<SizeExpr>& shape = (is_output ? signature_.outputs : signature_.inputs)[parameter].shape;
+  if (!extent.is_dense() && product(std::span(shape).subspan(1)).constant()) {
+    placement.pitch = extent.pitch / element;
+  } else if (!extent.is_dense()) {
+    placement.pitch = Placement::kDynamicPitch;
+    sizes_.push_back(extent.pitch / element);
+  }
+  placements_.push_back(placement);
+  return placed_buffers_.emplace_back(buffer).get();
 }
 
 const Tensor& Invocation::stand_in_for(const Tensor& tensor, const Parameter& parameter, bool filled) {
@@ -133,7 +204,7 @@ HostCall Invocation::host_call() const {
 
 void Invocation::run() {
   if (call_.code->loaded) {
-    call_.code->loaded->run(device_call());
+    code_->loaded->run(device_call());
   } else {
     run_interruptibly([this] { call_.code->interpret(host_call()); });
   }
@@ -158,7 +229,7 @@ std::vector<LaunchTime> Invocation::profile() {
     }
   };
   time_copies(copies_before_, "of");
-  for (const runtime::LaunchTime& time : call_.code->loaded->profile(device_call())) {
+  for (const runtime::LaunchTime& time : code_->loaded->profile(device_call())) {
     times.push_back({time.name, time.seconds, time.operations, time.bytes});
   }
   time_copies(copies_after_, "to");

@@ -17,10 +17,12 @@ namespace lanecast::detail {
 void require_inputs(const Declaration& kernel, Arguments inputs);
 
 /// A call with its arguments checked and on the device, ready to run. A tensor that its kernels cannot take as it
-/// lies gets a copy as a stand-in. The usual call needs no heap memory. Its constructor's arguments must outlive it.
+/// lies gets code that can or, failing that, a copy as a stand-in. The usual call needs no heap memory. Its
+/// constructor's arguments must outlive it.
 class Invocation {
  public:
-  Invocation(const BoundCall& call, Arguments inputs, Tensors outputs);
+  /// Without `kernel`, the call's own code must do.
+  Invocation(const BoundCall& call, Arguments inputs, Tensors outputs, KernelState* kernel = nullptr);
 
   void run();
   std::vector<LaunchTime> profile();
@@ -37,20 +39,31 @@ class Invocation {
 
   void check_outputs(Tensors outputs) const;
   const Tensor& tensor_of(const Argument& argument);
-  void add_output(const Tensor& output);
+  bool reads_on_device(const Argument& scalar, ScalarType declared) const;
+  void add_output(int output, Tensors outputs);
   void add_input(int input);
+  void copy_input(int input);
+  bool overlaps_output(const runtime::Buffer* buffer) const;
   bool must_copy(int input) const;
+  /// The buffer to pass if the tensor can be placed, and otherwise null.
+  runtime::Buffer* place(const Tensor& tensor, bool is_output, int parameter);
   const Tensor& stand_in_for(const Tensor& tensor, const Parameter& parameter, bool filled);
-  runtime::Call device_call() const { return {call_.sizes, inputs_, outputs_, updated_}; }
+  runtime::Call device_call() const { return {sizes_, inputs_, outputs_, updated_}; }
 
   const BoundCall& call_;
   const Signature& signature_;
+  bool can_place_;
+  Placements placements_;
+  std::vector<std::shared_ptr<runtime::Buffer>> placed_buffers_;
+  std::shared_ptr<const Specialisation> placed_code_;
+  const Specialisation* code_;
   std::list<Tensor> temporaries_;
   std::vector<Copy> copies_before_;
   std::vector<Copy> copies_after_;
 
   std::array<std::byte, 512> stack_;
   std::pmr::monotonic_buffer_resource memory_{stack_.data(), stack_.size()};
+  std::pmr::vector<std::int64_t> sizes_{&memory_};
   std::pmr::vector<runtime::Argument> inputs_{&memory_};
   std::pmr::vector<runtime::Buffer*> outputs_{&memory_};
   std::pmr::vector<std::uint8_t> updated_{&memory_};

@@ -45,12 +45,12 @@ std::vector<Tensor> Kernel::call(Arguments inputs) const {
   for (const HostArray& layout : bound->outputs) {
     outputs.push_back(Tensor::empty(bound->device, layout.type, layout.shape));
   }
-  Invocation(*bound, inputs, outputs).run();
+  Invocation(*bound, inputs, outputs, state_.get()).run();
   return outputs;
 }
 
 void Kernel::run(Arguments inputs, Tensors outputs) const {
-  Invocation(*bind_whole_call(*state_, inputs, outputs), inputs, outputs).run();
+  Invocation(*bind_whole_call(*state_, inputs, outputs), inputs, outputs, state_.get()).run();
 }
 
 CallShapes Kernel::shapes(Arguments inputs) const {
@@ -67,7 +67,7 @@ Preparation Kernel::prepare(Arguments inputs) const {
 }
 
 std::vector<LaunchTime> Kernel::profile(Arguments inputs, Tensors outputs) const {
-  return Invocation(*bind_whole_call(*state_, inputs, outputs), inputs, outputs).profile();
+  return Invocation(*bind_whole_call(*state_, inputs, outputs), inputs, outputs, state_.get()).profile();
 }
 
 double Kernel::time(Arguments inputs, Tensors outputs) const {

@@ -152,10 +152,21 @@ KernelState::RecentCall KernelState::bind_afresh(const Device& device, Arguments
           std::move(slot)};
 }
 
-std::shared_ptr<KernelState::Slot> KernelState::slot_for(const Device& device, const Bindings& fixed) {
+std::shared_ptr<const Specialisation> KernelState::placed_code(const BoundCall& call, const Placements& placements) {
+  const std::shared_ptr<Slot> slot = slot_for(call.device, call.fixed, placements);
+  const std::lock_guard lock(slot->mutex);
+  if (!slot->code) {
+    slot->code = std::make_shared<const Specialisation>(
+        definition_->with_placements(placements)->specialise(call.fixed, call.device, options_));
+  }
+  return slot->code;
+}
+
+std::shared_ptr<KernelState::Slot> KernelState::slot_for(const Device& device, const Bindings& fixed,
+                                                         const Placements& placements) {
   std::shared_ptr<Slot> removed;  // Outlives the lock, since unloading code may wait for its device.
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<Slot>& slot = slots_[{opened(device).get(), fixed.types, fixed.sizes}];
+  std::shared_ptr<Slot>& slot = slots_[{opened(device).get(), fixed.types, fixed.sizes, placements}];
   if (!slot) slot = std::make_shared<Slot>();
   slot->last_use = ++clock_;
   if (slots_.size() > kMostSpecialisations) {

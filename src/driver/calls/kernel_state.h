@@ -42,6 +42,9 @@ class KernelState {
   /// Specialises the kernel if need be. Threads that need the same specialisation wait for one of them to make it.
   std::shared_ptr<const BoundCall> bind(Arguments inputs, Tensors outputs = {});
 
+  /// The call's code, for arguments that lie so.
+  std::shared_ptr<const Specialisation> placed_code(const BoundCall& call, const Placements& placements);
+
   /// Later calls specialise afresh.
   void forget_specialisations();
 
@@ -55,14 +58,14 @@ class KernelState {
     std::shared_ptr<const BoundCall> call;
     std::shared_ptr<Slot> slot;
   };
-  using SlotKey = std::tuple<const runtime::Device*, decltype(Bindings::types), decltype(Bindings::sizes)>;
+  using SlotKey = std::tuple<const runtime::Device*, decltype(Bindings::types), decltype(Bindings::sizes), Placements>;
 
   struct KeyHash : std::hash<std::string_view> {
     using is_transparent = void;
   };
 
   RecentCall bind_afresh(const Device& device, Arguments inputs);
-  std::shared_ptr<Slot> slot_for(const Device& device, const Bindings& fixed);
+  std::shared_ptr<Slot> slot_for(const Device& device, const Bindings& fixed, const Placements& placements = {});
   /// These need `mutex_`.
   std::shared_ptr<Slot> remove_stalest_slot();
   std::string advice_on_sizes() const;

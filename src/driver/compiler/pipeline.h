@@ -42,6 +42,9 @@ class Compilable : public detail::Definition {
   virtual std::shared_ptr<const Instance> instantiate(const Bindings& fixed) const = 0;
   detail::Specialisation specialise(const Bindings& fixed, const Device& device, const Options& options) const final;
 
+ protected:
+  const std::string& source_digest() const { return source_digest_; }
+
  private:
   std::string source_digest_;
 };

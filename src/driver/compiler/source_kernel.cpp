@@ -3,6 +3,7 @@
 #include "driver/calls/binding.h"
 #include "driver/calls/handles.h"
 #include "driver/compiler/pipeline.h"
+#include "driver/compiler/placed_arguments.h"
 #include "frontend/frontend.h"
 #include "reference/reference.h"
 #include "runtime/store/archive.h"
@@ -73,8 +74,12 @@ class SourceInstance final : public driver::Instance {
 
 class SourceKernel final : public driver::Compilable {
  public:
-  SourceKernel(const frontend::ParsedFile& file, int index, std::string source_digest)
-      : Compilable((*file.kernels)[index], std::move(source_digest)), file_(file), index_(index) {}
+  SourceKernel(const frontend::ParsedFile& file, int index, std::string source_digest,
+               detail::Placements placements = {})
+      : Compilable((*file.kernels)[index], std::move(source_digest)),
+        file_(file),
+        index_(index),
+        placements_(std::move(placements)) {}
 
   const frontend::ParsedFile& file() const { return file_; }
 
@@ -90,12 +95,23 @@ class SourceKernel final : public driver::Compilable {
   }
 
   std::shared_ptr<const driver::Instance> instantiate(const Bindings& fixed) const override {
-    return std::make_shared<const SourceInstance>(frontend::elaborate(file_, index_, fixed));
+    return std::make_shared<const SourceInstance>(
+        driver::place_arguments(frontend::elaborate(file_, index_, fixed), placements_));
+  }
+
+  bool takes_placements() const override { return true; }
+
+  std::shared_ptr<const detail::Definition> with_placements(const detail::Placements& placements) const override {
+    runtime::Archive archive;
+    for (detail::Placement each : placements) archive(each.is_output, each.parameter, each.type, each.lead, each.pitch);
+    return std::make_shared<const SourceKernel>(file_, index_, runtime::digest({source_digest(), archive.written()}),
+                                                placements);
   }
 
  private:
   frontend::ParsedFile file_;
   int index_;
+  detail::Placements placements_;
 };
 
 }  // namespace

@@ -41,8 +41,8 @@ Allocation::~Allocation() {
   }
 }
 
-Buffer::Buffer(std::shared_ptr<Allocation> allocation, const Extent& extent)
-    : allocation_(std::move(allocation)), extent_(extent) {}
+Buffer::Buffer(std::shared_ptr<Allocation> allocation, const Extent& extent, const Extent& bound)
+    : allocation_(std::move(allocation)), extent_(extent), bound_(bound) {}
 
 Buffer::~Buffer() {
   if (part_ && drivers_are_gone()) abandon(std::move(part_));
@@ -52,6 +52,13 @@ const std::shared_ptr<Device>& Buffer::device() const { return allocation_->devi
 
 std::shared_ptr<Buffer> Buffer::view(const Extent& extent) const {
   return std::make_shared<Buffer>(allocation_, extent);
+}
+
+std::shared_ptr<Buffer> Buffer::with_surroundings() const {
+  constexpr std::int64_t kWidestAlignment = 4096;
+  const std::int64_t start = extent_.offset / kWidestAlignment * kWidestAlignment;
+  return std::make_shared<Buffer>(allocation_, extent_,
+                                  Extent{start, round_up(extent_.end(), kBufferAlignment) - start});
 }
 
 bool Buffer::is_whole() const {
@@ -70,16 +77,16 @@ bool Buffer::has_same_bytes(const Buffer& other) const {
 
 Memory* Buffer::for_launch(bool written) const {
   Memory& whole = *allocation_->memory;
-  if (bytes() == 0) return &whole;
-  const std::int64_t padded = round_up(bytes(), kBufferAlignment);
+  if (bound_.bytes() == 0) return &whole;
+  const std::int64_t padded = round_up(bound_.bytes(), kBufferAlignment);
   const bool owns_padding =
-      padded == bytes() || (extent_.end() == allocation_->bytes && whole.owner == Memory::Owner::Lanecast);
-  if (!extent_.is_dense() || extent_.offset % kBufferAlignment != 0 || extent_.offset + padded > whole.capacity ||
+      padded == bound_.bytes() || (bound_.end() == allocation_->bytes && whole.owner == Memory::Owner::Lanecast);
+  if (!bound_.is_dense() || bound_.offset % kBufferAlignment != 0 || bound_.offset + padded > whole.capacity ||
       (written && !owns_padding)) {
     return nullptr;
   }
-  if (extent_.offset == 0) return &whole;
-  std::call_once(part_made_, [&] { part_ = device()->engine().part(whole, extent_.offset, padded); });
+  if (bound_.offset == 0) return &whole;
+  std::call_once(part_made_, [&] { part_ = device()->engine().part(whole, bound_.offset, padded); });
   return part_.get();
 }
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <utility>
 
 #include "runtime/execute/extent.h"
 
@@ -20,7 +21,9 @@ class Memory;
 /// Some or all of an allocation. It keeps its device open, and may be dropped while launches still use it.
 class Buffer {
  public:
-  Buffer(std::shared_ptr<Allocation> allocation, const Extent& extent);
+  Buffer(std::shared_ptr<Allocation> allocation, const Extent& extent)
+      : Buffer(std::move(allocation), extent, extent) {}
+  Buffer(std::shared_ptr<Allocation> allocation, const Extent& extent, const Extent& bound);
   ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
@@ -33,6 +36,11 @@ class Buffer {
   bool is_whole() const;
   /// Other bytes of the same allocation.
   std::shared_ptr<Buffer> view(const Extent& extent) const;
+
+  /// The same bytes, for a kernel that is told where they lie: its launches get an aligned stretch around them.
+  std::shared_ptr<Buffer> with_surroundings() const;
+  /// What launches get.
+  const Extent& bound() const { return bound_; }
 
   bool overlaps(const Buffer& other) const;
   bool has_same_bytes(const Buffer& other) const;
@@ -59,6 +67,7 @@ class Buffer {
  private:
   std::shared_ptr<Allocation> allocation_;
   Extent extent_;
+  Extent bound_;
   mutable std::once_flag part_made_;
   mutable std::unique_ptr<Memory> part_;
 };

@@ -119,7 +119,7 @@ class LoadedExecutable::State {
            buffer->device()->record().label(), reopened ? " as it was before it was lost" : "", signature().name,
            device_->record().label());
     }
-    if (buffer->bytes() < bytes) {
+    if (buffer->bound().bytes() < bytes) {
       fail(ErrorKind::Data, "the tensor '{}' of '{}' takes {} bytes, but its buffer has {}", parameter.name,
            signature().name, bytes, buffer->bytes());
     }

@@ -1,0 +1,211 @@
+#include "driver/compiler/placed_arguments.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "program/builder.h"
+#include "support/plan.h"
+#include "support/scalar.h"
+
+namespace lanecast::driver {
+namespace {
+
+using detail::Placement;
+using frontend::IndexId;
+using frontend::NodeId;
+using frontend::Op;
+using frontend::TensorId;
+using frontend::TensorKind;
+
+/// Puts all of `program` after what `front` holds.
+void append(frontend::Program& front, frontend::Program program) {
+  const auto nodes = static_cast<NodeId>(front.nodes.size());
+  const auto indices = static_cast<IndexId>(front.indices.size());
+  const auto tensors = static_cast<TensorId>(front.tensors.size());
+  const auto shift = [](std::vector<std::int32_t>& ids, std::int32_t by) {
+    for (std::int32_t& id : ids) id += by;
+  };
+  for (frontend::Node& node : program.nodes) {
+    shift(node.operands, nodes);
+    shift(node.indices, indices);
+    if (node.op == Op::Index || node.op == Op::Scan) node.id += indices;
+    if (node.op == Op::Read || node.op == Op::ReadOr) node.id += tensors;
+    front.nodes.push_back(std::move(node));
+  }
+  for (frontend::Index& index : program.indices) {
+    if (!index.extent) index.varying_extent += nodes;
+    front.indices.push_back(std::move(index));
+  }
+  for (frontend::Tensor& tensor : program.tensors) {
+    shift(tensor.indices, indices);
+    shift(tensor.subscripts, nodes);
+    if (tensor.value >= 0) tensor.value += nodes;
+    if (tensor.initial) *tensor.initial += tensors;
+    front.tensors.push_back(std::move(tensor));
+  }
+}
+
+/// Builds what reaches the flat buffers first, since a program's parts come before their users.
+class Placer {
+ public:
+  explicit Placer(frontend::Program program) : program_(std::move(program)), builder_(program_.source) {
+    signature() = program_.signature;
+  }
+
+  frontend::Program run(const detail::Placements& placements) {
+    std::vector<Access> accesses;
+    for (const Placement& placement : placements) accesses.push_back(add_access(placement));
+    frontend::Program result = std::move(builder_.program());
+    const std::size_t first_own = result.tensors.size();
+    append(result, std::move(program_));
+    for (std::size_t i = 0; i < placements.size(); ++i) connect(result, first_own, placements[i], accesses[i]);
+    return result;
+  }
+
+ private:
+  /// A flat buffer, and the place in it of each point of the indices.
+  struct Access {
+    TensorId flat = 0;
+    std::vector<IndexId> indices = {};
+    NodeId position = -1;
+    NodeId element = -1;  ///< For an input.
+    TensorId scalar = -1;
+  };
+
+  Signature& signature() { return builder_.program().signature; }
+
+  std::string unused_name(std::string name) {
+    const auto named = [&](const Parameter& parameter) { return parameter.name == name; };
+    while (std::ranges::count(signature().sizes, name) > 0 || std::ranges::any_of(signature().inputs, named) ||
+           std::ranges::any_of(signature().outputs, named)) {
+      name += '_';
+    }
+    return name;
+  }
+
+  SizeExpr add_size(const std::string& name) {
+    signature().sizes.push_back(unused_name(name));
+    return SizeExpr::symbol(static_cast<int>(signature().sizes.size()) - 1, signature().sizes.back());
+  }
+
+  NodeId operation(Op op, ScalarType type, std::vector<NodeId> operands) {
+    return builder_.operation(op, type, std::move(operands), {});
+  }
+
+  Access add_access(const Placement& placement) {
+    const Parameter declared = (placement.is_output ? signature().outputs : signature().inputs)[placement.parameter];
+    const auto lanes = static_cast<std::int64_t>(kBufferAlignment / size_of(placement.type));
+    const SizeExpr start = add_size(declared.name + "_start") * lanes + placement.lead;
+    Access access{.position = builder_.size_node(start)};
+    SizeExpr length = start + 1;
+    for (std::size_t axis = 0; axis < declared.shape.size(); ++axis) {
+      SizeExpr stride = product(std::span(declared.shape).subspan(axis + 1));
+      if (axis == 0 && placement.pitch > 0) stride = placement.pitch;
+      if (axis == 0 && placement.pitch == Placement::kDynamicPitch) stride = add_size(declared.name + "_pitch");
+      access.indices.push_back(builder_.add_index({"i" + std::to_string(axis), declared.shape[axis]}));
+      const NodeId step =
+          operation(Op::Mul, ScalarType::I64, {builder_.index_node(access.indices.back()), builder_.size_node(stride)});
+      access.position = operation(Op::Add, ScalarType::I64, {access.position, step});
+      length = length + (declared.shape[axis] - 1) * stride;
+    }
+
+    Parameter flat = {declared.name, ParameterKind::Tensor, placement.type, {length}};
+    int input = placement.parameter;
+    if (placement.is_output) {
+      input = static_cast<int>(signature().inputs.size());
+      signature().outputs[placement.parameter] = flat;
+      signature().outputs[placement.parameter].in_place_of = input;
+      flat.name = unused_name(declared.name + "_around");
+      signature().inputs.emplace_back();
+    }
+    signature().inputs[input] = flat;
+    access.flat = builder_.add_tensor({flat.name, TensorKind::Input, flat.type, flat.shape, input});
+    if (!placement.is_output) access.element = builder_.read(access.flat, {access.position}, {});
+    if (declared.kind == ParameterKind::Scalar) access.scalar = add_scalar(declared, access.element);
+    return access;
+  }
+
+  /// An integer that the declared type cannot hold becomes a subscript out of range, so the error gives its value.
+  TensorId add_scalar(const Parameter& declared, NodeId stored) {
+    using enum ScalarType;
+    const auto add_map = [&](NodeId value) {
+      return builder_.add_tensor({.name = declared.name, .type = builder_.type_of(value), .value = value});
+    };
+    const ScalarType type = builder_.type_of(stored);
+    const NodeId value = builder_.cast(stored, declared.type, {});
+    if (!is_integer(type) ||
+        (lowest_value(declared.type) <= lowest_value(type) && highest_value(type) <= highest_value(declared.type))) {
+      return add_map(value);
+    }
+    const auto number = [&](WideInt limit) {
+      return builder_.constant(I64, integer_bits(I64, std::min<WideInt>(limit, INT64_MAX)));
+    };
+    const NodeId wide = builder_.cast(stored, I64, {});
+    const NodeId fits = operation(Op::And, Bool,
+                                  {operation(Op::LessEqual, Bool, {number(lowest_value(declared.type)), wide}),
+                                   operation(Op::LessEqual, Bool, {wide, number(highest_value(declared.type))})});
+    const TensorId checked = builder_.add_tensor({.name = declared.name + " as " + std::string(name_of(declared.type)),
+                                                  .type = declared.type,
+                                                  .shape = {1},
+                                                  .indices = {builder_.add_index({"only", 1})},
+                                                  .value = value});
+    return add_map(builder_.read(checked, {operation(Op::Where, I64, {fits, number(0), wide})}, {}));
+  }
+
+  static void connect(frontend::Program& program, std::size_t first_own, const Placement& placement,
+                      const Access& access) {
+    if (access.scalar >= 0) {
+      for (frontend::Node& node : program.nodes) {
+        if (node.op == Op::Scalar && node.id == placement.parameter) node = {Op::Read, node.type, {}, access.scalar};
+      }
+      return;
+    }
+    const auto own = std::find_if(program.tensors.begin() + static_cast<std::ptrdiff_t>(first_own),
+                                  program.tensors.end(), [&](const frontend::Tensor& tensor) {
+                                    return (placement.is_output ? tensor.output : tensor.input) == placement.parameter;
+                                  });
+    if (placement.is_output)
+      return scatter_output(program, static_cast<TensorId>(own - program.tensors.begin()), access);
+    own->kind = TensorKind::Map;
+    own->input.reset();
+    own->indices = access.indices;
+    own->value = access.element;
+    for (Parameter& output : program.signature.outputs) {
+      if (output.in_place_of == placement.parameter) output.in_place_of.reset();
+    }
+  }
+
+  static void scatter_output(frontend::Program& program, TensorId id, const Access& access) {
+    frontend::Tensor& own = program.tensors[id];
+    frontend::Node element = {.op = Op::Read, .type = own.type, .id = id};
+    for (const IndexId index : access.indices) {
+      const auto is_index = [&](const frontend::Node& node) { return node.op == Op::Index && node.id == index; };
+      element.operands.push_back(
+          static_cast<NodeId>(std::ranges::find_if(program.nodes, is_index) - program.nodes.begin()));
+    }
+    program.nodes.push_back(std::move(element));
+    program.tensors.push_back({.name = own.name,
+                               .kind = TensorKind::Scatter,
+                               .type = own.type,
+                               .shape = program.tensors[access.flat].shape,
+                               .output = std::exchange(own.output, std::nullopt),
+                               .indices = access.indices,
+                               .value = static_cast<NodeId>(program.nodes.size() - 1),
+                               .subscripts = {access.position},
+                               .initial = access.flat});
+  }
+
+  frontend::Program program_;
+  frontend::Builder builder_;
+};
+
+}  // namespace
+
+frontend::Program place_arguments(frontend::Program program, const detail::Placements& placements) {
+  if (placements.empty()) return program;
+  return Placer(std::move(program)).run(placements);
+}
+
+}  // namespace lanecast::driver
