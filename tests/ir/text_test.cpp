@@ -215,7 +215,7 @@ TEST(Text, MistakesAreLocated) {
       {in_kernel("let a = s + -1"), "2:14", "-1 is not a value of u32"},
       {in_kernel("let a = s + 0.5"), "2:13", "0.5 is not a value of u32"},
       {in_kernel("let a = 1e39"), "2:9", "not a value of f32"},
-      {in_kernel("let a = 12abc"), "2:9", "not a number"},
+      {in_kernel("let a = 12abc"), "2:9", "malformed number"},
       {in_kernel("let a = 99999999999999999999"), "2:9", "does not fit 64 bits"},
       {in_kernel("let a = 1 < s < 3"), "2:15", "do not chain"},
       {in_kernel("let a = x[0 +: 5]"), "2:16", "1, 2, 3, 4, 8 or 16 lanes"},

@@ -1,23 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
 #include <string>
 #include <string_view>
 
 #include "support/fail.h"
+#include "support/lexer.h"
 #include "support/scalar.h"
 #include "support/source.h"
 
 namespace lanecast::ir::text {
-
-enum class TokenKind : std::uint8_t { Name, Abbreviation, Integer, Float, String, Symbol, End };
-
-struct Token {
-  TokenKind kind = TokenKind::End;
-  std::string_view text;
-  Location location;
-};
 
 /// A text's tokens, read on demand, with one of look-ahead. Every failure is a located `ErrorKind::Program`.
 class Tokens {
@@ -79,12 +71,9 @@ class Tokens {
   };
 
  private:
-  Token scan();
-
   const Source& source_;
-  std::size_t offset_ = 0;
+  Lexer lexer_;
   int depth_ = 0;
-  std::set<std::string> composed_names_;  ///< For names whose accents the file spells another way.
   Token current_;
   Token second_;
 };
