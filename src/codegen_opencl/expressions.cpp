@@ -7,6 +7,7 @@
 
 #include "codegen_opencl/printer.h"
 #include "ir/build.h"
+#include "support/driver_faults.h"
 #include "support/fail.h"
 
 namespace lanecast::codegen_opencl {
@@ -54,7 +55,7 @@ class ExpressionPrinter {
       case Op::LogicalOr: return binary(expr, "||", Precedence::Logical);
       case Op::LogicalNot: return prefix("!", spell(expr->operands[0]));
       case Op::Select: return choice(expr);
-      case Op::MaskSelect: return call("select", {expr->operands[2], expr->operands[1], expr->operands[0]});
+      case Op::MaskSelect: return choice_by_mask(expr);
       case Op::Equal:
       case Op::MaskEqual: return comparison(expr, "==", "==");
       case Op::NotEqual:
@@ -157,6 +158,16 @@ class ExpressionPrinter {
     const Text condition = spell(expr->operands[0]);
     const Text if_true = spell(expr->operands[1]);
     return narrowed(expr->type, conditional(condition, if_true, spell(expr->operands[2])), false);
+  }
+
+  Text choice_by_mask(Expr expr) {
+    const Expr mask = expr->operands[0];
+    if (!printer_.target().faults.has(DriverFault::ConvertedMasks))
+      return call("select", {expr->operands[2], expr->operands[1], mask});
+    const Text if_false = spell(expr->operands[2]);
+    const Text if_true = spell(expr->operands[1]);
+    return {fmt::format("bitselect({}, {}, {})", if_false.code, if_true.code,
+                        reinterpret(mask->type, expr->type, spell(mask)).code)};
   }
 
   /// The result of a C operator, which on narrow scalars is an `int` that may have to be cut back.

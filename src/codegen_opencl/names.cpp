@@ -11,7 +11,8 @@ namespace {
 
 /// Keywords, lower-case macros, and the functions that generated code calls. Other built-ins may be hidden.
 constexpr std::string_view kReservedWords =
-    " abs asm auto barrier break case ceil clz complex const constant continue default defined do else enum extern"
+    " abs asm auto barrier bitselect break case ceil clz complex const constant continue default defined do else enum "
+    "extern"
     " false floor fabs fma fmax fmin for generic global goto if imaginary inline isinf isnan kernel kernel_exec linux"
     " local mad main max min pipe popcount printf private read_only read_write register restrict return rint select "
     "signed"

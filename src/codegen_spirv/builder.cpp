@@ -55,6 +55,10 @@ void Builder::execution_mode(spv::ExecutionMode mode, const Words& operands) {
   execution_modes_.insert(joined({function_, word(mode)}, operands));
 }
 
+void Builder::execution_mode_of_ids(spv::ExecutionMode mode, const Words& ids) {
+  execution_modes_of_ids_.insert(joined({function_, word(mode)}, ids));
+}
+
 void Builder::name(Id id, std::string_view text) {
   if (!text.empty() && named_.insert(id).second) append(names_, spv::OpName, joined({id}, name_literal(text)));
 }
@@ -215,6 +219,7 @@ std::string Builder::finish(std::string_view entry, const std::array<int, 3>& wo
   append(module, spv::OpEntryPoint,
          joined(joined({spv::ExecutionModelGLCompute, function_}, literal(entry)), interface_));
   for (const Words& mode : execution_modes_) append(module, spv::OpExecutionMode, mode);
+  for (const Words& mode : execution_modes_of_ids_) append(module, spv::OpExecutionModeId, mode);
   for (const Words* section : {&names_, &decorations_, &declarations_}) module = joined(std::move(module), *section);
 
   append(module, spv::OpFunction, {nothing, function_, spv::FunctionControlMaskNone, signature});

@@ -44,6 +44,7 @@ class Builder {
 
   void require(spv::Capability capability, std::string_view extension = {});
   void execution_mode(spv::ExecutionMode mode, const Words& operands);
+  void execution_mode_of_ids(spv::ExecutionMode mode, const Words& ids);
   /// The first name given to an id stands.
   void name(Id id, std::string_view text);
   void name_member(Id structure, std::uint32_t member, std::string_view text);
@@ -95,6 +96,7 @@ class Builder {
   std::set<spv::Capability> capabilities_ = {spv::CapabilityShader};
   std::set<std::string> extensions_;
   std::set<Words> execution_modes_;
+  std::set<Words> execution_modes_of_ids_;
   std::set<Id> named_;
   std::map<Words, Id> declared_;
   Words interface_;

@@ -12,6 +12,10 @@ using ir::Expr;
 using ir::Op;
 using ir::Type;
 
+// Newer than Debian 12's headers.
+constexpr auto kCapabilityFloatControls2 = static_cast<spv::Capability>(6029);
+constexpr auto kExecutionModeFPFastMathDefault = static_cast<spv::ExecutionMode>(6028);
+
 /// The core instruction for `op` on operands of type `operand`, if there is one.
 std::optional<spv::Op> instruction_for(Op op, ScalarType operand) {
   const auto by_kind = [&](spv::Op floats, spv::Op signed_integers, spv::Op unsigned_integers) {
@@ -154,7 +158,8 @@ void Values::assign(const ir::Variable* variable, Id value) {
 }
 
 Id Values::emit(Expr expr) {
-  preserve_special_values(expr->type.scalar);
+  if (preserves_special_values(expr->type.scalar)) keep_special_values(expr->type.scalar);
+  if (expr->type.scalar == ScalarType::F64 && (target_.preserves_subnormals & 64) != 0) ask_for_float_modes();
   switch (expr->op) {
     case Op::Constant: return builder_.constant(expr->type, expr->bits);
     case Op::LocalId:
@@ -232,12 +237,8 @@ Id Values::emit_f16_conversion(Expr expr, Id operand) {
   const Type from = expr->operands[0]->type;
   const bool packs = expr->op == Op::PackF16;
   if (target_.float16 && target_.exact_f16_conversion) {
-    builder_.require(spv::CapabilityRoundingModeRTE, "SPV_KHR_float_controls");
-    builder_.require(spv::CapabilityDenormPreserve);
-    builder_.require(spv::CapabilitySignedZeroInfNanPreserve);
-    builder_.execution_mode(spv::ExecutionModeRoundingModeRTE, {16});
-    builder_.execution_mode(spv::ExecutionModeDenormPreserve, {16});
-    builder_.execution_mode(spv::ExecutionModeSignedZeroInfNanPreserve, {16});
+    ask_for_float_modes();
+    keep_special_values(ScalarType::F16);
     const Type halves = (packs ? from : expr->type).with_scalar(ScalarType::F16);
     if (packs) return bitcast(convert(operand, from, ScalarType::F16), halves, expr->type);
     return convert(bitcast(operand, from, halves), halves, ScalarType::F32);
@@ -287,7 +288,7 @@ Id Values::concat(Type type, const Words& parts) {
 }
 
 Id Values::exact(Id result) {
-  builder_.decorate(result, spv::DecorationNoContraction);
+  if (!target_.float_controls2) builder_.decorate(result, spv::DecorationNoContraction);
   return result;
 }
 
@@ -295,10 +296,29 @@ bool Values::preserves_special_values(ScalarType type) const {
   return is_float(type) && (target_.preserves_special_floats & bit_width(type)) != 0;
 }
 
-void Values::preserve_special_values(ScalarType type) {
-  if (!preserves_special_values(type)) return;
+void Values::keep_special_values(ScalarType type) {
+  if (target_.float_controls2) {
+    // Under this default nothing is contracted either, and the older forms of both requests are forbidden.
+    builder_.require(kCapabilityFloatControls2, "SPV_KHR_float_controls2");
+    builder_.execution_mode_of_ids(kExecutionModeFPFastMathDefault,
+                                   {builder_.type_of({type}), builder_.u32(spv::FPFastMathModeMaskNone)});
+    return;
+  }
   builder_.require(spv::CapabilitySignedZeroInfNanPreserve, "SPV_KHR_float_controls");
   builder_.execution_mode(spv::ExecutionModeSignedZeroInfNanPreserve, {word(bit_width(type))});
+}
+
+void Values::ask_for_float_modes() {
+  for (const int width : {16, 32, 64}) {
+    if ((target_.rounds_to_nearest & width) != 0) {
+      builder_.require(spv::CapabilityRoundingModeRTE, "SPV_KHR_float_controls");
+      builder_.execution_mode(spv::ExecutionModeRoundingModeRTE, {word(width)});
+    }
+    if ((target_.preserves_subnormals & width) != 0) {
+      builder_.require(spv::CapabilityDenormPreserve, "SPV_KHR_float_controls");
+      builder_.execution_mode(spv::ExecutionModeDenormPreserve, {word(width)});
+    }
+  }
 }
 
 }  // namespace lanecast::codegen_spirv

@@ -45,7 +45,8 @@ class Values {
   /// Forbids the driver to reassociate, fuse or drop the operation.
   Id exact(Id result);
   bool preserves_special_values(ScalarType type) const;
-  void preserve_special_values(ScalarType type);
+  void keep_special_values(ScalarType type);
+  void ask_for_float_modes();
 
   Builder& builder_;
   const Target& target_;

@@ -50,4 +50,67 @@ std::vector<ScalarType> constant_types(const Kernel& kernel) {
   return types;
 }
 
+Target used_features(const Module& module, Target target) {
+  int integer_widths = target.buffer_addresses ? 64 : 0;
+  int float_widths = 0;
+  int stored_widths = 0;
+  bool fuses = false;
+  bool converts_halves = false;
+  bool has_matrices = false;
+  bool shuffles = false;
+  bool has_float_atomics = false;
+  bool has_long_atomics = false;
+  bool has_shared_long_atomics = false;
+  std::int64_t shared_bytes = 0;
+  const auto note = [&](Type type) {
+    if (type.scalar != ScalarType::Bool)
+      (is_float(type.scalar) ? float_widths : integer_widths) |= bit_width(type.scalar);
+    return false;
+  };
+  for (const Kernel& kernel : module.kernels) {
+    uses_type(kernel, note);
+    for (const Variable* constant : kernel.constants) note(constant->type);
+    for (const Buffer* buffer : kernel.buffers) stored_widths |= bit_width(buffer->element);
+    has_matrices = has_matrices || !kernel.matrices.empty();
+    shared_bytes = std::max(shared_bytes, shared_bytes_used(kernel));
+    for_each_node(kernel.body, [&](Expr node) {
+      fuses = fuses || node->op == Op::Fma;
+      converts_halves = converts_halves || node->op == Op::PackF16 || node->op == Op::UnpackF16;
+      // Without float controls, SPIR-V tests the bits.
+      if (node->op == Op::IsNan || node->op == Op::IsInf) integer_widths |= bit_width(node->operands[0]->type.scalar);
+    });
+    for_each_stmt(kernel.body, [&](const Stmt& stmt) {
+      shuffles = shuffles || stmt.as<Shuffle>() != nullptr;
+      const Atomic* atomic = stmt.as<Atomic>();
+      if (atomic == nullptr) return;
+      const Buffer& buffer = *atomic->at.buffer;
+      has_float_atomics = has_float_atomics || is_float(buffer.element);
+      if (bit_width(buffer.element) == 64)
+        (buffer.space == Space::Shared ? has_shared_long_atomics : has_long_atomics) = true;
+    });
+  }
+  // Matrices bring types of their own.
+  if (!has_matrices) {
+    target.matrix_shapes.clear();
+    target.known_matrix_layout = target.background_copies = target.background_products = false;
+    target.int8 = (integer_widths & 8) != 0;
+    target.int16 = (integer_widths & 16) != 0;
+    target.float16 = target.float16 && converts_halves;
+    if (!shuffles) target.subgroup_size = 0;
+  }
+  target.int64 = target.int64 && (integer_widths & 64) != 0;
+  target.float64 = (float_widths & 64) != 0;
+  target.storage8 = (stored_widths & 8) != 0;
+  target.storage16 = (stored_widths & 16) != 0;
+  target.exact_f16_conversion = converts_halves;
+  target.fused_multiply_add = target.fused_multiply_add && fuses;
+  target.float32_atomic_add = has_float_atomics;
+  target.int64_atomics = has_long_atomics;
+  target.shared_int64_atomics = has_shared_long_atomics;
+  target.preserves_special_floats &= float_widths;
+  if (!converts_halves && !target.float64) target.preserves_subnormals = target.rounds_to_nearest = 0;
+  target.shared_bytes = std::min(target.shared_bytes, shared_bytes);
+  return target;
+}
+
 }  // namespace lanecast::ir

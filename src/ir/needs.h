@@ -24,4 +24,7 @@ std::int64_t shared_bytes_allowed(const Target& target);
 /// As `lay_out_arguments` takes them: a pair of words is passed as one 64-bit value.
 std::vector<ScalarType> constant_types(const Kernel& kernel);
 
+/// The target without the types, operations and shared memory that this module, in the legal form, does not use.
+Target used_features(const Module& module, Target target);
+
 }  // namespace lanecast::ir

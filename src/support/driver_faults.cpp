@@ -29,6 +29,7 @@ constexpr KnownFault kKnownFaults[] = {
     {DriverFault::ConvertedMasks, "converted masks", CodeFormat::OpenClC},
     {DriverFault::RoughF64Division, "rough f64 division", CodeFormat::SpirV},
     {DriverFault::TruncatedIntegers, "truncated integers", CodeFormat::SpirV},
+    {DriverFault::LooseFunctions, "loose functions", CodeFormat::SpirV},
 };
 
 }  // namespace

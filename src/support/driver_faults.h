@@ -27,6 +27,7 @@ enum class DriverFault : std::uint8_t {
   ConvertedMasks,
   RoughF64Division,
   TruncatedIntegers,
+  LooseFunctions,
 };
 
 /// Bundles store these names.
@@ -36,5 +37,11 @@ std::string_view name_of(DriverFault fault);
 std::vector<DriverFault> possible_faults(CodeFormat format);
 
 DriverFaults nvidia_faults(CodeFormat format);
+
+/// NVIDIA's OpenCL adds a few bytes to a kernel's local memory, and counts them against the limit that it reports.
+constexpr std::int64_t kNvidiaReservedSharedBytes = 128;
+
+/// `Quirks::loop_iteration_limit` under this version of Mesa. 26.2 is the oldest that is known to have none.
+constexpr std::int64_t llvmpipe_loop_limit(int major, int minor) { return major * 100 + minor < 2602 ? 65535 : 0; }
 
 }  // namespace lanecast

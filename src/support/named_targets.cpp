@@ -12,7 +12,6 @@ namespace {
 
 constexpr std::int64_t kKiB = 1024;
 constexpr std::int64_t kGiB = kKiB * kKiB * kKiB;
-constexpr std::int64_t kLavapipeLoopLimit = 65535;
 
 void add_every_integer(Target& target) {
   target.int8 = target.int16 = target.int64 = true;
@@ -27,7 +26,7 @@ Target minimal(CodeFormat format) {
     target.bool_vectors = false;
     target.argument_bytes = 256;
   } else {
-    target.quirks.loop_iteration_limit = kLavapipeLoopLimit;
+    target.quirks.loop_iteration_limit = llvmpipe_loop_limit(22, 3);
     target.faults = {DriverFault::ZeroProducts};
   }
   return target;
@@ -112,6 +111,75 @@ Target h100(CodeFormat format) {
   return target;
 }
 
+Target geforce(CodeFormat format) {
+  Target target = h100(format);
+  target.compute_units = 46;
+  target.hardware = hardware::kGeForce;
+  target.max_buffer_bytes = 2 * kGiB;
+  target.background_products = false;
+  if (format == CodeFormat::OpenClC) {
+    target.quirks = {.inline_ptx = 86};
+    target.shared_bytes -= kNvidiaReservedSharedBytes;
+  }
+  return target;
+}
+
+/// What Mesa's drivers for AMD and Intel have in common.
+Target desktop_under_mesa(const Hardware& hardware, int compute_units, int subgroup_size) {
+  Target target = portable(CodeFormat::SpirV);
+  target.hardware = hardware;
+  target.compute_units = compute_units;
+  target.subgroup_size = subgroup_size;
+  target.spirv_version = 14;
+  target.float16 = target.exact_f16_conversion = target.buffer_addresses = true;
+  target.max_workgroup_threads = 1024;
+  target.max_workgroup = {1024, 1024, 1024};
+  target.max_buffers = 1024;
+  target.quirks = {};
+  target.faults = {DriverFault::RoughF64Division};
+  return target;
+}
+
+Target radeon(const Hardware& hardware, int compute_units) {
+  Target target = desktop_under_mesa(hardware, compute_units, 32);
+  target.int64_atomics = target.shared_int64_atomics = true;
+  target.preserves_special_floats = 32 | 64;
+  target.preserves_subnormals = target.rounds_to_nearest = 16 | 64;
+  target.shared_bytes = 64 * kKiB;
+  return target;
+}
+
+Target rdna3() {
+  using enum ScalarType;
+  Target target = radeon(hardware::kRdna3, 96);
+  target.matrix_shapes = {{16, 16, 16, F16, F32}, {16, 16, 16, I8, I32}};
+  return target;
+}
+
+Target arc() {
+  using enum ScalarType;
+  Target target = desktop_under_mesa(hardware::kXe, 32, 16);
+  target.float64 = false;
+  target.int64_atomics = true;
+  target.preserves_special_floats = 32;
+  target.preserves_subnormals = 16;
+  target.rounds_to_nearest = 16 | 32 | 64;
+  target.matrix_shapes = {{8, 8, 16, F16, F32}, {8, 8, 32, I8, I32}};
+  return target;
+}
+
+Target mobile() {
+  using enum DriverFault;
+  Target target;
+  target.hardware = hardware::kMobile;
+  target.compute_units = 2;
+  target.max_workgroup_threads = 256;
+  target.max_workgroup = {256, 256, 64};
+  target.max_buffers = 16;
+  target.faults = {RoughF64Division, TruncatedIntegers, LooseFunctions};
+  return target;
+}
+
 std::string whole_name(std::string_view family, CodeFormat format) {
   return fmt::format("{}-{}", family, api_name(format));
 }
@@ -135,6 +203,12 @@ std::vector<NamedTarget> named_targets() {
   add("cpu", cpu(SpirV), "a CPU under lavapipe, with subgroups of 8");
   add("h100", h100(OpenClC), "an NVIDIA H100, with inline PTX");
   add("h100", h100(SpirV), "an NVIDIA H100, with cooperative matrices");
+  add("geforce", geforce(OpenClC), "an NVIDIA GeForce RTX from the 30 series on, with inline PTX");
+  add("geforce", geforce(SpirV), "an NVIDIA GeForce RTX from the 30 series on, with cooperative matrices");
+  add("rdna2", radeon(hardware::kRdna2, 80), "an AMD Radeon RX 6000 under RADV");
+  add("rdna3", rdna3(), "an AMD Radeon RX 7000 under RADV, with cooperative matrices");
+  add("arc", arc(), "an Intel Arc A-series under ANV, with cooperative matrices and no f64");
+  add("mobile", mobile(), "a small mobile GPU: Vulkan 1.1 with 32-bit types alone");
   return all;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Targets that need no device. Each family (portable, minimal, cpu, h100) has one for each API, named
-// "FAMILY-opencl" and "FAMILY-vulkan".
+// Targets that need no device. They are named "FAMILY-opencl" and "FAMILY-vulkan". A family of GPUs on which OpenCL
+// can do less has only the second.
 
 #include <string>
 #include <string_view>

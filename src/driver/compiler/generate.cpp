@@ -8,6 +8,7 @@
 #include "driver/calls/handles.h"
 #include "driver/calls/kernel_state.h"
 #include "driver/compiler/pipeline.h"
+#include "ir/needs.h"
 #include "ir/text.h"
 #include "runtime/log.h"
 #include "runtime/store/archive.h"
@@ -106,19 +107,6 @@ bool is_for_any_driver(const Destination& destination) {
   return destination.device == nullptr && (name.starts_with("portable-") || name.starts_with("minimal-"));
 }
 
-/// Many GPUs lack `f64`, so code that comes out the same without it must not ask for it.
-Target without_unused_f64(const Job& job, const Destination& destination, const Executable& executable) {
-  Destination lesser = destination;
-  lesser.target.float64 = false;
-  lesser.target.preserves_special_floats &= ~64;
-  try {
-    if (runtime::encode(job.build(lesser)) == runtime::encode(executable)) return lesser.target;
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::Program) throw;
-  }
-  return destination.target;
-}
-
 runtime::BundledKernel& entry_for(const Declaration& kernel, std::vector<runtime::BundledKernel>& bundle) {
   for (runtime::BundledKernel& entry : bundle) {
     if (entry.declaration.name != kernel.name) continue;
@@ -179,10 +167,12 @@ std::string make_bundle(List<Kernel> kernels, List<std::string> targets, bool va
           destination.target.faults.add({fault});
       }
       job.warn_of_ignored_knob(destination);
-      Executable executable = job.build(destination);
+      Target used;
+      Executable executable = job.build(destination, [&](std::string_view pass, const ir::Module& module) {
+        if (pass == ir::kLastPass) used = ir::used_features(module, destination.target);
+      });
       if (validate) driver::validate(executable, destination.target);
-      const Target target = without_unused_f64(job, destination, executable);
-      entry.variants.push_back(runtime::make_variant(target, job.fixed(), std::move(executable)));
+      entry.variants.push_back(runtime::make_variant(used, job.fixed(), std::move(executable)));
     }
   }
   return runtime::write_bundle(bundle);

@@ -1,4 +1,4 @@
-// Quotients, roots, logarithms and powers.
+// Roots, logarithms and powers.
 
 #include <cmath>
 #include <numbers>
@@ -96,13 +96,6 @@ Expr simple_power(Expr x, double y, const Target& target) {
 }
 
 }  // namespace
-
-Expr divide(Expr x, Expr y, const Target& target) {
-  const Reals reals(x, target);
-  if (reals.is_double() || divides_by_any_f32(target) || x == reals.number(1)) return x / y;
-  const Expr scale = reals.pick(magnitude(y) > 0x1p126, 0.25, 1);
-  return (x * scale) / (y * scale);
-}
 
 Expr sqrt(Expr x, const Target& target) {
   const Reals reals(x, target);

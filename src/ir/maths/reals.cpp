@@ -11,6 +11,13 @@ Expr Reals::mad(const Operand& a, const Operand& b, const Operand& c) const {
   return fma(number(a), number(b), number(c));
 }
 
+Expr Reals::reciprocal(Expr x) const {
+  Expr inverse = 1 / x;
+  // Vulkan promises no more than the precision of `f32`, which each step of Newton's method doubles.
+  for (int step = 0; step < 2 && divides_roughly(); ++step) inverse = mad(inverse, mad(-x, inverse, 1), inverse);
+  return inverse;
+}
+
 Expr Reals::polynomial(Expr x, std::span<const double> for_f32, std::span<const double> for_f64) const {
   const std::span<const double> terms = is_double() ? for_f64 : for_f32;
   const auto horner = [&](Expr at, int first, int step) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "ir/build.h"
+#include "support/driver_faults.h"
 #include "support/target.h"
 
 namespace lanecast::ir::maths {
@@ -38,6 +39,8 @@ class Reals {
   /// The driver's fast functions are good enough.
   bool is_native() const { return !is_double() && target_.accurate_native_maths; }
   bool is_fused() const { return target_.fused_multiply_add; }
+  /// The driver's quotient of two `f64` is not the nearest.
+  bool divides_roughly() const { return is_double() && target_.faults.has(DriverFault::RoughF64Division); }
   int fraction_bits() const { return is_double() ? 52 : 23; }
   int exponent_bias() const { return is_double() ? 1023 : 127; }
   double by_type(double for_f32, double for_f64) const { return is_double() ? for_f64 : for_f32; }
@@ -48,6 +51,8 @@ class Reals {
   }
   /// a * b + c, in one rounding or two.
   Expr mad(const Operand& a, const Operand& b, const Operand& c) const;
+  /// 1 / x to within a few ulp, if both are normal.
+  Expr reciprocal(Expr x) const;
   Expr polynomial(Expr x, std::span<const double> for_f32, std::span<const double> for_f64) const;
   /// x + x z P(z).
   Expr odd_series(Expr x, Expr z, std::span<const double> for_f32, std::span<const double> for_f64) const;

@@ -42,11 +42,16 @@ constexpr Pass kPasses[] = {
     {"pack_narrow_vectors", pack_narrow_vectors},
     {"widen_narrow_integers", widen_narrow_integers},
     {"expand_routines", expand_routines},
+    {"round_long_integers", round_long_integers},
     {"emulate_int64", emulate_int64},
 
     // Emulation is also written with every operation, and leaves much to fold.
     {"simplify", simplify},
     {"lower_arithmetic", lower_arithmetic},
+
+    // What drivers get wrong, now that the operations are those that they will see.
+    {"round_words", round_words},
+    {"guard_functions", guard_functions},
     {"guard_comparisons", guard_comparisons},
     {"hide_negations", hide_negations},
     {"split_lanes", split_lanes},
@@ -57,7 +62,7 @@ constexpr Pass kPasses[] = {
     {"cast_to", cast_to},
     {"hide_zero_factors", hide_zero_factors},
     {"hide_distant_indices", hide_distant_indices},
-    {"name_values", name_values},
+    {kLastPass, name_values},
 };
 
 }  // namespace

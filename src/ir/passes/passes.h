@@ -49,6 +49,9 @@ namespace lanecast::ir {
 /// Sees the module after each pass.
 using PassObserver = std::function<void(std::string_view pass, const Module& module)>;
 
+/// After it, the module has the legal form.
+constexpr std::string_view kLastPass = "name_values";
+
 /// Runs every pass. Throws `ErrorKind::Program` if the module needs what the target lacks and cannot emulate.
 /// Recurses as deep as the module's expressions: see `run_on_deep_stack`.
 void legalise(Module& module, const Target& target, const PassObserver& observer = {});

@@ -11,6 +11,15 @@ namespace lanecast::ir {
 /// Adds a `Check` that fails if the driver has cut a loop short, to each kernel that might loop so long.
 void guard_loop_limit(Module& module, const Target& target);
 
+/// Converts a 64-bit integer to a float by way of its words.
+void round_long_integers(Module& module, const Target& target);
+
+/// Converts a word to `f32` as the sum of two exact parts.
+void round_words(Module& module, const Target& target);
+
+/// Keeps infinities and NaN away from the driver's magnitudes, roots and roundings.
+void guard_functions(Module& module, const Target& target);
+
 /// Tests for NaN beside each comparison of floats in which a GPU's driver might overlook one.
 void guard_comparisons(Module& module, const Target& target);
 

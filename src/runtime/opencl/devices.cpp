@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 #include <utility>
 #include <vector>
 
@@ -74,6 +75,7 @@ class DeviceReader {
     if (record.target.cpu) record.target.hardware = hardware::kCpu;
     read_types(record.target);
     read_limits(record.target);
+    if (platform_name == "rusticl") add_rusticl_faults(record.target);
     if (has("cl_nv_device_attribute_query") && platform_name.starts_with("NVIDIA")) {
       add_nvidia_quirks(record.target, count(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) * 10 +
                                            count(CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
@@ -134,22 +136,39 @@ class DeviceReader {
     if (!info<cl_bool>(CL_DEVICE_AVAILABLE)) return "its driver says that it is not available";
     if (!info<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE)) return "its driver has no compiler";
     if (!info<cl_bool>(CL_DEVICE_ENDIAN_LITTLE)) return "it is big-endian";
+    // The embedded profile may do without either.
+    const auto floats = info<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
+    if ((floats & CL_FP_INF_NAN) == 0) return "its floats have no infinities or NaN";
+    if ((floats & CL_FP_ROUND_TO_NEAREST) == 0) return "its floats do not round to nearest";
     return {};
   }
 
   void read_types(Target& target) const {
     target.format = CodeFormat::OpenClC;
     target.int8 = target.int16 = target.storage8 = target.storage16 = true;
-    target.int64 = text(CL_DEVICE_PROFILE) == "FULL_PROFILE" || has("cles_khr_int64");
+    const bool is_full_profile = text(CL_DEVICE_PROFILE) == "FULL_PROFILE";
+    target.int64 = is_full_profile || has("cles_khr_int64");
     target.float16 = has("cl_khr_fp16");
     target.float64 = has("cl_khr_fp64");
-    target.exact_f16_conversion = true;
+    target.exact_f16_conversion = is_full_profile;  // The embedded one may flush subnormals.
     target.fused_multiply_add = (info<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_FMA) != 0;
     target.int64_atomics = target.int64 && has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics");
     target.shared_int64_atomics = target.int64_atomics;
     target.max_lanes = 16;
     target.vector_bytes = std::max(16, 4 * count(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT));
     target.bool_vectors = false;
+  }
+
+  void add_rusticl_faults(Target& target) const {
+    target.faults = {DriverFault::ConvertedMasks};
+    if (!target.name.starts_with("llvmpipe")) return;
+    target.faults.add({DriverFault::ZeroProducts});
+    target.cpu = false;  // It fills its vectors with threads, so it wants many small ones.
+    int major = 0;
+    int minor = 0;
+    char point = 0;
+    std::istringstream(text(CL_DRIVER_VERSION)) >> major >> point >> minor;
+    target.quirks.loop_iteration_limit = llvmpipe_loop_limit(major, minor);
   }
 
   void read_limits(Target& target) const {

@@ -77,6 +77,7 @@ void add_nvidia_quirks(Target& target, int architecture) {
   // Within a generation, the minor version 0 is the data centre's chip.
   const bool is_large = architecture >= kVolta && architecture % 10 == 0 && architecture < kFirstBlackwellGeForce;
   target.hardware = !is_large ? hardware::kGeForce : architecture < kHopper ? hardware::kAmpere : hardware::kHopper;
+  if (architecture != kHopper) target.shared_bytes -= kNvidiaReservedSharedBytes;
   if (architecture < kVolta) return;
   target.quirks.inline_ptx = architecture;
   target.subgroup_size = kWarp;
@@ -107,7 +108,10 @@ Target without_failed_quirks(const Context& context, const DeviceRecord& record)
 
   quirks.ptx_retarget = quirks.ptx_retarget && holds(context, {.ptx_retarget = true});
   target.background_products = quirks.ptx_retarget;
-  if (quirks.static_shared_bytes > 0 && !holds(context, quirks)) quirks.static_shared_bytes = 0;
+  if (quirks.static_shared_bytes > 0 && !holds(context, quirks)) {
+    quirks.static_shared_bytes = 0;
+    target.shared_bytes -= kNvidiaReservedSharedBytes;
+  }
   if (!holds(context, {})) {
     quirks.inline_ptx = 0;
     target.known_matrix_layout = target.background_copies = target.nan_keeping_min_max = false;

@@ -1,6 +1,6 @@
 #include "runtime/select/ranking.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -23,8 +23,25 @@ bool same_address(const DeviceRecord& a, const DeviceRecord& b) {
   return !a.pci.empty() && a.pci == b.pci && !one_driver;
 }
 
-/// 0 for the API that does better in the benchmark on this type of device. For the types that have not been
-/// measured, Vulkan, through which Lanecast can use subgroups and matrix units of any vendor.
+/// What makes kernels fast, and Lanecast can use on this GPU through its API.
+std::vector<std::string_view> abilities(const DeviceRecord& device) {
+  const Target& target = device.target;
+  std::vector<std::string_view> names;
+  if (target.subgroup_size > 0) names.emplace_back("subgroups");
+  if (target.float32_atomic_add) names.emplace_back("float atomics");
+  if (!target.matrix_shapes.empty()) names.emplace_back("matrix units");
+  return names;
+}
+
+/// Whether `other` is, or for want of addresses may be, the same GPU through an API that can do more with it.
+bool is_outdone(const DeviceRecord& device, const DeviceRecord& other) {
+  const bool may_be_one = device.card == other.card || (device.pci.empty() && other.pci.empty());
+  return may_be_one && device.type == other.type && device.type != DeviceType::Cpu && device.api != other.api &&
+         other.left_out.empty() && abilities(other).size() > abilities(device).size();
+}
+
+/// Between equals, 0 for the API that does better in the benchmark on this type of device, or Vulkan where none has
+/// been measured.
 int api_order(const DeviceRecord& device) {
   const bool measured = device.type == DeviceType::Discrete || device.type == DeviceType::Cpu;
   const Api better = measured ? Api::OpenCl : Api::Vulkan;
@@ -57,10 +74,11 @@ struct Entry {
   DeviceRecord device;
   /// How many usable drivers of the same API for the same card come before it.
   int earlier_drivers = 0;
+  bool is_outdone = false;
 
   auto key() const {
     return std::make_tuple(!device.left_out.empty(), device.type, earlier_drivers, device.pci.empty(),
-                           std::string_view(device.pci), api_order(device), std::string_view(device.uuid),
+                           std::string_view(device.pci), is_outdone, api_order(device), std::string_view(device.uuid),
                            std::string_view(device.name), std::string_view(device.driver));
   }
 };
@@ -75,9 +93,10 @@ std::vector<DeviceRecord> rank_devices(std::vector<DeviceRecord> devices) {
 
   std::vector<Entry> entries;
   std::map<std::pair<int, Api>, int> drivers;
-  for (DeviceRecord& device : devices) {
+  for (const DeviceRecord& device : devices) {
     const int earlier = device.left_out.empty() ? drivers[{device.card, device.api}]++ : 0;
-    entries.push_back({std::move(device), earlier});
+    const auto outdoes = [&](const DeviceRecord& other) { return is_outdone(device, other); };
+    entries.push_back({device, earlier, std::ranges::any_of(devices, outdoes)});
   }
   std::stable_sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.key() < b.key(); });
 
@@ -97,6 +116,12 @@ std::string why_ranked_above(const DeviceRecord& better, const DeviceRecord& wor
   if (better.type != worse.type) return fmt::format("{} ranks above {}", name_of(better.type), name_of(worse.type));
   if (better.card == worse.card && better.api == worse.api) return "of one card's drivers, its name comes first";
   if (better.pci != worse.pci) return "of equal types, it has the lowest PCI address";
+  if (is_outdone(worse, better)) {
+    std::vector<std::string_view> gains = abilities(better);
+    for (const std::string_view shared : abilities(worse)) std::erase(gains, shared);
+    return fmt::format("{} offers {} on this GPU, and {} does not", name_of(better.api), fmt::join(gains, ", "),
+                       name_of(worse.api));
+  }
   if (better.api != worse.api) {
     return fmt::format("{} ranks above {} on a {} device", name_of(better.api), name_of(worse.api),
                        name_of(better.type));

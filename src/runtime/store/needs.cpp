@@ -1,6 +1,7 @@
 // Whether a device can run code that was made for another target.
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "runtime/store/bundle.h"
@@ -78,6 +79,7 @@ std::vector<Need> offers(const Target& target) {
 /// Lowers the limits whose use can be read off the code.
 Target used_part(Target target, const Executable& executable) {
   target.max_workgroup_threads = target.max_buffers = 0;
+  int argument_bytes = 0;
   target.max_workgroup = {};
   for (const KernelCode& kernel : executable.kernels) {
     const auto [x, y, z] = kernel.workgroup;
@@ -85,10 +87,25 @@ Target used_part(Target target, const Executable& executable) {
     for (std::size_t axis = 0; axis < 3; ++axis) {
       target.max_workgroup[axis] = std::max(target.max_workgroup[axis], kernel.workgroup[axis]);
     }
+    // Under OpenCL the buffers count too. A block that has spilled leaves little, which is not worked out.
+    const std::size_t handles = target.format == CodeFormat::OpenClC ? kernel.writes.size() * sizeof(std::uint64_t) : 0;
+    argument_bytes =
+        std::max(argument_bytes, kernel.arguments.spilled ? target.argument_bytes
+                                                          : static_cast<int>(kernel.arguments.block_bytes + handles));
     if (kernel.arguments.by_address) continue;
     target.max_buffers =
         std::max(target.max_buffers, static_cast<int>(kernel.writes.size()) + kernel.arguments.spilled);
   }
+  target.argument_bytes = std::min(target.argument_bytes, argument_bytes);
+  std::array<std::int64_t, 3> groups = {};
+  for (const Variant& variant : executable.plan.variants) {
+    for (const Launch& launch : variant.launches) {
+      for (std::size_t axis = 0; axis < 3; ++axis) {
+        groups[axis] = std::max(groups[axis], launch.groups[axis].constant().value_or(target.max_groups[axis]));
+      }
+    }
+  }
+  target.max_groups = groups;
   return target;
 }
 

@@ -45,6 +45,7 @@ void copy_links(const VkPhysicalDeviceFeatures2& enabled, Features& features) {
   copy(features.memory_model);
   copy(features.matrices);
   copy(features.bfloat16);
+  copy(features.float_controls2);
 }
 
 /// Takes the structures that gather a version's features.

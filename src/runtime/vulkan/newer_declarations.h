@@ -56,3 +56,14 @@ struct VkPhysicalDeviceShaderBfloat16FeaturesKHR {
   VkBool32 shaderBFloat16CooperativeMatrix;
 };
 #endif
+
+#ifndef VK_KHR_shader_float_controls2
+#define VK_KHR_SHADER_FLOAT_CONTROLS_2_EXTENSION_NAME "VK_KHR_shader_float_controls2"
+#define VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT_CONTROLS_2_FEATURES_KHR static_cast<VkStructureType>(1000528000)
+
+struct VkPhysicalDeviceShaderFloatControls2FeaturesKHR {
+  VkStructureType sType;
+  void* pNext;
+  VkBool32 shaderFloatControls2;
+};
+#endif

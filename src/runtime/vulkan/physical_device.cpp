@@ -47,6 +47,8 @@ void read_properties(PhysicalDevice& device) {
       VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME);
   add(all.amd_cores, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD,
       VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME);
+  add(all.dot_products, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES,
+      VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
   vkGetPhysicalDeviceProperties2(device.handle, &head);
 }
 
@@ -104,6 +106,8 @@ void PhysicalDevice::link(Features& wanted, const Extensions& available) {
       VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
   add(wanted.bfloat16, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_BFLOAT16_FEATURES_KHR,
       VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
+  add(wanted.float_controls2, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT_CONTROLS_2_FEATURES_KHR,
+      VK_KHR_SHADER_FLOAT_CONTROLS_2_EXTENSION_NAME);
 }
 
 std::int64_t local_memory_bytes(const PhysicalDevice& device) {

@@ -25,6 +25,7 @@ struct Features {
   VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
   VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices;
   VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16;
+  VkPhysicalDeviceShaderFloatControls2FeaturesKHR float_controls2;
 };
 
 /// Likewise.
@@ -42,6 +43,7 @@ struct Properties {
   VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_memory;
   VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia_cores;
   VkPhysicalDeviceShaderCorePropertiesAMD amd_cores;
+  VkPhysicalDeviceShaderIntegerDotProductProperties dot_products;
 };
 
 struct PhysicalDevice {
@@ -62,6 +64,9 @@ struct PhysicalDevice {
 
 /// What generated code may use on the device.
 Target read_target(const PhysicalDevice& device);
+
+/// Adds what Vulkan has no query for, and is known of the device's maker and of its driver.
+void add_known_traits(const PhysicalDevice& device, Target& target);
 
 /// The extensions and features that code for `target` and the runtime itself need, and no others.
 struct Requirements {

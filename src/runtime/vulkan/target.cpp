@@ -2,18 +2,12 @@
 
 #include <algorithm>
 #include <optional>
-#include <thread>
 
 #include "runtime/vulkan/physical_device.h"
-#include "support/driver_faults.h"
-#include "support/hardware.h"
 
 namespace lanecast::runtime::vulkan {
 namespace {
 
-constexpr std::int64_t kLavapipeLoopLimit = 65535;
-/// The oldest that is known to run longer loops.
-constexpr std::uint32_t kLavapipeWithoutLoopLimit = VK_MAKE_API_VERSION(0, 26, 2, 0);
 /// With addresses there is no limit but that of a block that spills.
 constexpr int kMaxBuffers = 1024;
 
@@ -23,7 +17,6 @@ int clamped(std::uint64_t value, int limit = INT32_MAX) {
 
 void read_types(const PhysicalDevice& device, Target& target) {
   const Features& features = device.features;
-  const VkPhysicalDeviceFloatControlsProperties& controls = device.properties.float_controls;
   target.int8 = features.float16_int8.shaderInt8;
   target.int16 = features.core.features.shaderInt16;
   target.int64 = features.core.features.shaderInt64;
@@ -36,15 +29,35 @@ void read_types(const PhysicalDevice& device, Target& target) {
   const VkPhysicalDeviceShaderAtomicFloatFeaturesEXT& floats = features.atomic_float;
   target.float32_atomic_add = floats.shaderBufferFloat32AtomicAdd && floats.shaderSharedFloat32AtomicAdd &&
                               floats.shaderBufferFloat32Atomics && floats.shaderSharedFloat32Atomics;
-  target.preserves_special_floats = (controls.shaderSignedZeroInfNanPreserveFloat32 ? 32 : 0) |
-                                    (controls.shaderSignedZeroInfNanPreserveFloat64 && target.float64 ? 64 : 0);
-  target.exact_f16_conversion = target.float16 && controls.shaderRoundingModeRTEFloat16 &&
-                                controls.shaderDenormPreserveFloat16 &&
-                                controls.shaderSignedZeroInfNanPreserveFloat16 &&
-                                controls.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
-                                controls.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
-  if (target.exact_f16_conversion) target.preserves_subnormals = target.rounds_to_nearest = 16;
   target.buffer_addresses = features.addresses.bufferDeviceAddress && target.int64;
+}
+
+int widths_with(VkBool32 half, VkBool32 single, VkBool32 twice) {
+  return (half ? 16 : 0) | (single ? 32 : 0) | (twice ? 64 : 0);
+}
+
+/// The widths to ask a mode for, so that `wanted` has it wherever it is `offered` for all that are tied to it.
+int widths_to_ask(int wanted, int offered, VkShaderFloatControlsIndependence independence) {
+  if (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) return wanted & offered;
+  const int tied = independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE ? 16 | 32 | 64 : 16 | 64;
+  return wanted != 0 && (offered & tied) == tied ? tied : 0;
+}
+
+void read_float_controls(const PhysicalDevice& device, Target& target) {
+  const VkPhysicalDeviceFloatControlsProperties& controls = device.properties.float_controls;
+  const int present = widths_with(target.float16, VK_TRUE, target.float64);
+  const int specials =
+      widths_with(controls.shaderSignedZeroInfNanPreserveFloat16, controls.shaderSignedZeroInfNanPreserveFloat32,
+                  controls.shaderSignedZeroInfNanPreserveFloat64);
+  const int subnormals = widths_with(controls.shaderDenormPreserveFloat16, controls.shaderDenormPreserveFloat32,
+                                     controls.shaderDenormPreserveFloat64);
+  const int nearest = widths_with(controls.shaderRoundingModeRTEFloat16, controls.shaderRoundingModeRTEFloat32,
+                                  controls.shaderRoundingModeRTEFloat64);
+  target.preserves_special_floats = specials & present & (32 | 64);
+  target.float_controls2 = device.features.float_controls2.shaderFloatControls2 && (specials & present) == present;
+  target.preserves_subnormals = widths_to_ask(present & (16 | 64), subnormals, controls.denormBehaviorIndependence);
+  target.rounds_to_nearest = widths_to_ask(present & 16, nearest, controls.roundingModeIndependence);
+  target.exact_f16_conversion = (present & specials & target.preserves_subnormals & target.rounds_to_nearest & 16) != 0;
 }
 
 void read_limits(const PhysicalDevice& device, Target& target) {
@@ -54,6 +67,11 @@ void read_limits(const PhysicalDevice& device, Target& target) {
   for (int axis = 0; axis < 3; ++axis) {
     target.max_workgroup[axis] = clamped(limits.maxComputeWorkGroupSize[axis]);
     target.max_groups[axis] = clamped(limits.maxComputeWorkGroupCount[axis]);
+  }
+  const VkPhysicalDeviceSubgroupSizeControlProperties& control = properties.subgroup_control;
+  if (target.subgroup_size != 0 && control.minSubgroupSize != control.maxSubgroupSize) {
+    const std::uint64_t in_subgroups = std::uint64_t{control.maxComputeWorkgroupSubgroups} * target.subgroup_size;
+    target.max_workgroup_threads = clamped(in_subgroups, target.max_workgroup_threads);
   }
   target.shared_bytes = limits.maxComputeSharedMemorySize;
   target.argument_bytes = clamped(limits.maxPushConstantsSize);
@@ -72,14 +90,6 @@ void read_limits(const PhysicalDevice& device, Target& target) {
   target.max_buffer_bytes = static_cast<std::int64_t>(largest / kBufferAlignment * kBufferAlignment);
 }
 
-std::optional<int> compute_units(const PhysicalDevice& device) {
-  const VkPhysicalDeviceShaderCorePropertiesAMD& amd = device.properties.amd_cores;
-  std::uint32_t units = device.properties.nvidia_cores.shaderSMCount +
-                        amd.shaderEngineCount * amd.shaderArraysPerEngineCount * amd.computeUnitsPerShaderArray;
-  if (device.properties.core.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) units = std::thread::hardware_concurrency();
-  return units > 0 ? std::optional(clamped(units)) : std::nullopt;
-}
-
 /// 0 unless a pipeline can be given full subgroups of one known size, for every type.
 int subgroup_size(const PhysicalDevice& device) {
   constexpr VkSubgroupFeatureFlags kOperations =
@@ -95,7 +105,11 @@ int subgroup_size(const PhysicalDevice& device) {
   }
   const bool can_require = features.subgroup_control.subgroupSizeControl &&
                            (control.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT);
-  return can_require || control.minSubgroupSize == control.maxSubgroupSize ? clamped(subgroups.subgroupSize) : 0;
+  if (!can_require) return control.minSubgroupSize == control.maxSubgroupSize ? clamped(subgroups.subgroupSize) : 0;
+  // Of several sizes: RDNA runs 32 natively, and 64 in two passes. Intel offers 8 or 16 to 32, and its threads share a
+  // fixed set of registers, so that 32 leaves each too few.
+  const std::uint32_t wanted = control.minSubgroupSize <= 16 && control.maxSubgroupSize == 32 ? 16 : 32;
+  return clamped(std::clamp(wanted, control.minSubgroupSize, control.maxSubgroupSize));
 }
 
 std::optional<MatrixShape> matrix_shape(const VkCooperativeMatrixPropertiesKHR& matrix, const PhysicalDevice& device,
@@ -129,27 +143,6 @@ void read_matrices(const PhysicalDevice& device, Target& target) {
   }
 }
 
-/// Vulkan promises none of this and has no query for it.
-void add_driver_knowledge(const PhysicalDevice& device, Target& target) {
-  switch (device.properties.driver.driverID) {
-    case VK_DRIVER_ID_NVIDIA_PROPRIETARY:
-      target.fused_multiply_add = true;
-      target.accurate_native_maths = true;
-      target.faults = nvidia_faults(CodeFormat::SpirV);
-      // Only the data centre's chips hold 64 warps.
-      target.hardware = device.properties.nvidia_cores.shaderWarpsPerSM < 64 ? hardware::kGeForce : hardware::kHopper;
-      target.known_matrix_layout = !target.matrix_shapes.empty();
-      break;
-    case VK_DRIVER_ID_MESA_LLVMPIPE:
-      target.faults = {DriverFault::ZeroProducts};
-      if (device.properties.core.driverVersion < kLavapipeWithoutLoopLimit) {
-        target.quirks.loop_iteration_limit = kLavapipeLoopLimit;
-      }
-      break;
-    default: break;
-  }
-}
-
 }  // namespace
 
 Target read_target(const PhysicalDevice& device) {
@@ -157,13 +150,12 @@ Target read_target(const PhysicalDevice& device) {
   target.name = device.properties.core.deviceName;
   target.spirv_version = device.properties.core.apiVersion >= VK_API_VERSION_1_2 ? 14 : 13;
   target.cpu = device.properties.core.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-  target.compute_units = compute_units(device).value_or(target.compute_units);
-  if (target.cpu) target.hardware = hardware::kCpu;
   target.subgroup_size = subgroup_size(device);
   read_types(device, target);
+  read_float_controls(device, target);
   read_limits(device, target);
   read_matrices(device, target);
-  add_driver_knowledge(device, target);
+  add_known_traits(device, target);
   return target;
 }
 
@@ -194,6 +186,11 @@ Requirements requirements_of(const Target& target, const PhysicalDevice& device)
          features.atomic_float.shaderBufferFloat32AtomicAdd, features.atomic_float.shaderSharedFloat32AtomicAdd,
          features.atomic_float.shaderBufferFloat32Atomics, features.atomic_float.shaderSharedFloat32Atomics);
   enable(device.has(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME), VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
+  enable(target.float_controls2, VK_KHR_SHADER_FLOAT_CONTROLS_2_EXTENSION_NAME,
+         features.float_controls2.shaderFloatControls2);
+  // A device that is layered over another API must be told that we know.
+  constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
+  enable(device.has(kPortabilitySubset), kPortabilitySubset);
   enable(target.buffer_addresses, VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME, features.addresses.bufferDeviceAddress);
   enable(subgroups, VK_KHR_SHADER_SUBGROUP_EXTENDED_TYPES_EXTENSION_NAME,
          features.subgroup_types.shaderSubgroupExtendedTypes);

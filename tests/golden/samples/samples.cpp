@@ -1,6 +1,7 @@
 #include "golden/samples/samples.h"
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <random>
 #include <sstream>
@@ -61,7 +62,10 @@ ir::Module Sample::module(const Target& target) const {
 std::vector<Target> Sample::runnable_targets() const {
   std::vector<Target> runnable;
   for (const std::string& name : targets) {
-    if (!name.starts_with("h100")) runnable.push_back(named_target(name));
+    // Every driver that the tests need has what these families do.
+    const auto is_of = [&](const char* family) { return name.starts_with(family); };
+    if (std::ranges::any_of(std::array{"portable", "minimal", "cpu", "mobile"}, is_of))
+      runnable.push_back(named_target(name));
   }
   return runnable;
 }

@@ -53,6 +53,19 @@ TEST_F(Ranking, GivesEqualCardsTheSameIndexUnderBothApis) {
   EXPECT_EQ(survey.devices[0].pci, "0000:03:00.0");
 }
 
+TEST_F(Ranking, PrefersTheApiThatCanDoMoreWithACard) {
+  machine_.vulkan = {{.name = "V", .pci_bus = 1, .has_subgroups = true}};
+  machine_.opencl = {{.name = "CL", .pci_bus = 1}};
+  EXPECT_THAT(ranking(), ElementsAre("vulkan:0 V", "opencl:0 CL", "host"));
+  EXPECT_EQ(choose_device("").reason, "vulkan offers subgroups on this GPU, and opencl does not");
+  EXPECT_EQ(choose_device("").device.target.subgroup_size, 32);
+}
+
+TEST_F(Ranking, LeavesOutAnOpenClDeviceWithoutInfinities) {
+  machine_.opencl = {{.name = "embedded", .has_infinities = false}};
+  EXPECT_EQ(survey_devices().devices.back().left_out, "its floats have no infinities or NaN");
+}
+
 TEST_F(Ranking, PutsACardsSecondDriverAfterTheOtherCards) {
   machine_.vulkan = {{"A", Discrete, 1, 3, "y"}, {"A", Discrete, 2, 3, "x"}, {"B", Discrete, 3, 4}};
   machine_.opencl = {{"B", Discrete, 0, 4}, {"A", Discrete, 0, 3}};

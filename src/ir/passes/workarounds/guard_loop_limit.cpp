@@ -29,12 +29,15 @@ WideInt rounds_spent(const Block& block, WideInt limit) {
   return total;
 }
 
+/// It counts in floats, from a start just past 0 that no compiler knows, since one would work out any simpler loop.
 void add_probe(Kernel& kernel, Pool& pool, int fault) {
   Writer writer(pool, kernel.body);
-  const Expr zero = integer(pool, {ScalarType::I32}, 0);
-  const Expr rounds = writer.var("probe_rounds", zero);
-  const auto count = [&](Expr /*round*/) { writer.assign(rounds, rounds + 1); };
-  writer.loop("probe", zero, zero + kProbeRounds, 1, count, /*unroll=*/1);
+  const Expr rounds = writer.var("probe_rounds", integer(pool, {ScalarType::I32}, 0));
+  const Expr place = writer.var("probe", cast(ScalarType::F32, group_id(pool, 0, 0)) * 0x1p-34);
+  writer.loop_while(place < kProbeRounds, [&] {
+    writer.assign(place, place + 1);
+    writer.assign(rounds, rounds + 1);
+  });
   writer.check(equal(rounds, kProbeRounds), fault);
 }
 

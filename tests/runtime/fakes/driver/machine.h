@@ -34,6 +34,8 @@ struct FakeDevice {
   std::int64_t memory_bytes = std::int64_t{1} << 30;
   std::vector<QueueFamily> families = {{1, true, true, true}};
   bool has_global_priority = false;
+  bool has_infinities = true;  ///< Under OpenCL.
+  bool has_subgroups = false;  ///< Under Vulkan, of 32 or 64.
 
   /// Every call of this function fails, and so does the call with this number.
   std::string failing_function = {};

@@ -127,7 +127,7 @@ cl_int device_info(cl_device_id handle, cl_device_info what, size_t room, void* 
     case CL_DEVICE_GLOBAL_MEM_SIZE:
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE: return answer.of(device.memory_bytes);
     case CL_DEVICE_LOCAL_MEM_SIZE: return answer.of<cl_ulong>(32768);
-    case CL_DEVICE_SINGLE_FP_CONFIG: return answer.of<cl_device_fp_config>(CL_FP_FMA);
+    case CL_DEVICE_SINGLE_FP_CONFIG: return answer.of<cl_device_fp_config>(device.has_infinities * CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA);
     case CL_DEVICE_MAX_WORK_GROUP_SIZE:
     case CL_DEVICE_MAX_PARAMETER_SIZE: return answer.of<size_t>(1024);
     case CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS: return answer.of<cl_uint>(3);

@@ -115,9 +115,28 @@ void get_properties2(VkPhysicalDevice handle, VkPhysicalDeviceProperties2* head)
           find_in_chain<VkPhysicalDeviceDriverProperties>(next, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)) {
     device.driver.copy(driver->driverInfo, sizeof driver->driverInfo - 1);
   }
+  if (auto* subgroups = find_in_chain<VkPhysicalDeviceSubgroupProperties>(
+          next, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES)) {
+    *subgroups = {subgroups->sType, subgroups->pNext, 64, VK_SHADER_STAGE_COMPUTE_BIT, 0xff, VK_FALSE};
+  }
+  if (auto* sizes = find_in_chain<VkPhysicalDeviceSubgroupSizeControlProperties>(
+          next, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES)) {
+    *sizes = {sizes->sType, sizes->pNext, 32, 64, 32, VK_SHADER_STAGE_COMPUTE_BIT};
+  }
   if (auto* limits = find_in_chain<VkPhysicalDeviceMaintenance3Properties>(
           next, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES)) {
     limits->maxMemoryAllocationSize = device.memory_bytes;
+  }
+}
+
+void get_features2(VkPhysicalDevice, VkPhysicalDeviceFeatures2* head) {
+  if (auto* sizes = find_in_chain<VkPhysicalDeviceSubgroupSizeControlFeatures>(
+          head->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES)) {
+    sizes->subgroupSizeControl = sizes->computeFullSubgroups = VK_TRUE;
+  }
+  if (auto* types = find_in_chain<VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures>(
+          head->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SUBGROUP_EXTENDED_TYPES_FEATURES)) {
+    types->shaderSubgroupExtendedTypes = VK_TRUE;
   }
 }
 
@@ -144,6 +163,10 @@ VkResult list_extensions(VkPhysicalDevice handle, const char*, std::uint32_t* co
   std::vector<VkExtensionProperties> extensions = {{VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME, 1}};
   if (device_of(handle).pci_bus) extensions.push_back({VK_EXT_PCI_BUS_INFO_EXTENSION_NAME, 1});
   if (device_of(handle).has_global_priority) extensions.push_back({VK_EXT_GLOBAL_PRIORITY_EXTENSION_NAME, 1});
+  if (device_of(handle).has_subgroups) {
+    extensions.push_back({VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, 1});
+    extensions.push_back({VK_KHR_SHADER_SUBGROUP_EXTENDED_TYPES_EXTENSION_NAME, 1});
+  }
   return answer_list(extensions, count, out);
 }
 
@@ -217,7 +240,7 @@ void add_instance(Functions& functions) {
   DEFINE(vkGetPhysicalDeviceQueueFamilyProperties, get_families);
   DEFINE(vkEnumerateDeviceExtensionProperties, list_extensions);
   IGNORE(vkGetPhysicalDeviceFeatures);
-  IGNORE(vkGetPhysicalDeviceFeatures2);
+  DEFINE(vkGetPhysicalDeviceFeatures2, get_features2);
   IGNORE(vkGetPhysicalDeviceFormatProperties);
   IGNORE(vkGetPhysicalDeviceSparseImageFormatProperties);
   DEFINE(vkGetPhysicalDeviceImageFormatProperties, [](auto...) { return VK_ERROR_FORMAT_NOT_SUPPORTED; });

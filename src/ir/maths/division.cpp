@@ -1,4 +1,4 @@
-// `//` and `%` of floats. Both start from a remainder that is exact, as C's `fmod` is.
+// `/`, `//` and `%` of floats. The last two start from a remainder that is exact, as C's `fmod` is.
 
 #include <cmath>
 #include <vector>
@@ -28,7 +28,7 @@ Unpacked unpack_normalised(const Reals& reals, Expr x) {
 
 /// whole 2^exponent, in two steps, since the power alone may be out of range.
 Expr scaled(const Reals& reals, Expr whole, Expr exponent) {
-  const Expr bounded = min(exponent, 2 * reals.exponent_bias());
+  const Expr bounded = max(min(exponent, 2 * reals.exponent_bias()), 2 - 2 * reals.exponent_bias());
   const Expr partial = reals.from_integer(whole) * reals.power_of_two(bounded >> 1);
   return partial * reals.power_of_two(bounded - (bounded >> 1));
 }
@@ -38,7 +38,7 @@ Expr scaled(const Reals& reals, Expr whole, Expr exponent) {
 class LongDivision {
  public:
   LongDivision(const Reals& reals, Expr divisor)
-      : reals_(reals), divisor_(divisor), inverse_(1 / reals.from_integer(divisor)) {}
+      : reals_(reals), divisor_(divisor), inverse_(reals.reciprocal(reals.from_integer(divisor))) {}
 
   /// The remainder has either sign, and is barely larger than the divisor at most.
   Divided of_product(Expr x, Expr y) const {
@@ -91,7 +91,8 @@ Expr any_remainder(const Reals& reals, Expr a, Expr b) {
   return reals.pick(both(is_finite, magnitude(b) > 0), remainder, not_a_number);
 }
 
-/// a / b rounded to nearest, which a GPU's own division is not, for finite operands with |a| >= |b| / 2.
+/// a / b rounded to nearest, which a GPU's own division is not, for finite operands other than 0. A subnormal
+/// result is rounded twice.
 Expr nearest_quotient(const Reals& reals, Expr a, Expr b) {
   const Unpacked dividend = unpack_normalised(reals, a);
   const Unpacked divisor = unpack_normalised(reals, b);
@@ -128,7 +129,7 @@ bool is_whole_power_of_two(Expr x) {
 }
 
 QuickDivision divide_quickly(const Reals& reals, Expr a, Expr b) {
-  const Expr ratio = a * (1 / b);
+  const Expr ratio = a * reals.reciprocal(b);
   if (is_whole_power_of_two(b)) {
     const Expr quotient = call(Op::Trunc, {ratio});
     const Expr remainder = reals.mad(-quotient, b, a);
@@ -147,6 +148,20 @@ QuickDivision divide_quickly(const Reals& reals, Expr a, Expr b) {
 }
 
 }  // namespace
+
+Expr divide(Expr x, Expr y, const Target& target) {
+  const Reals reals(x, target);
+  if (reals.divides_roughly()) {
+    // With a 0, an infinity or a NaN, only the kind of the divisor matters.
+    const auto is_ordinary = [](Expr z) { return call(Op::LogicalAnd, {magnitude(z) > 0, magnitude(z) < infinity}); };
+    const Expr kind = reals.pick(is_ordinary(y), reals.flip_sign(reals.number(1), y), y);
+    const Expr quotient = nearest_quotient(reals, x, y);
+    return select(call(Op::LogicalAnd, {is_ordinary(x), is_ordinary(y)}), quotient, x / kind);
+  }
+  if (reals.is_double() || divides_by_any_f32(target) || x == reals.number(1)) return x / y;
+  const Expr scale = reals.pick(magnitude(y) > 0x1p126, 0.25, 1);
+  return (x * scale) / (y * scale);
+}
 
 Expr floor_divide(Expr a, Expr b, const Target& target, const RareBranch& branch) {
   const Reals reals(a, target);
