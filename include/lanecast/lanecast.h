@@ -64,9 +64,13 @@ LANECAST_API std::string make_bundle(List<Kernel> kernels, List<std::string> tar
 
 struct Comparison {
   std::int64_t elements = 0;
-  std::int64_t compared = 0;  ///< Fewer than `elements` where a sample was taken.
+  /// Fewer than `elements` where a sample was taken. One that its tolerance dwarfs counts only if it is wrong.
+  std::int64_t compared = 0;
   std::int64_t wrong = 0;
   std::string first_wrong;
+  std::string undecided;  ///< Why, if there are elements and none could be compared.
+
+  bool passed() const { return wrong == 0 && undecided.empty(); }
 };
 
 /// Compares each output of a call with the reference interpreter's.

@@ -101,8 +101,20 @@ void compute_integers(Op op, ScalarType type, const Runs& runs) {
   }
 }
 
+/// Python's `divmod`, in the operands' own type.
+template <typename Real>
+double divide_reals(Op op, Real a, Real b) {
+  const Real rest = std::fmod(a, b);
+  if (b == 0) return op == Op::Mod ? rest : a / b;
+  const bool crosses = rest != 0 && (rest < 0) != (b < 0);
+  if (op == Op::Mod) return crosses ? rest + b : rest == 0 ? std::copysign(Real{0}, b) : rest;
+  const Real quotient = (a - rest) / b - (crosses ? 1 : 0);
+  if (quotient == 0) return std::copysign(Real{0}, a / b);
+  const Real whole = std::floor(quotient);
+  return quotient - whole > Real{0.5} ? whole + 1 : whole;
+}
+
 void compute_reals(Op op, ScalarType type, const Runs& runs) {
-  const auto rounded = [=](double value) { return real_of(round_to(type, value)); };
   switch (op) {
     case Op::Negate: return runs.map_reals([](double a, double) { return -a; });
     case Op::Abs: return runs.map_reals([](double a, double) { return std::abs(a); });
@@ -111,9 +123,12 @@ void compute_reals(Op op, ScalarType type, const Runs& runs) {
     case Op::Sub: return runs.map_reals([](double a, double b) { return a - b; });
     case Op::Mul: return runs.map_reals([](double a, double b) { return a * b; });
     case Op::Div: return runs.map_reals([](double a, double b) { return a / b; });
-    case Op::FloorDiv: return runs.map_reals([=](double a, double b) { return std::floor(rounded(a / b)); });
+    case Op::FloorDiv:
     case Op::Mod:
-      return runs.map_reals([=](double a, double b) { return a - rounded(b * std::floor(rounded(a / b))); });
+      return runs.map_reals([=](double a, double b) {
+        return type == ScalarType::F64 ? divide_reals(op, a, b)
+                                       : divide_reals(op, static_cast<float>(a), static_cast<float>(b));
+      });
     case Op::Min: return runs.map_reals([](double a, double b) { return std::isnan(a) || a < b ? a : b; });
     case Op::Max: return runs.map_reals([](double a, double b) { return std::isnan(a) || a > b ? a : b; });
     case Op::Round: return runs.map_reals([](double a, double) { return std::nearbyint(a); });
@@ -177,6 +192,7 @@ void cast(ScalarType from, ScalarType to, const Runs& runs) {
   if (is_float(from)) return runs.map([=](Cell a, Cell) { return to_cell(to, convert_bits(ScalarType::F64, to, a)); });
   if (to == ScalarType::Bool) return runs.map([](Cell a, Cell) { return Cell{a != 0}; });
   if (to == ScalarType::F64) return runs.map([=](Cell a, Cell) { return cell_of(number_of(from, a)); });
+  if (is_half(to)) return runs.map([=](Cell a, Cell) { return to_cell(to, convert_bits(from, to, to_bits(from, a))); });
   if (is_float(to)) {
     return runs.map([=](Cell a, Cell) {
       return round_to(

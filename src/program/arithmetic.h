@@ -18,6 +18,11 @@ inline Cell cell_of(double value) { return std::bit_cast<Cell>(value); }
 
 constexpr bool is_half(ScalarType type) { return type == ScalarType::F16 || type == ScalarType::BF16; }
 constexpr bool is_comparison(Op op) { return op >= Op::Equal && op <= Op::LessEqual; }
+constexpr bool is_maths_function(Op op) { return op >= Op::Sqrt && op <= Op::Pow; }
+/// Whether a cast goes from a float to a wider one, and so keeps its cell.
+constexpr bool is_widening(ScalarType from, ScalarType to) {
+  return (is_half(from) || from == ScalarType::F32) && (to == ScalarType::F32 || to == ScalarType::F64);
+}
 
 /// These two keep every bit, a NaN's too.
 Cell to_cell(ScalarType type, std::uint64_t bits);

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "support/signature.h"
@@ -21,6 +22,9 @@ using IndexId = std::int32_t;
 /// Each means what docs/language.md says. Operands have the node's type unless noted. Only leaves, reads,
 /// casts and bitcasts give or take `f16` and `bf16`; `Where`, `ReadOr`, `Min`, `Max`, the bitwise operations,
 /// comparisons and the `Max`, `Min` and `Arg` reductions also take narrow integers.
+///
+/// The numbers of these, of `Reduction` and of `TensorKind` are in the keys of stored tuning results: add new ones
+/// last.
 enum class Op : std::uint8_t {
   // clang-format off
   Constant,  ///< `bits`
@@ -104,9 +108,12 @@ struct Program {
   std::vector<Node> nodes;
 };
 
-/// The whole messages for a subscript that is out of range, the same on every device.
-std::string bad_read_message(const Program& program, const Node& read);
-std::string bad_store_message(const Program& program, const Tensor& scatter);
+/// The whole messages for a subscript that is out of range, the same on every device. `subscript` is the
+/// offending value as text, or what stands for it until a device reports it.
+std::string bad_read_message(const Program& program, const Node& read, std::size_t axis = 0,
+                             std::string_view subscript = {});
+std::string bad_store_message(const Program& program, const Tensor& scatter, std::size_t axis = 0,
+                              std::string_view subscript = {});
 /// The whole message for an `argmax` or `argmin` whose varying extent turns out empty.
 std::string empty_reduction_message(const Program& program, Location where);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 #include "reference/bounds.h"
 #include "support/scalar.h"
@@ -9,17 +11,58 @@
 namespace lanecast::frontend {
 namespace {
 
-/// The language's bound on an `f32` sum, as a share of the sum of magnitudes.
-constexpr double kF32SumError = 1e-4;
-/// Matrix units cut their partial sums short, which costs more than rounding.
-constexpr double kUlpsPerTerm = 2;
+struct Products {
+  long double total = 0;
+  double magnitude = 0;
+};
+
+/// Four chains of additions keep the processor busy.
+template <typename Wide>
+Products multiply_rows(std::span<const double> left, std::span<const double> right) {
+  Wide totals[4] = {};
+  double magnitudes[4] = {};
+  const auto add = [&](std::size_t chain, std::size_t place) {
+    const double product = left[place] * right[place];
+    totals[chain] += product;
+    magnitudes[chain] += std::abs(product);
+  };
+  std::size_t place = 0;
+  for (; place + 4 <= left.size(); place += 4) {
+    add(0, place);
+    add(1, place + 1);
+    add(2, place + 2);
+    add(3, place + 3);
+  }
+  for (; place < left.size(); ++place) add(0, place);
+  return {totals[0] + totals[1] + totals[2] + totals[3], magnitudes[0] + magnitudes[1] + magnitudes[2] + magnitudes[3]};
+}
 
 }  // namespace
 
-Accumulator::Accumulator(Reduction reduction, ScalarType type, bool bounded)
-    : reduction_(reduction), type_(type), bounded_(bounded) {
+Row::Row(const Column& from, std::size_t first, std::size_t count, Tracking tracking) : values(count) {
+  std::memcpy(values.data(), &from.values[first], count * sizeof(double));
+  for (std::size_t place = 0; place < count && !from.faults.empty() && !fault; ++place)
+    fault = from.faults[first + place];
+  if (tracking == Tracking::Values) return;
+  whole = std::all_of(values.begin(), values.end(), [](double value) { return value == std::floor(value); });
+  if (from.radii.empty()) return;
+  radii.assign(&from.radii[first], &from.radii[first] + count);
+  inexact.reserve(count - std::count(radii.begin(), radii.end(), 0.0));
+  for (std::size_t place = 0; place < count; ++place) {
+    if (radii[place] == 0) continue;
+    const Drift drift = from.drift(first + place);
+    inexact.push_back({place, {drift, radii[place]}, is_known(drift)});
+  }
+}
+
+std::size_t Row::bytes() const {
+  return sizeof(Row) + (values.size() + radii.size()) * sizeof(double) + inexact.size() * sizeof(Inexact);
+}
+
+Accumulator::Accumulator(Reduction reduction, ScalarType type, Tracking tracking)
+    : reduction_(reduction), type_(type), tracking_(tracking) {
   if (reduction == Reduction::Product) {
-    real_ = magnitude_ = 1;
+    real_ = size_.magnitude = 1;
     best_.value = 1;
   } else if (reduction != Reduction::Sum && is_float(type)) {
     best_.value = cell_of(wants_greatest() ? -kUnbounded : kUnbounded);
@@ -30,18 +73,52 @@ Accumulator::Accumulator(Reduction reduction, ScalarType type, bool bounded)
 
 void Accumulator::add(const Column& terms, std::size_t begin, std::size_t end) {
   for (std::size_t lane = begin; lane < end && !terms.is_plain(); ++lane) {
-    if (fault_ == 0) fault_ = terms.fault(lane);
+    if (!fault_) fault_ = terms.fault(lane);
     unbounded_ = unbounded_ || terms.radius(lane) == kUnbounded;
   }
   if (reduction_ != Reduction::Sum && reduction_ != Reduction::Product) return add_extreme(terms, begin, end);
   add_arithmetic(std::span(terms.values).subspan(begin, end - begin));
-  if (!bounded_ || (!is_float(type_) && terms.radii.empty())) return;
-  for (std::size_t lane = begin; lane < end; ++lane)
-    bound_arithmetic(number_of(type_, terms.values[lane]), terms.radius(lane));
+  if (bounded() && (is_float(type_) || !terms.radii.empty())) bound_terms(terms, begin, end);
+}
+
+void Accumulator::add_products(const Row& left, const Row& right) {
+  if (!fault_) fault_ = left.fault ? left.fault : right.fault;
+  Products products = type_ == ScalarType::F32 ? multiply_rows<double>(left.values, right.values)
+                                               : multiply_rows<long double>(left.values, right.values);
+  real_ += products.total;
+  if (!bounded()) return;
+  if (!std::isfinite(products.magnitude)) {
+    products.magnitude = 0;
+    for (std::size_t place = 0; place < left.values.size(); ++place) {
+      const double a = left.values[place];
+      const double b = right.values[place];
+      if (std::isfinite(a) && std::isfinite(b)) products.magnitude += std::abs(a * b);
+    }
+  }
+  size_.magnitude += products.magnitude;
+  size_.count += std::ssize(left.values);
+  size_.whole = size_.whole && left.whole && right.whole;
+  size_.note_partial_sum(static_cast<double>(real_));
+
+  // Locals, which the compiler can keep in registers.
+  SumDrift drift = drift_;
+  double inherited = 0;
+  for (const auto& [row, other] : {std::pair(&left, &right), std::pair(&right, &left)}) {
+    for (const Row::Inexact& term : row->inexact) {
+      const double factor = other->values[term.place];
+      inherited += term.error.radius * std::abs(factor);
+      if (term.is_followed) drift.add(term.error, factor);
+    }
+  }
+  if (!right.radii.empty()) {
+    for (const Row::Inexact& term : left.inexact) inherited += term.error.radius * right.radii[term.place];
+  }
+  drift_ = drift;
+  size_.inherited += inherited;
 }
 
 void Accumulator::add_extent(const Element& extent) {
-  if (fault_ == 0) fault_ = extent.fault;
+  if (!fault_) fault_ = extent.fault;
   unbounded_ = unbounded_ || extent.radius > 0;
 }
 
@@ -61,34 +138,42 @@ void Accumulator::add_arithmetic(std::span<const Cell> terms) {
   }
 }
 
-void Accumulator::bound_arithmetic(double term, double radius) {
-  const double size = std::abs(term);
-  exact_ = exact_ && radius == 0 && term == std::floor(term);
-  if (reduction_ == Reduction::Sum) {
-    magnitude_ += std::isfinite(size) ? size : 0;
-    inherited_ += radius;
-    return;
+void Accumulator::bound_terms(const Column& terms, std::size_t begin, std::size_t end) {
+  SumSize size = size_;
+  for (std::size_t lane = begin; lane < end; ++lane) {
+    const double term = is_float(type_) ? real_of(terms.values[lane]) : number_of(type_, terms.values[lane]);
+    if (reduction_ == Reduction::Product) {
+      bound_factor(term, terms.radius(lane));
+      continue;
+    }
+    size.add(term, terms.radius(lane));
+    if (!terms.drifts.empty() && is_known(terms.drifts[lane])) drift_.add({terms.drifts[lane], terms.radius(lane)}, 1);
   }
+  if (reduction_ == Reduction::Product) return;
+  size.count += static_cast<std::int64_t>(end - begin);
+  size.note_partial_sum(static_cast<double>(real_));
+  size_ = size;
+}
+
+void Accumulator::bound_factor(double factor, double radius) {
+  const double size = std::abs(factor);
+  size_.whole = size_.whole && radius == 0 && factor == std::floor(factor);
   unbounded_ = unbounded_ || (radius >= size && radius > 0 && !is_float(type_));
-  inherited_ = inherited_ * (size + radius) + magnitude_ * radius;
-  magnitude_ *= size;
+  size_.inherited = size_.inherited * (size + radius) + size_.magnitude * radius;
+  size_.magnitude *= size;
   if (std::isfinite(size) && size > 0 && size < 1) small_factors_ *= size;
   if (std::isfinite(size) && size + radius > 1) large_factors_ *= size + radius;
 }
 
-double Accumulator::arithmetic_radius(double value) const {
-  const bool is_sum = reduction_ == Reduction::Sum;
-  if (!is_float(type_)) return is_sum || exact_ ? inherited_ : kUnbounded;
+double Accumulator::product_radius(double value) const {
+  if (!is_float(type_)) return size_.whole ? size_.inherited : kUnbounded;
   // In some order, the partial results overflow or underflow.
   const double largest = largest_of(type_);
-  if (is_sum ? magnitude_ + inherited_ > largest : large_factors_ > largest || small_factors_ < 4 / largest)
-    return kUnbounded;
-  if (!std::isfinite(value)) return is_sum || std::isfinite(inherited_) || std::isnan(value) ? 0 : kUnbounded;
+  if (large_factors_ > largest || small_factors_ < 4 / largest) return kUnbounded;
+  if (!std::isfinite(value)) return std::isfinite(size_.inherited) || std::isnan(value) ? 0 : kUnbounded;
   const double epsilon = epsilon_of(type_);
-  if (exact_ && magnitude_ * epsilon <= 1) return 0;
-  double share = kUlpsPerTerm * epsilon * static_cast<double>(count_);
-  if (is_sum) share = std::min(share, kF32SumError);
-  return inherited_ + share * (magnitude_ + inherited_);
+  if (size_.whole && size_.magnitude * epsilon <= 1) return 0;
+  return size_.inherited + 2 * epsilon * static_cast<double>(count_) * (size_.magnitude + size_.inherited);
 }
 
 bool Accumulator::beats_best(Cell value) const {
@@ -102,7 +187,7 @@ bool Accumulator::beats_best(Cell value) const {
 void Accumulator::add_extreme(const Column& terms, std::size_t begin, std::size_t end) {
   for (std::size_t lane = begin; lane < end; ++lane, ++count_) {
     const bool wins = count_ == 0 || beats_best(terms.values[lane]);
-    if (bounded_ && count_ > 0) bound_extreme(terms.at(lane), wins);
+    if (bounded() && count_ > 0) bound_extreme(terms.at(lane), wins);
     if (!wins) continue;
     best_ = terms.at(lane);
     best_place_ = count_;
@@ -124,7 +209,7 @@ double Accumulator::extreme_radius() const {
   return threat >= best - best_.radius ? kUnbounded : 0;
 }
 
-Element Accumulator::result(Fault empty) const {
+Element Accumulator::result(NodeId node) const {
   Element result{best_.value, 0, fault_};
   const bool is_arithmetic = reduction_ == Reduction::Sum || reduction_ == Reduction::Product;
   if (is_arithmetic) {
@@ -132,10 +217,19 @@ Element Accumulator::result(Fault empty) const {
     result.value = is_float(type_) ? round_to(type_, static_cast<double>(real_)) : compute(wrap, best_.value, 0);
   } else if (is_arg(reduction_)) {
     result.value = best_place_;
-    if (count_ == 0 && fault_ == 0 && !unbounded_) result.fault = empty;
+    if (count_ == 0 && !fault_ && !unbounded_) result.fault = Fault::at(node);
   }
-  if (!bounded_) return result;
-  result.radius = unbounded_ ? kUnbounded : is_arithmetic ? arithmetic_radius(real_of(result.value)) : extreme_radius();
+  if (!bounded()) return result;
+  if (unbounded_) {
+    result.radius = kUnbounded;
+  } else if (reduction_ == Reduction::Sum && is_float(type_)) {
+    bound_sum(type_, kReductionError, size_, tracking_ == Tracking::Drifts ? &drift_ : nullptr, node, result);
+  } else if (is_arithmetic) {
+    result.radius = reduction_ == Reduction::Sum ? size_.inherited : product_radius(real_of(result.value));
+  } else {
+    result.radius = extreme_radius();
+    if (!is_arg(reduction_)) result.drift = best_.drift;
+  }
   if (type_ == ScalarType::Bool) result.radius = std::min(result.radius, 1.0);
   return result;
 }

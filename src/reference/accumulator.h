@@ -1,47 +1,72 @@
 #pragma once
 
-#include "reference/column.h"
+#include <memory>
+#include <vector>
+
+#include "reference/sum_error.h"
 
 namespace lanecast::frontend {
+
+/// One factor of a stretch of products.
+struct Row {
+  Row(const Column& from, std::size_t first, std::size_t count, Tracking tracking);
+
+  std::size_t bytes() const;
+
+  struct Inexact {
+    std::size_t place;
+    TermDrift error;
+    bool is_followed;
+  };
+
+  std::vector<double> values;
+  std::vector<double> radii;  ///< Empty if all are 0.
+  std::vector<Inexact> inexact;
+  Fault fault;
+  bool whole = false;  ///< Known only with radii.
+};
+
+using SharedRow = std::shared_ptr<const Row>;
 
 /// One reduction in progress. Floats add and multiply in more precision than their type has.
 class Accumulator {
  public:
-  /// `type` is the operand's. Radii are worked out only if `bounded`.
-  Accumulator(Reduction reduction, ScalarType type, bool bounded);
+  /// `type` is the operand's.
+  Accumulator(Reduction reduction, ScalarType type, Tracking tracking);
 
   /// Takes the next terms, lanes `begin` to `end`.
   void add(const Column& terms, std::size_t begin, std::size_t end);
+  /// For a float sum: takes the next terms as their factors.
+  void add_products(const Row& left, const Row& right);
   /// Takes on the fault and the doubt of a varying extent.
   void add_extent(const Element& extent);
 
-  /// `empty` is the fault of an `argmax` or `argmin` of nothing.
-  Element result(Fault empty) const;
+  Element result(NodeId node) const;
 
  private:
+  bool bounded() const { return tracking_ != Tracking::Values; }
   bool wants_greatest() const { return reduction_ == Reduction::Max || reduction_ == Reduction::ArgMax; }
   bool beats_best(Cell value) const;
   void add_arithmetic(std::span<const Cell> terms);
-  void bound_arithmetic(double term, double radius);
+  void bound_terms(const Column& terms, std::size_t begin, std::size_t end);
+  void bound_factor(double factor, double radius);
   void add_extreme(const Column& terms, std::size_t begin, std::size_t end);
   void bound_extreme(const Element& term, bool wins);
-  double arithmetic_radius(double value) const;
+  double product_radius(double value) const;
   double extreme_radius() const;
 
   Reduction reduction_;
   ScalarType type_;
-  bool bounded_;
+  Tracking tracking_;
   bool unbounded_ = false;
-  Fault fault_ = 0;
+  Fault fault_;
   std::int64_t count_ = 0;
   long double real_ = 0;
   Element best_;  ///< An integer's running total, or the extreme so far.
   std::int64_t best_place_ = 0;
 
-  // For sums and products.
-  bool exact_ = true;     ///< Every term is a whole number with no radius.
-  double magnitude_ = 0;  ///< The sum or product of the terms' sizes.
-  double inherited_ = 0;  ///< What their radii add to that.
+  SumSize size_;  ///< For a product, `magnitude` is that of the product, and `inherited` what radii add to it.
+  SumDrift drift_;
   double small_factors_ = 1;
   double large_factors_ = 1;
 

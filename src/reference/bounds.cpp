@@ -4,6 +4,7 @@
 #include <array>
 #include <cfloat>
 #include <cmath>
+#include <utility>
 
 #include "support/scalar.h"
 
@@ -16,7 +17,7 @@ constexpr double kF32RelativeError = 1e-5;
 constexpr double kF32AbsoluteError = 1e-6;
 constexpr double kF64Error = 1e-12;
 constexpr double kDivisionUlps = 3;
-constexpr double kLargestAngle = 0x1p20;
+constexpr double kSmallResultFactor = 10;
 constexpr double kSmallestF16 = 0x1p-24;
 /// Past this, an `f64` no longer tells neighbouring integers apart.
 constexpr double kLargestExactInteger = 0x1p52;
@@ -79,7 +80,6 @@ double inherited_spread(const Operation& operation, Ball a, Ball b, double resul
     case Op::Cos:
     case Op::Tan: {
       if (!finite) return 0;
-      if (std::abs(a.centre) + a.radius > kLargestAngle) return kUnbounded;
       if (operation.op != Op::Tan) return std::min(a.radius, 2.0);
       if (std::abs(std::cos(a.centre)) <= a.radius) return kUnbounded;
       break;
@@ -100,31 +100,49 @@ double own_error(const Operation& operation, Ball a, Ball b, double result, doub
       if (exact_operands && result - a.centre == addend && result - addend == a.centre) return 0;
       return epsilon * std::max(size, std::abs(a.centre) + std::abs(addend));
     }
-    case Op::Mul: return exact_operands && std::fma(a.centre, b.centre, -result) == 0 ? 0 : epsilon * size;
+    case Op::Mul: {
+      const bool is_exact = exact_operands && (operation.type == F32 ? a.centre * b.centre == result
+                                                                     : std::fma(a.centre, b.centre, -result) == 0);
+      const bool underflows = size < DBL_MIN && a.centre != 0 && b.centre != 0;
+      return underflows ? DBL_MIN : is_exact ? 0 : epsilon * size;
+    }
     case Op::Div: return kDivisionUlps * epsilon * size;
     default: break;
   }
-  if (operation.op < Op::Sqrt || (result == 0 && !std::isfinite(a.centre))) return 0;
-  return operation.type == F64 ? kF64Error * std::max(size, 1.0)
-                               : std::max(kF32RelativeError * size, kF32AbsoluteError);
+  if (!is_maths_function(operation.op) || (result == 0 && !std::isfinite(a.centre))) return 0;
+  if (int exponent = 0; operation.op == Op::Log2 && exact_operands && std::frexp(a.centre, &exponent) == 0.5) return 0;
+  const double relative = (operation.type == F64 ? kF64Error : kF32RelativeError) * size;
+  const double absolute = operation.type == F64 ? kF64Error : kF32AbsoluteError;
+  // These come near 0 with no cancellation, so their small results keep their digits.
+  const Op op = operation.op;
+  const bool scales = op == Op::Sqrt || op == Op::Rsqrt || op == Op::Exp || op == Op::Exp2;
+  const double underflow = operation.type == F64 ? DBL_MIN : FLT_MIN;
+  return std::max(relative, scales ? std::min(absolute, kSmallResultFactor * relative + underflow) : absolute);
 }
 
-double real_radius(const Operation& operation, Ball a, Ball b, double result);
-
-Ball step(Op op, ScalarType type, Ball a, Ball b) {
-  const Operation operation{op, type, type, type};
-  const double result = real_of(compute(operation, cell_of(a.centre), cell_of(b.centre)));
-  return {result, real_radius(operation, a, b, result)};
+/// `//` and `%` are exact, but jump where the quotient passes a whole number.
+double floor_division_radius(const Operation& operation, Ball a, Ball b, double result) {
+  const ScalarType type = operation.type;
+  const double epsilon = epsilon_of(type);
+  // What is left of a division by so little may be subnormal.
+  if (type == F32 && b.centre != 0 && std::abs(b.centre) * epsilon < FLT_MIN) a.radius += FLT_MIN;
+  const Operation division{Op::FloorDiv, type, type, type};
+  const double quotient = real_of(compute(division, cell_of(a.centre), cell_of(b.centre)));
+  if (b.may_be_zero()) return kUnbounded;
+  const double jump = corner_spread(division, a, b, quotient);
+  if (!std::isfinite(result) || jump == kUnbounded) return jump == kUnbounded ? jump : 0;
+  // A quotient too large to tell whole numbers apart is as good as a division.
+  const bool is_coarse = std::abs(quotient) * epsilon > 0.125;
+  if (operation.op == Op::FloorDiv) return jump + (is_coarse ? kDivisionUlps * epsilon * std::abs(quotient) : 0);
+  if (a.radius == 0 && b.radius == 0) return 0;
+  if (jump > 0 || is_coarse) return std::abs(b.centre) + b.radius;
+  return a.radius + std::abs(quotient) * b.radius + epsilon * std::abs(result);
 }
 
 double real_radius(const Operation& operation, Ball a, Ball b, double result) {
   const ScalarType type = operation.type;
   if (a.radius == kUnbounded || b.radius == kUnbounded) return kUnbounded;
-  if (operation.op == Op::FloorDiv || operation.op == Op::Mod) {
-    const Ball quotient = step(Op::Div, type, a, b);
-    const Ball whole = step(Op::Floor, type, quotient, quotient);
-    return operation.op == Op::FloorDiv ? whole.radius : step(Op::Sub, type, a, step(Op::Mul, type, b, whole)).radius;
-  }
+  if (operation.op == Op::FloorDiv || operation.op == Op::Mod) return floor_division_radius(operation, a, b, result);
   const double spread = inherited_spread(operation, a, b, result);
   // A product that overflows may stay finite inside a fused multiply-add.
   if (operation.op == Op::Mul && std::isinf(result) && std::isfinite(a.centre) && std::isfinite(b.centre))
@@ -197,11 +215,14 @@ double distance(ScalarType type, Cell a, Cell b) {
 }
 
 void bound_operation(const Operation& operation, const Column& a, const Column& b, Column& result) {
-  if (a.radii.empty() && b.radii.empty() && !is_float(operation.type) && operation.op != Op::Bitcast) return;
+  const bool rounds = is_float(operation.type) && (operation.op != Op::Cast || is_float(operation.a_type));
+  if (a.radii.empty() && b.radii.empty() && !rounds && operation.op != Op::Bitcast) return;
+  const bool is_real = is_float(operation.type) && is_float(operation.a_type);
+  const auto number = [=](ScalarType type, Cell cell) { return is_real ? real_of(cell) : number_of(type, cell); };
   for (std::size_t lane = 0; lane < result.size(); ++lane) {
-    const Ball left{number_of(operation.a_type, a.values[lane]), a.radius(lane)};
-    const Ball right{number_of(operation.b_type, b.values[lane]), b.radius(lane)};
-    result.set_radius(lane, radius_of(operation, left, right, number_of(operation.type, result.values[lane])));
+    const Ball left{number(operation.a_type, a.values[lane]), a.radius(lane)};
+    const Ball right{number(operation.b_type, b.values[lane]), b.radius(lane)};
+    result.set_radius(lane, radius_of(operation, left, right, number(operation.type, result.values[lane])));
   }
   allow_flushing(operation.type, result);
 }
@@ -225,19 +246,20 @@ void allow_flushing(ScalarType type, Column& column) {
   }
 }
 
-Column with_unsigned_zeros(Column column, bool computed) {
-  for (std::size_t lane = 0; lane < column.size(); ++lane) {
-    const double value = real_of(column.values[lane]);
-    if (value == 0 && (computed || std::signbit(value)))
-      column.set_radius(lane, std::max(column.radius(lane), DBL_MIN));
+SharedColumn with_unsigned_zeros(const SharedColumn& column, bool computed) {
+  const auto is_blurred = [&](Cell cell) { return real_of(cell) == 0 && (computed || std::signbit(real_of(cell))); };
+  if (std::none_of(column->values.begin(), column->values.end(), is_blurred)) return column;
+  Column blurred = *column;
+  for (std::size_t lane = 0; lane < blurred.size(); ++lane) {
+    if (is_blurred(blurred.values[lane])) blurred.set_radius(lane, std::max(blurred.radius(lane), DBL_MIN));
   }
-  return column;
+  return share(std::move(blurred));
 }
 
 Element either(ScalarType type, const Element& chosen, const Element& other) {
   double radius = std::max(chosen.radius, distance(type, chosen.value, other.value) + other.radius);
-  if (chosen.fault != 0 || other.fault != 0) radius = kUnbounded;
-  return {chosen.value, type == Bool ? std::min(radius, 1.0) : radius, 0};
+  if (chosen.fault || other.fault) radius = kUnbounded;
+  return {chosen.value, type == Bool ? std::min(radius, 1.0) : radius};
 }
 
 }  // namespace lanecast::frontend

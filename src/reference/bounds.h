@@ -24,7 +24,7 @@ void allow_rescaled_rounding(ScalarType type, const Column& operand, Column& res
 void allow_flushing(ScalarType type, Column& column);
 
 /// The sign of a zero may be lost, which matters to a divisor and the like. `computed` zeros may also gain one.
-Column with_unsigned_zeros(Column column, bool computed);
+SharedColumn with_unsigned_zeros(const SharedColumn& column, bool computed);
 
 /// `chosen`, where a device may have taken `other`.
 Element either(ScalarType type, const Element& chosen, const Element& other);

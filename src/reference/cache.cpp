@@ -1,12 +1,13 @@
 #include "reference/cache.h"
 
 #include <algorithm>
+#include <cstring>
 #include <new>
 
 namespace lanecast::frontend {
 namespace {
 
-// A slot's state is 0 while it is empty. Otherwise its low half is a fault, or a place in the list of misses.
+// A slot's state is 0 while it is empty. Otherwise its low half is a fault's site, or a place in the list of misses.
 constexpr Cell kReady = Cell{1} << 32;
 constexpr Cell kPending = Cell{2} << 32;
 
@@ -14,9 +15,9 @@ constexpr Cell kScrambler = 0x9E3779B97F4A7C15;
 
 }  // namespace
 
-Cache::Cache(const std::vector<std::optional<std::int64_t>>& extents, std::size_t most_slots, bool keeps_radii,
+Cache::Cache(const std::vector<std::optional<std::int64_t>>& extents, std::size_t most_slots, Tracking tracking,
              Cell salt)
-    : keeps_radii_(keeps_radii), scrambler_(kScrambler * (2 * salt + 1)) {
+    : tracking_(tracking), scrambler_(kScrambler * (2 * salt + 1)) {
   Cell domain = 1;
   for (const auto& extent : extents) {
     strides_.push_back(extent.value_or(0));
@@ -28,6 +29,27 @@ Cache::Cache(const std::vector<std::optional<std::int64_t>>& extents, std::size_
   slot_words_ = key_start() + (place_is_key_ ? 1 : extents.size());
   slots_.reset(static_cast<Cell*>(std::calloc(slot_words_ << slot_bits_, sizeof(Cell))));
   if (!slots_) throw std::bad_alloc();
+}
+
+std::size_t Cache::key_start() const {
+  if (tracking_ == Tracking::Drifts) return kDrift + sizeof(Drift) / sizeof(Cell);
+  return tracking_ == Tracking::Radii ? kDrift : kRadius;
+}
+
+/// A fault's subscript stands in the place of the value.
+Element Cache::element_in(const Cell* slot) const {
+  Element element{slot[kValue]};
+  if (const auto site = static_cast<std::uint32_t>(slot[kState])) element = {.fault = {site, slot[kValue]}};
+  if (tracking_ != Tracking::Values) element.radius = real_of(slot[kRadius]);
+  if (tracking_ == Tracking::Drifts) std::memcpy(element.drift.data(), &slot[kDrift], sizeof(Drift));
+  return element;
+}
+
+void Cache::fill(Cell* slot, const Element& element) const {
+  slot[kState] = kReady | element.fault.site;
+  slot[kValue] = element.fault ? element.fault.subscript : element.value;
+  if (tracking_ != Tracking::Values) slot[kRadius] = cell_of(element.radius);
+  if (tracking_ == Tracking::Drifts) std::memcpy(&slot[kDrift], element.drift.data(), sizeof(Drift));
 }
 
 Cell* Cache::slot_of(Cell place) const {
@@ -68,11 +90,10 @@ Column Cache::look_up(const Points& points, std::size_t lanes, const Compute& co
       slot[kState] = kPending | misses.size();
       misses.push_back(static_cast<std::int32_t>(lane));
     }
-    const auto low_half = static_cast<std::int32_t>(slot[kState]);
     if ((slot[kState] & kPending) != 0) {
-      waiting.emplace_back(lane, low_half);
+      waiting.emplace_back(lane, static_cast<std::int32_t>(slot[kState]));
     } else {
-      result.set(lane, {slot[kValue], keeps_radii_ ? real_of(slot[kRadius]) : 0, low_half});
+      result.set(lane, element_in(slot));
     }
   }
   if (misses.empty()) return result;
@@ -80,13 +101,13 @@ Column Cache::look_up(const Points& points, std::size_t lanes, const Compute& co
   Points missed;
   for (const SharedColumn& axis : points)
     missed.push_back(misses.size() == lanes ? axis : share(gather(*axis, misses)));
+  // No slot stays pending, in case the work is cut short.
+  for (const std::int32_t lane : misses) slot_of(places[lane])[kState] = 0;
   const SharedColumn found = compute(missed, misses.size());
   for (std::size_t i = 0; i < misses.size(); ++i) {
     Cell* slot = slot_of(places[misses[i]]);
     claim(slot, places[misses[i]], points, misses[i]);
-    slot[kState] = kReady | static_cast<Cell>(found->fault(i));
-    slot[kValue] = found->values[i];
-    if (keeps_radii_) slot[kRadius] = cell_of(found->radius(i));
+    fill(slot, found->at(i));
   }
   for (const auto& [lane, miss] : waiting) result.set(lane, found->at(miss));
   return result;

@@ -35,17 +35,53 @@ void store_as(ScalarType type, void* memory, std::size_t first, std::span<const 
   }
 }
 
+const std::vector<Cell>& half_cells(ScalarType type) {
+  const auto tabulate = [](ScalarType half) {
+    std::vector<Cell> cells(std::size_t{1} << 16);
+    for (std::size_t bits = 0; bits < cells.size(); ++bits) cells[bits] = to_cell(half, bits);
+    return cells;
+  };
+  static const std::vector<Cell> f16 = tabulate(ScalarType::F16);
+  static const std::vector<Cell> bf16 = tabulate(ScalarType::BF16);
+  return type == ScalarType::F16 ? f16 : bf16;
+}
+
 }  // namespace
+
+Points subscripts_of(std::span<const std::int64_t> shape, std::span<const Run> runs) {
+  std::size_t lanes = 0;
+  for (const Run& run : runs) lanes += run.count;
+  Points points(shape.size());
+  std::int64_t stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
+    Column column(lanes);
+    Cell* next = column.values.data();
+    const std::int64_t extent = shape[axis];
+    for (const Run& run : runs) {
+      std::int64_t subscript = run.first / stride % extent;
+      std::int64_t repeats = stride - run.first % stride;
+      for (const Cell* end = next + run.count; next != end;) {
+        *next++ = subscript;
+        if (--repeats > 0) continue;
+        repeats = stride;
+        subscript = subscript + 1 == extent ? 0 : subscript + 1;
+      }
+    }
+    points[axis] = share(std::move(column));
+  }
+  return points;
+}
 
 void Column::resize(std::size_t size) {
   values.resize(size);
   if (!radii.empty()) radii.resize(size);
   if (!faults.empty()) faults.resize(size);
+  if (!drifts.empty()) drifts.resize(size);
 }
 
 void Column::add_faults(const Column& other) {
   for (std::size_t lane = 0; lane < other.faults.size(); ++lane) {
-    if (fault(lane) == 0) set_fault(lane, other.faults[lane]);
+    if (!fault(lane)) set_fault(lane, other.faults[lane]);
   }
 }
 
@@ -54,6 +90,7 @@ Column gather(const Column& from, std::span<const std::int32_t> lanes) {
   column.values = pick(from.values, lanes);
   column.radii = pick(from.radii, lanes);
   column.faults = pick(from.faults, lanes);
+  column.drifts = pick(from.drifts, lanes);
   return column;
 }
 
@@ -74,8 +111,10 @@ Column load(ScalarType type, const void* memory, std::span<const Cell> offsets) 
     case ScalarType::U16: return load_as<std::uint16_t>(memory, offsets, extend);
     case ScalarType::U32: return load_as<std::uint32_t>(memory, offsets, extend);
     case ScalarType::F16:
-    case ScalarType::BF16:
-      return load_as<std::uint16_t>(memory, offsets, [=](std::uint16_t bits) { return to_cell(type, bits); });
+    case ScalarType::BF16: {
+      const Cell* cells = half_cells(type).data();
+      return load_as<std::uint16_t>(memory, offsets, [=](std::uint16_t bits) { return cells[bits]; });
+    }
     case ScalarType::F32:
       return load_as<std::uint32_t>(memory, offsets, [=](std::uint32_t bits) {
         const auto value = std::bit_cast<float>(bits);

@@ -14,12 +14,6 @@
 
 namespace lanecast::frontend {
 
-/// Consecutive elements of a tensor, in row-major order.
-struct Run {
-  std::int64_t first = 0;
-  std::int64_t count = 0;
-};
-
 /// Computes elements on demand, a node at a time over a batch of points. A temporary is computed only where it is
 /// read, and is remembered if it may be read again. Recurses as deep as the program: see `run_on_deep_stack`.
 class Evaluator {
@@ -29,9 +23,16 @@ class Evaluator {
 
   /// The most elements to ask for at once.
   std::size_t batch() const { return batch_; }
-  std::int64_t operations_spent() const { return spent_; }
   const std::vector<std::int64_t>& shape_of(TensorId tensor) const { return tensors_[tensor].shape; }
   std::int64_t count_elements(TensorId tensor) const;
+
+  /// Thrown once the work passes its limit. The evaluator can still be used.
+  struct OutOfWork {};
+  std::int64_t work_done() const { return spent_; }
+  void limit_work(std::int64_t total) { limit_ = total; }
+  void spend(std::int64_t work) {
+    if ((spent_ += work) > limit_) throw OutOfWork();
+  }
 
   /// Throws the first fault among them.
   SharedColumn needed_elements(TensorId tensor, std::span<const Run> runs);
@@ -39,13 +40,13 @@ class Evaluator {
   void note_stored(TensorId tensor, const void* memory);
 
  private:
-  /// A batch of points. A child frame takes each lane from a lane of its parent, and binds one more index or none.
+  /// A batch of points. A child frame takes each lane from a lane of its parent, and may bind more indices.
   struct Frame {
     std::size_t lanes = 1;
     std::size_t rank = 0;  ///< How many indices it and its parents bind.
     Frame* parent = nullptr;
     std::span<const std::int32_t> parent_lanes = {};
-    std::optional<IndexId> own_index = {};
+    std::span<const IndexId> own_indices = {};
     std::unordered_map<IndexId, SharedColumn> indices = {};
     std::unordered_map<NodeId, SharedColumn> known = {};
   };
@@ -70,6 +71,9 @@ class Evaluator {
     std::vector<char> outside;  ///< Empty if none is.
   };
 
+  /// The first axis on which a lane is outside a tensor.
+  std::size_t axis_outside(TensorId tensor, const Points& points, std::size_t lane) const;
+
   /// `origins` gives each lane's lane in the frame where the walk began.
   struct Walk {
     std::function<void(Frame& frame, std::span<const std::int32_t> origins)> on_points;
@@ -77,14 +81,15 @@ class Evaluator {
   };
 
   // Nodes, in evaluator.cpp.
-  bool bounded() const { return !observed_.empty(); }
+  bool bounded() const { return tracking_ != Tracking::Values; }
   static Frame frame_at(std::span<const IndexId> indices, const Points& points, std::size_t lanes);
   static SharedColumn index_column(IndexId index, Frame& frame);
   SharedColumn evaluate(NodeId id, Frame& frame, bool keep = false);
   SharedColumn evaluate_here(NodeId id, Frame& frame);
   SharedColumn evaluate_guarded(NodeId id, Frame& frame, const std::function<bool(std::size_t)>& needed);
-  Column evaluate_choice(const Node& node, Frame& frame);
-  Column evaluate_operation(NodeId id, Frame& frame);
+  Column evaluate_choice(NodeId id, Frame& frame);
+  SharedColumn evaluate_operation(NodeId id, Frame& frame);
+  std::int64_t cost_per_lane(const Node& node) const;
   [[noreturn]] void raise(Fault fault) const;
 
   // Reductions and scans, in folds.cpp.
@@ -93,6 +98,14 @@ class Evaluator {
   Column reduce(NodeId id, Frame& frame);
   Column evaluate_scan(NodeId id, Frame& frame);
   void extend_scan(NodeId id, ScanLine& line, const Points& points, std::size_t lane, std::size_t length);
+
+  // Sums of products, in products.cpp.
+  using Rows = std::unordered_map<Cell, SharedRow>;
+  std::optional<std::int64_t> count_points(std::span<const IndexId> indices) const;
+  bool is_sum_of_products(NodeId id) const;
+  void add_products(NodeId id, Frame& frame, std::span<Accumulator> accumulators);
+  std::vector<SharedRow> factor_rows(NodeId sum, int side, Frame& frame, Run part);
+  SharedColumn evaluate_rows(NodeId id, Frame& parent, std::span<const IndexId> indices, Run part);
 
   // Tensors, in tensors.cpp.
   Places locate(TensorId tensor, std::span<const NodeId> subscripts, Frame& frame);
@@ -110,13 +123,17 @@ class Evaluator {
   const Arguments& arguments_;
   std::span<const void* const> observed_;
   Survey survey_;
+  Tracking tracking_;
   std::size_t batch_;
   std::vector<std::optional<std::int64_t>> extents_;
   std::vector<TensorState> tensors_;
   std::unordered_set<NodeId> output_values_;
   std::unordered_map<NodeId, Cache> reductions_;
   std::unordered_map<NodeId, std::unordered_map<std::string, ScanLine>> scans_;
+  std::unordered_map<std::int64_t, Rows> rows_;  ///< For each factor of each sum.
+  std::size_t row_bytes_ = 0;
   std::int64_t spent_ = 0;
+  std::int64_t limit_ = INT64_MAX;
 };
 
 }  // namespace lanecast::frontend

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t kReductionSlots = std::size_t{1} << 22;
 constexpr std::size_t kMostScanLines = std::size_t{1} << 22;
+constexpr std::int64_t kScanStepCost = 12;
 
 }  // namespace
 
@@ -24,8 +25,11 @@ void Evaluator::walk(std::span<const IndexId> indices, Frame& frame, std::span<c
   Lanes parents;
   Lanes child_origins;
   const auto flush = [&] {
-    Frame child{
-        .lanes = parents.size(), .rank = frame.rank + 1, .parent = &frame, .parent_lanes = parents, .own_index = index};
+    Frame child{.lanes = parents.size(),
+                .rank = frame.rank + 1,
+                .parent = &frame,
+                .parent_lanes = parents,
+                .own_indices = indices.first(1)};
     child.indices.emplace(index, share(std::exchange(values, Column())));
     walk(indices.subspan(1), child, child_origins, visit);
     parents.clear();
@@ -35,7 +39,7 @@ void Evaluator::walk(std::span<const IndexId> indices, Frame& frame, std::span<c
   for (std::size_t lane = 0; lane < frame.lanes; ++lane) {
     const Element extent = extents->at(lane);
     if (!extents_[index]) visit.on_varying_extent(origins[lane], extent);
-    const std::int64_t end = extent.fault != 0 ? 0 : static_cast<std::int64_t>(extent.value);
+    const std::int64_t end = extent.fault ? 0 : static_cast<std::int64_t>(extent.value);
     for (std::int64_t next = 0; next < end;) {
       const auto count = std::min(end - next, static_cast<std::int64_t>(batch_ - parents.size()));
       parents.insert(parents.end(), count, static_cast<std::int32_t>(lane));
@@ -57,7 +61,7 @@ Column Evaluator::evaluate_reduction(NodeId id, Frame& frame) {
   if (cache == reductions_.end()) {
     std::vector<std::optional<std::int64_t>> extents;
     for (const IndexId index : free) extents.push_back(extents_[index]);
-    cache = reductions_.try_emplace(id, extents, kReductionSlots, bounded(), id).first;
+    cache = reductions_.try_emplace(id, extents, kReductionSlots, tracking_, id).first;
   }
   Points points;
   for (const IndexId index : free) points.push_back(index_column(index, frame));
@@ -71,9 +75,10 @@ Column Evaluator::reduce(NodeId id, Frame& frame) {
   const Node& node = program_.nodes[id];
   const NodeId operand = node.operands[0];
   std::vector<Accumulator> accumulators(frame.lanes,
-                                        Accumulator(node.reduction, program_.nodes[operand].type, bounded()));
+                                        Accumulator(node.reduction, program_.nodes[operand].type, tracking_));
   const auto add_terms = [&](Frame& points, std::span<const std::int32_t> origins) {
     const SharedColumn terms = evaluate(operand, points);
+    spend(std::ssize(origins) * (terms->drifts.empty() ? 2 : 6));
     for (std::size_t begin = 0, end = 0; begin < origins.size(); begin = end) {
       end = origins[begin] == origins.back() ? origins.size() : begin + 1;
       while (end < origins.size() && origins[end] == origins[begin]) ++end;
@@ -83,9 +88,13 @@ Column Evaluator::reduce(NodeId id, Frame& frame) {
   const auto add_extent = [&](std::int32_t origin, const Element& extent) { accumulators[origin].add_extent(extent); };
   Lanes origins(frame.lanes);
   std::iota(origins.begin(), origins.end(), 0);
-  walk(node.indices, frame, origins, {add_terms, add_extent});
+  if (is_sum_of_products(id)) {
+    add_products(id, frame, accumulators);
+  } else {
+    walk(node.indices, frame, origins, {add_terms, add_extent});
+  }
   Column result(frame.lanes);
-  for (std::size_t lane = 0; lane < frame.lanes; ++lane) result.set(lane, accumulators[lane].result(id + 1));
+  for (std::size_t lane = 0; lane < frame.lanes; ++lane) result.set(lane, accumulators[lane].result(id));
   return result;
 }
 
@@ -112,7 +121,7 @@ Column Evaluator::evaluate_scan(NodeId id, Frame& frame) {
         key.append(reinterpret_cast<const char*>(&axis->values[lane]), sizeof(Cell));
       }
       line =
-          &lines.try_emplace(key, ScanLine{Accumulator(node.reduction, node.type, bounded()), Column()}).first->second;
+          &lines.try_emplace(key, ScanLine{Accumulator(node.reduction, node.type, tracking_), Column()}).first->second;
     }
     const std::size_t place = along->values[lane];
     if (place >= line->results.size()) extend_scan(id, *line, points, lane, place + 1);
@@ -135,10 +144,11 @@ void Evaluator::extend_scan(NodeId id, ScanLine& line, const Points& points, std
     }
     Frame frame = frame_at(free, stretch, count);
     const SharedColumn terms = evaluate(node.operands[0], frame);
+    spend(static_cast<std::int64_t>(count) * kScanStepCost);
     line.results.resize(first + count);
     for (std::size_t i = 0; i < count; ++i) {
       line.accumulator.add(*terms, i, i + 1);
-      line.results.set(first + i, line.accumulator.result(0));
+      line.results.set(first + i, line.accumulator.result(id));
     }
   }
 }

@@ -25,18 +25,23 @@ void run_reference(const Program& program, const Arguments& arguments, std::span
 /// How one output of a device compares with the reference.
 struct Comparison {
   std::int64_t elements = 0;
-  std::int64_t compared = 0;  ///< Fewer than `elements` where a sample was taken.
+  /// Fewer than `elements` where a sample was taken. One that its tolerance dwarfs counts only if it is wrong.
+  std::int64_t compared = 0;
   std::int64_t wrong = 0;
-  /// Of those compared, the ones for which any value is allowed, as after a near-tie that picks a gather's row.
-  std::int64_t undecided = 0;
   /// If any is wrong: "y[3, 4] is 1.5, but the reference gives 1.25 (tolerance 2.1e-06)".
-  std::string first_wrong;
+  std::string first_wrong = {};
+  /// If there are elements and none was compared: why.
+  std::string undecided = {};
 };
 
-/// Compares a device's outputs, one result for each. The tolerance of an element is a bound on the error that the
-/// language allows, carried through the program beside its value. Once about `effort` operations are spent, the
-/// rest is left out; elements are taken in a fixed scattered order that starts with the first and the last.
+/// In units of work, which take about 2 ns each.
+constexpr std::int64_t kUsualEffort = 1'000'000'000;
+constexpr std::int64_t kWorkLimit = 20'000'000'000;
+
+/// Compares a device's outputs, one result for each, as docs/checking.md says. The work that outputs need to decide
+/// anything at all stops at `limit`, and `effort` more goes to a wider sample.
 std::vector<Comparison> compare_with_reference(const Program& program, const Arguments& arguments,
-                                               std::span<const void* const> outputs, std::int64_t effort = 400'000'000);
+                                               std::span<const void* const> outputs, std::int64_t effort = kUsualEffort,
+                                               std::int64_t limit = kWorkLimit);
 
 }  // namespace lanecast::frontend

@@ -15,6 +15,10 @@ namespace {
 constexpr std::int64_t kMostElements = std::int64_t{1} << 32;
 /// A store whose inexact subscripts could reach more elements than this leaves the whole target undecided.
 constexpr double kMostCandidates = 64;
+/// Following drifts takes 80 bytes for each element.
+constexpr std::size_t kMostDrifts = std::size_t{1} << 22;
+/// Units of work for each store, and for each element of the target.
+constexpr std::int64_t kStoreCost = 10;
 
 }  // namespace
 
@@ -39,6 +43,7 @@ class Evaluator::Scatter {
       fail(ErrorKind::Data, "'{}' has {} elements, too big for the host, where a scatter's limit is {}", tensor_.name,
            elements, kMostElements);
     }
+    evaluator_.spend(elements * kStoreCost);
     target_.resize(elements);
     const auto batch = static_cast<std::int64_t>(evaluator_.batch());
     for (std::int64_t first = 0; tensor_.initial && first < elements; first += batch) {
@@ -51,6 +56,7 @@ class Evaluator::Scatter {
   void take_batch(Frame& frame) {
     const Places places = evaluator_.locate(id_, tensor_.subscripts, frame);
     const SharedColumn values = evaluator_.evaluate(tensor_.value, frame);
+    evaluator_.spend(static_cast<std::int64_t>(frame.lanes) * kStoreCost);
     const bool plain =
         std::all_of(places.points.begin(), places.points.end(), [](const auto& axis) { return axis->is_plain(); });
     for (std::size_t lane = 0; lane < frame.lanes; ++lane) {
@@ -58,7 +64,9 @@ class Evaluator::Scatter {
       const bool doubtful = !plain && spread_doubt(places.points, lane, value);
       if (!places.outside.empty() && places.outside[lane] != 0) {
         if (doubtful) continue;
-        throw Error(ErrorKind::Data, bad_store_message(evaluator_.program_, tensor_));
+        const std::size_t axis = evaluator_.axis_outside(id_, places.points, lane);
+        const std::string subscript = std::to_string(static_cast<std::int64_t>(places.points[axis]->values[lane]));
+        throw Error(ErrorKind::Data, bad_store_message(evaluator_.program_, tensor_, axis, subscript));
       }
       if (tensor_.accumulates) {
         add(places.offsets[lane], value);
@@ -72,7 +80,7 @@ class Evaluator::Scatter {
   bool spread_doubt(const Points& points, std::size_t lane, const Element& value) {
     double candidates = 1;
     for (const SharedColumn& axis : points) {
-      if (axis->fault(lane) != 0) evaluator_.raise(axis->fault(lane));
+      if (axis->fault(lane)) evaluator_.raise(axis->fault(lane));
       candidates *= 2 * std::ceil(axis->radius(lane)) + 1;
     }
     if (candidates == 1) return false;
@@ -97,18 +105,27 @@ class Evaluator::Scatter {
 
   void add(Cell offset, const Element& value) {
     Cell& total = target_.values[offset];
-    if (is_float(type_) && evaluator_.bounded()) {
-      // The additions come in any order, and each may be off by half an ulp of the sum of magnitudes.
+    const bool sizes = is_float(type_) && evaluator_.bounded();
+    if (sizes && sums_.empty()) {
       sums_.resize(target_.size());
-      Sum& sum = sums_[offset];
-      for (const double term : {sum.terms++ == 0 ? real_of(total) : 0, real_of(value.value)}) {
-        sum.magnitude += std::isfinite(term) ? std::abs(term) : 0;
-        sum.whole = sum.whole && term == std::floor(term);
-      }
+      if (evaluator_.tracking_ == Tracking::Drifts && target_.size() <= kMostDrifts) drifts_.resize(target_.size());
     }
+    if (sizes && sums_[offset].count == 0) note_term(offset, target_.at(offset));
     total = is_float(type_) ? cell_of(real_of(total) + real_of(value.value)) : total + value.value;
-    if (value.radius > 0) target_.set_radius(offset, target_.radius(offset) + value.radius);
-    if (value.fault != 0) target_.set_fault(offset, value.fault);
+    if (sizes) {
+      note_term(offset, value);
+    } else if (value.radius > 0) {
+      target_.set_radius(offset, target_.radius(offset) + value.radius);
+    }
+    if (value.fault) target_.set_fault(offset, value.fault);
+  }
+
+  void note_term(Cell offset, const Element& term) {
+    SumSize& sum = sums_[offset];
+    sum.add(real_of(term.value), term.radius);
+    sum.note_partial_sum(real_of(target_.values[offset]));
+    ++sum.count;
+    if (!drifts_.empty() && is_known(term.drift)) drifts_[offset].add({term.drift, term.radius}, 1);
   }
 
   void put(Cell offset, const Element& value) {
@@ -119,9 +136,10 @@ class Evaluator::Scatter {
     }
     // Any one of the colliding values may win. For an output, the device's own result shows which did.
     const Element earlier = target_.at(offset);
+    if (earlier.value == value.value && earlier.radius == value.radius && !earlier.fault && !value.fault) return;
     if (!tensor_.output) return target_.set(offset, either(type_, value, earlier));
     const Cell seen = load(type_, evaluator_.observed_[*tensor_.output], {&offset, 1}).values[0];
-    if (earlier.fault != 0 || distance(type_, earlier.value, seen) > earlier.radius) target_.set(offset, value);
+    if (earlier.fault || distance(type_, earlier.value, seen) > earlier.radius) target_.set(offset, value);
   }
 
   void finish() {
@@ -130,23 +148,22 @@ class Evaluator::Scatter {
       compute({Op::Cast, type_, wide, wide}, std::vector(target_.values), target_.values, target_.values);
     }
     for (std::size_t offset = 0; evaluator_.bounded() && offset < target_.size(); ++offset) {
-      double radius = target_.radius(offset) + (doubts_.empty() ? 0 : doubts_[offset]);
-      if (!sums_.empty()) {
-        const Sum& sum = sums_[offset];
-        const double ulp = epsilon_of(type_) * (sum.magnitude + radius);
-        if (!sum.whole || ulp > 1 || radius > 0) radius += ulp * static_cast<double>(sum.terms + 1);
-        if (sum.magnitude > largest_of(type_)) radius = kUnbounded;
+      if (!sums_.empty() && sums_[offset].count > 0) {
+        Element total{.value = target_.values[offset], .fault = target_.fault(offset)};
+        bound_sum(type_, kScatterError, sums_[offset], drifts_.empty() ? nullptr : &drifts_[offset], tensor_.value,
+                  total);
+        target_.set(offset, total);
+      }
+      double radius = target_.radius(offset);
+      if (!doubts_.empty() && doubts_[offset] > 0) {
+        radius += doubts_[offset] * (1 + (is_float(type_) ? kScatterError : 0));
+        if (is_float(type_)) radius += epsilon_of(type_) * std::abs(real_of(target_.values[offset]));
+        if (!target_.drifts.empty()) target_.drifts[offset] = {};
       }
       if (all_undecided_ || std::isnan(radius)) radius = kUnbounded;
       target_.set_radius(offset, type_ == ScalarType::Bool ? std::min(radius, 1.0) : radius);
     }
   }
-
-  struct Sum {
-    double magnitude = 0;
-    std::int64_t terms = 0;
-    bool whole = true;
-  };
 
   Evaluator& evaluator_;
   TensorId id_;
@@ -154,7 +171,8 @@ class Evaluator::Scatter {
   ScalarType type_;
   Column target_;
   // Each of these is empty until it is needed for radii.
-  std::vector<Sum> sums_;
+  std::vector<SumSize> sums_;
+  std::vector<SumDrift> drifts_;
   std::vector<double> doubts_;
   std::vector<bool> written_;
   bool all_undecided_ = false;

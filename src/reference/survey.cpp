@@ -4,8 +4,14 @@
 #include <iterator>
 #include <utility>
 
+#include "program/arithmetic.h"
+#include "support/scalar.h"
+
 namespace lanecast::frontend {
 namespace {
+
+/// The worst case of this many operations in a row can already be thousands of times their likely error.
+constexpr int kLongChain = 48;
 
 using IndexSet = std::shared_ptr<const std::vector<IndexId>>;
 
@@ -32,7 +38,13 @@ Survey::Survey(const Program& program) : tensor_users(program.tensors.size()) {
   for (const Node& node : program.nodes) {
     NodeFacts facts{.free_indices = node.op == Op::Index || node.op == Op::Scan ? make_set({node.id}) : none,
                     .reduces = node.op == Op::Reduce || node.op == Op::Scan};
+    const auto follow = [&](const NodeFacts& earlier) {
+      facts.follows_reduction = facts.follows_reduction || earlier.follows_reduction;
+      facts.roundings = std::max(facts.roundings, earlier.roundings);
+      facts.is_coarse = facts.is_coarse || earlier.is_coarse;
+    };
     const auto use = [&](NodeId operand) {
+      follow(nodes[operand]);
       ++nodes[operand].users;
       facts.free_indices = united(facts.free_indices, nodes[operand].free_indices);
       facts.reduces = facts.reduces || nodes[operand].reduces;
@@ -46,11 +58,25 @@ Survey::Survey(const Program& program) : tensor_users(program.tensors.size()) {
     }
     if (node.op == Op::Reduce) {
       std::vector<IndexId> outer;
-      std::set_difference(facts.free_indices->begin(), facts.free_indices->end(), node.indices.begin(),
-                          node.indices.end(), std::back_inserter(outer));
+      std::copy_if(facts.free_indices->begin(), facts.free_indices->end(), std::back_inserter(outer),
+                   [&](IndexId index) {
+                     return std::find(node.indices.begin(), node.indices.end(), index) == node.indices.end();
+                   });
       facts.free_indices = make_set(std::move(outer));
     }
-    if (node.op == Op::Read || node.op == Op::ReadOr) ++tensor_users[node.id];
+    if (node.op == Op::Read || node.op == Op::ReadOr) {
+      ++tensor_users[node.id];
+      const Tensor& tensor = program.tensors[node.id];
+      if (tensor.value >= 0) follow(nodes[tensor.value]);
+      is_deep = is_deep || (tensor.accumulates && facts.is_coarse);
+      facts.is_coarse = facts.is_coarse || (tensor.accumulates && is_float(tensor.type));
+    }
+    facts.follows_reduction = facts.follows_reduction || facts.reduces;
+    if (is_float(node.type) && node.op >= Op::Reduce) {
+      const bool sums = node.op <= Op::Scan && node.reduction == Reduction::Sum;
+      is_deep = is_deep || (sums && facts.is_coarse) || ++facts.roundings > kLongChain;
+      facts.is_coarse = facts.is_coarse || sums || is_half(node.type);
+    }
     nodes.push_back(std::move(facts));
   }
   for (std::size_t id = 0; id < program.tensors.size(); ++id) {

@@ -8,11 +8,14 @@
 namespace lanecast::frontend {
 
 struct NodeFacts {
-  /// The indices that its value depends on, in rising order, so outermost first.
+  /// The indices that its value depends on, in rising order.
   std::shared_ptr<const std::vector<IndexId>> free_indices;
   int users = 0;
-  bool reduces = false;  ///< It holds a reduction or a scan.
-  bool varies = false;   ///< It holds a reduction whose extent varies, and so may take any time.
+  bool reduces = false;            ///< It holds a reduction or a scan.
+  bool follows_reduction = false;  ///< It, or a temporary behind it, does.
+  int roundings = 0;               ///< The most float operations on a way to it.
+  bool is_coarse = false;          ///< It follows a float sum, or a rounding to 16 bits.
+  bool varies = false;             ///< It holds a reduction whose extent varies, and so may take any time.
 
   bool depends_on(IndexId index) const;
 };
@@ -21,6 +24,8 @@ struct Survey {
   explicit Survey(const Program& program);
 
   std::vector<NodeFacts> nodes;
+  /// Whether errors pass through enough sums or operations for their worst case to be far from the truth.
+  bool is_deep = false;
   std::vector<int> tensor_users;  ///< Being an output counts as one.
 };
 

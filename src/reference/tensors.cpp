@@ -13,9 +13,12 @@ namespace {
 
 /// For each temporary that holds a reduction. A device stores these too.
 constexpr std::size_t kCostlySlots = std::size_t{1} << 25;
+/// For each that reads one of those, as a layer's activation does its product.
+constexpr std::size_t kLayerSlots = std::size_t{1} << 22;
 /// Shared among all the others.
 constexpr std::size_t kCheapSlots = std::size_t{1} << 25;
 constexpr std::size_t kFewestBatchesCached = 8;
+constexpr std::int64_t kLookUpCost = 8;
 
 /// Whether each point of a frame of that rank reads an element of its own.
 bool reads_once(const Program& program, std::span<const NodeId> subscripts, std::size_t rank) {
@@ -58,6 +61,12 @@ Evaluator::Places Evaluator::locate(TensorId tensor, std::span<const NodeId> sub
   return places;
 }
 
+std::size_t Evaluator::axis_outside(TensorId tensor, const Points& points, std::size_t lane) const {
+  std::size_t axis = 0;
+  while (points[axis]->values[lane] < static_cast<Cell>(shape_of(tensor)[axis])) ++axis;
+  return axis;
+}
+
 SharedColumn Evaluator::evaluate_read(NodeId id, Frame& frame) {
   const Node& node = program_.nodes[id];
   const auto subscripts = std::span(node.operands).first(shape_of(node.id).size());
@@ -67,7 +76,8 @@ SharedColumn Evaluator::evaluate_read(NodeId id, Frame& frame) {
     SharedColumn values = fetch(node.id, places, first_time);
     const bool plain =
         std::all_of(places.points.begin(), places.points.end(), [](const auto& axis) { return axis->is_plain(); });
-    if (plain && node.type == program_.tensors[node.id].type) return values;
+    const ScalarType stored = program_.tensors[node.id].type;
+    if (plain && (node.type == stored || is_widening(stored, node.type))) return values;
     return share(finish_read(id, frame, places, *values));
   }
   Lanes inside;
@@ -85,7 +95,8 @@ SharedColumn Evaluator::evaluate_read(NodeId id, Frame& frame) {
 /// Converts the values, and deals with subscripts that are out of range, faulty or inexact.
 Column Evaluator::finish_read(NodeId id, Frame& frame, const Places& places, Column values) {
   const Node& node = program_.nodes[id];
-  if (const ScalarType stored = program_.tensors[node.id].type; stored != node.type) {
+  if (const ScalarType stored = program_.tensors[node.id].type;
+      stored != node.type && !is_widening(stored, node.type)) {
     const Operation cast{Op::Cast, node.type, stored, stored};
     const Column before = values;
     compute(cast, before.values, before.values, values.values);
@@ -97,15 +108,18 @@ Column Evaluator::finish_read(NodeId id, Frame& frame, const Places& places, Col
         evaluate_guarded(node.operands.back(), frame, [&](std::size_t lane) { return places.outside[lane] != 0; });
   }
   for (std::size_t lane = 0; lane < places.outside.size(); ++lane) {
-    if (places.outside[lane] != 0) values.set(lane, fallback ? fallback->at(lane) : Element{.fault = id + 1});
+    if (places.outside[lane] == 0) continue;
+    const std::size_t axis = axis_outside(node.id, places.points, lane);
+    values.set(
+        lane, fallback ? fallback->at(lane) : Element{.fault = Fault::at(id, axis, places.points[axis]->values[lane])});
   }
   for (const SharedColumn& axis : places.points) {
     for (std::size_t lane = 0; lane < axis->radii.size(); ++lane) {
       if (axis->radii[lane] > 0)
-        values.set(lane, {values.values[lane], node.type == ScalarType::Bool ? 1 : kUnbounded, 0});
+        values.set(lane, {values.values[lane], node.type == ScalarType::Bool ? 1 : kUnbounded});
     }
     for (std::size_t lane = 0; lane < axis->faults.size(); ++lane) {
-      if (axis->faults[lane] != 0) values.set_fault(lane, axis->faults[lane]);
+      if (axis->faults[lane]) values.set_fault(lane, axis->faults[lane]);
     }
   }
   return values;
@@ -142,9 +156,12 @@ SharedColumn Evaluator::fetch(TensorId id, const Places& places, bool first_time
   if (first_time) return compute(points, lanes);
   if (!state.cache) {
     const std::size_t cheap = std::max(kCheapSlots / tensors_.size(), kFewestBatchesCached * batch_);
+    const NodeFacts& facts = survey_.nodes[tensor.value];
     state.cache.emplace(std::vector<std::optional<std::int64_t>>(state.shape.begin(), state.shape.end()),
-                        survey_.nodes[tensor.value].reduces ? kCostlySlots : cheap, bounded(), id);
+                        facts.reduces ? kCostlySlots : std::max(cheap, facts.follows_reduction ? kLayerSlots : 0),
+                        tracking_, id);
   }
+  spend(static_cast<std::int64_t>(lanes) * kLookUpCost);
   return share(state.cache->look_up(points, lanes, compute));
 }
 
@@ -166,24 +183,7 @@ SharedColumn Evaluator::elements(TensorId tensor, std::span<const Run> runs) {
     places.offsets.resize(places.offsets.size() + run.count);
     std::iota(places.offsets.end() - run.count, places.offsets.end(), run.first);
   }
-  const std::vector<std::int64_t>& shape = shape_of(tensor);
-  places.points.resize(shape.size());
-  std::int64_t stride = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
-    Column column(places.offsets.size());
-    Cell* next = column.values.data();
-    for (const Run& run : runs) {
-      std::int64_t subscript = run.first / stride % shape[axis];
-      std::int64_t repeats = stride - run.first % stride;
-      for (std::int64_t i = 0; i < run.count; ++i) {
-        *next++ = subscript;
-        if (--repeats > 0) continue;
-        repeats = stride;
-        subscript = subscript + 1 == shape[axis] ? 0 : subscript + 1;
-      }
-    }
-    places.points[axis] = share(std::move(column));
-  }
+  places.points = subscripts_of(shape_of(tensor), runs);
   return fetch(tensor, places, !bounded() || survey_.tensor_users[tensor] == 1);
 }
 
@@ -192,8 +192,8 @@ SharedColumn Evaluator::needed_elements(TensorId tensor, std::span<const Run> ru
   if (runs.empty() && program_.tensors[tensor].kind == TensorKind::Scatter) whole(tensor);
   if (runs.empty()) return share(Column());
   SharedColumn column = elements(tensor, runs);
-  for (const Fault fault : column->faults) {
-    if (fault != 0) raise(fault);
+  for (const Fault& fault : column->faults) {
+    if (fault) raise(fault);
   }
   return column;
 }

@@ -77,6 +77,11 @@ TEST_F(Tuned, CandidatesWithOtherValuesOrNoneAreCaught) {
   EXPECT_THAT(problem(compile(wrong)), HasSubstr("1 of the 256"));
 }
 
+TEST_F(Tuned, NotOnInputsThatCannotTellRightFromWrong) {
+  const Kernel lost = compile("kernel k(x: f32[M, N]) -> (y: f32[M]) { y[i] = sqrt(-sum[j](x[i, j])) }", options);
+  EXPECT_THAT([&] { tune(lost, inputs, {1, {}}); }, testing::ThrowsMessage<Error>(HasSubstr("cannot be checked")));
+}
+
 TEST_F(Tuned, SweepsReportEachCandidateInOrder) {
   std::vector<Trial> trials;
   sweep(kernel, inputs, {Knobs{{"no_such_knob", 1}}, unusual_knob()},

@@ -87,10 +87,10 @@ Call& Call::pretend(const Numbers& output) {
   return *this;
 }
 
-Comparison Call::compare(std::int64_t effort) const {
+Comparison Call::compare(std::int64_t effort, std::int64_t limit) const {
   std::vector<const void*> outputs;
   for (const std::vector<char>& output : outputs_) outputs.push_back(output.data());
-  return compare_with_reference(program_, arguments_, outputs, effort)[0];
+  return compare_with_reference(program_, arguments_, outputs, effort, limit)[0];
 }
 
 std::string repeated(const std::string& text, int times) {

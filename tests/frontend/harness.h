@@ -29,7 +29,7 @@ class Call {
   double number(std::size_t offset) const;
   /// Sets the first output as a device might have, repeating the numbers.
   Call& pretend(const Numbers& output);
-  Comparison compare(std::int64_t effort = 100'000'000) const;
+  Comparison compare(std::int64_t effort = 100'000'000, std::int64_t limit = kWorkLimit) const;
 
  private:
   std::vector<char> make_buffer(const Parameter& parameter, const Numbers& numbers) const;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "frontend/harness.h"
+#include "lanecast/error.h"
 
 namespace lanecast::frontend::testing {
 namespace {
@@ -60,6 +61,15 @@ TEST(Comparison, AllowsWhatTheLanguageAllowsAndNoMore) {
       {"i64", "y = argmax[i](max(x[i] / 3, 0))", {-1}, {{0}}, {{1}}},
       {"f32[2]", "y[i % 2] = x[i] for i", {1, 2, 3, 4}, {{1, 4}, {3, 2}}, {{2, 2}, {1, 3}}},
       {"i32[4]", "y[i32(x[i] / 3)] += 1 for i", {1, 1, 1, 9}, {{3, 0, 0, 1}, {3, 0, 1, 0}}, {{2, 0, 0, 1}}},
+      {"f32", "y = x[0] % x[1]", {1e9, 7}, {{6}}, {{6.000001}, {48}}},
+      {"f32", "y = x[0] // x[1]", {-1e-30, 1e10}, {{-1}}, {{0}}},
+      {"f32", "y = x[0] / 3 % 1", {6}, {{0}, {0.9999999}}, {{2}}},
+      {"f32", "y = sin(x[0])", {0x1p100}, {{-0.8721836}}, {{0}, {-0.8721}}},
+      {"f32", "y = log2(x[0])", {0x1p-70}, {{-70}}, {{-70.00001}}},
+      {"f32", "y = rsqrt(x[0])", {1e12}, {{1.00001e-6}}, {{1.01e-6}}},
+      {"f32[1]", "y[0] += x[0] for i < 1000000", {0.1}, {{99910}}, {{99800}}},
+      // An error that all the terms share does not average out.
+      {"f32", "s = f16(exp(x[0])); y = sum[i < 100000](s * f32(i % 7 + 1))", {0.1}, {{442182}, {441791}}, {{446000}}},
       {"f32[1]", "y[0] += x[i] for i", {0.1}, {{0.40000004}}, {{0.4001}}},
   };
   for (const auto& row : rows) {
@@ -68,6 +78,49 @@ TEST(Comparison, AllowsWhatTheLanguageAllowsAndNoMore) {
     for (const Numbers& y : row.right) EXPECT_EQ(call.pretend(y).compare().first_wrong, "") << row.body;
     for (const Numbers& y : row.wrong) EXPECT_GT(call.pretend(y).compare().wrong, 0) << row.body << " gave " << y[0];
   }
+}
+
+TEST(Comparison, SaysWhyItDecidesNothing) {
+  const auto verdict = [](const std::string& body, const Numbers& x, std::int64_t limit = kWorkLimit) {
+    Call call(compile(fmt::format("kernel k(x: f32[4]) -> (y: f32[4]) {{ y[j] = {} }}", body)), {x});
+    const Comparison comparison = call.run().compare(1000, limit);
+    EXPECT_EQ(comparison.compared == 0, !comparison.undecided.empty()) << body;
+    return comparison.undecided;
+  };
+  using ::testing::HasSubstr;
+  EXPECT_THAT(verdict("sum[i](x[i])", {1e8, 0.3, -1e8, 0.3}), HasSubstr("rounding alone can move y[3] by"));
+  EXPECT_THAT(verdict("1 / (exp(x[0]) - exp(x[1]))", {1}), HasSubstr("may give anything for y[3]"));
+  EXPECT_THAT(verdict("sqrt(x[j])", {-1}), HasSubstr("NaN for every element"));
+  EXPECT_THAT(verdict("sum[i < 100000](x[0] + i)", {1}, 10'000), HasSubstr("more work than a check may do"));
+  EXPECT_EQ(verdict("sqrt(x[j])", {4, -1, -1}), "");
+  EXPECT_EQ(verdict("x[j] * 0", {4}), "");
+}
+
+TEST(Comparison, StopsAtItsLimitOfWork) {
+  Call call(compile("kernel k(x: f32) -> (y: f32) { y = sum[i < 1 << 50](x + i) }"), {{1}});
+  EXPECT_NE(call.compare(1'000'000, 10'000'000).undecided, "");
+}
+
+TEST(Comparison, HoldsALongSumOfMixedSignsToItsLikelyError) {
+  Call call(compile("kernel k(x: f32) -> (y: f32) { y = sum[i < 1000000](where(i % 2 == 0, x, -x) + 0.001) }"), {{1}});
+  EXPECT_EQ(call.pretend({1000}).compare().wrong, 0);
+  EXPECT_EQ(call.pretend({1010}).compare().wrong, 1);
+}
+
+TEST(Reference, NamesTheAxisAndTheSubscriptThatAreOutOfRange) {
+  const auto fault = [](const std::string& body) -> std::string {
+    try {
+      Call(compile("kernel k(x: f32[2, 3], at: i64) -> (y: f32[2, 3]) { " + body + " }"), {{1}, {-5e12}}).run();
+    } catch (const Error& error) {
+      return error.what();
+    }
+    return "";
+  };
+  using ::testing::HasSubstr;
+  EXPECT_THAT(fault("y[i, j] = x[i, j + 1]"), HasSubstr("'x' is out of range for its shape [2, 3]: it is 3 on axis 1"));
+  EXPECT_THAT(fault("t[j] = x[at, j]; y[i, j] = t[j] * t[0]"), HasSubstr("it is -5000000000000 on axis 0"));
+  EXPECT_THAT(fault("y[0, 7 * j] = x[0, j] for j"),
+              HasSubstr("'y' is out of range for its shape [2, 3]: it is 7 on axis 1"));
 }
 
 TEST(Comparison, CoversEveryElementOfASmallOutput) {
@@ -87,8 +140,8 @@ TEST(Comparison, SamplesAHugeProgram) {
                          o[b, i, d]     = sum[j](f16(e[b, i, j]) * v[b, j, d]) / sum[j](e[b, i, j]) })",
                     {{"B", 64}, {"S", 2048}, {"D", 64}}),
             {{0.5, -1, 2}, {1, 0.25, -2, 0.1, 0.7}, {0.75}});
-  const Comparison right = call.pretend({0.75}).compare(10'000'000);
-  EXPECT_EQ(right.wrong + right.undecided, 0);
+  const Comparison right = call.pretend({0.75}).compare(20'000'000);
+  EXPECT_EQ(right.wrong, 0);
   EXPECT_THAT(right.compared, ::testing::AllOf(::testing::Gt(100), ::testing::Lt(10'000)));
   const Comparison wrong = call.pretend({0.755}).compare(1);
   EXPECT_EQ(wrong.wrong, wrong.compared);

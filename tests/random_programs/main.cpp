@@ -136,10 +136,9 @@ int supervise(const Settings& settings) {
     launch(jobs[child]);
   }
   fmt::print(
-      "{} programs, {} failed, {} refused as too much for a driver; {} elements compared, of which {} could have had "
-      "any value\n",
+      "{} programs, {} failed, {} refused as too much for a driver; {} elements compared; {} outputs undecided\n",
       tally.finished.load(), tally.failed.load(), tally.refused.load(), tally.compared.load(), tally.undecided.load());
-  return tally.failed == 0 && tally.compared > tally.undecided ? 0 : 1;
+  return tally.failed == 0 && tally.compared > 0 ? 0 : 1;
 }
 
 }  // namespace

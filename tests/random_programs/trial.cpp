@@ -18,7 +18,7 @@
 namespace lanecast::random_programs {
 namespace {
 
-constexpr std::int64_t kComparisonEffort = 20'000'000;
+constexpr std::int64_t kComparisonEffort = 50'000'000;
 
 /// This many take the IR interpreter a few seconds.
 constexpr std::int64_t kMostInterpretedOperations = 1'000'000;
@@ -130,7 +130,7 @@ void compare(const Call& call, const Buffers& outputs, Verdict& verdict) {
   for (const frontend::Comparison& output :
        frontend::compare_with_reference(call.program, arguments, results, kComparisonEffort)) {
     verdict.compared += output.compared;
-    verdict.undecided += output.undecided;
+    verdict.undecided += output.undecided.empty() ? 0 : 1;
     if (output.wrong == 0) continue;
     verdict.kind = Verdict::Kind::Differs;
     verdict.message = fmt::format("{}; {} of {} differ", output.first_wrong, output.wrong, output.compared);

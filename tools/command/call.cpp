@@ -125,6 +125,8 @@ void check_outputs(const Call& call, std::FILE* out) {
     if (found.wrong > 0) {
       failures.push_back(fmt::format("{} of {} compared elements of {} are wrong; {}", found.wrong, found.compared,
                                      name, found.first_wrong));
+    } else if (!found.passed()) {
+      failures.push_back(fmt::format("it could decide nothing about {}: {}", name, found.undecided));
     } else {
       fmt::print(out, "check passed: {} agrees with the reference on {} of its {} elements\n", name, found.compared,
                  found.elements);

@@ -4,12 +4,11 @@
 
 #include "driver/calls/invocation.h"
 #include "driver/compiler/pipeline.h"
+#include "reference/reference.h"
 #include "support/fail.h"
 
 namespace lanecast {
 namespace {
-
-constexpr std::int64_t kUsualEffort = 400'000'000;
 
 Tensor on_host(const Device& host, const Tensor& tensor) {
   const void* data = tensor.host_data();
@@ -45,7 +44,7 @@ std::vector<Comparison> driver::compare_outputs(const Kernel& kernel, Arguments 
 }
 
 std::vector<Comparison> compare_with_reference(const Kernel& kernel, Arguments inputs, Tensors outputs) {
-  return driver::compare_outputs(kernel, inputs, outputs, kUsualEffort);
+  return driver::compare_outputs(kernel, inputs, outputs, frontend::kUsualEffort);
 }
 
 }  // namespace lanecast

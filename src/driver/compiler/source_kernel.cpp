@@ -63,7 +63,7 @@ class SourceInstance final : public driver::Instance {
     std::vector<Comparison> all;
     for (const frontend::Comparison& found : frontend::compare_with_reference(
              program_, reference_arguments(call), std::span<const void* const>(outputs), effort)) {
-      all.push_back({found.elements, found.compared - found.undecided, found.wrong, found.first_wrong});
+      all.push_back({found.elements, found.compared, found.wrong, found.first_wrong, found.undecided});
     }
     return all;
   }

@@ -101,6 +101,8 @@ std::vector<Candidate> TestBench::compile(std::span<const Knobs> all) const {
 }
 
 void TestBench::expect_outputs_of(const Kernel& kernel) {
+  outputs_.clear();
+  checkers_.clear();
   expected_ = kernel.call(inputs_);
   device_.wait();
   const Program checkers = parse(kCheckers, "<tuner>");

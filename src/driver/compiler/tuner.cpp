@@ -18,7 +18,7 @@ using driver::Candidate;
 
 // A smaller gain than this is noise.
 constexpr double kWorthwhile = 0.98;
-constexpr std::int64_t kReferenceEffort = 20'000'000;
+constexpr std::int64_t kReferenceEffort = 50'000'000;
 
 Knobs chosen_values(const std::vector<schedule::Knob>& offered) {
   Knobs chosen;
@@ -84,17 +84,28 @@ class Tuner {
     seen_.insert(chosen);
     best_ = compile({chosen}).front();
     if (!best_.kernel) fail(ErrorKind::Program, "{}", best_.trial.problem);
-    bench_.expect_outputs_of(*best_.kernel);
-    for (const Comparison& comparison :
-         driver::compare_outputs(*best_.kernel, bench_.inputs(), bench_.expected(), kReferenceEffort)) {
-      if (comparison.wrong > 0) fail(ErrorKind::Data, "the default schedule is wrong: {}", comparison.first_wrong);
-    }
+    const Stopwatch watch;
+    if (const std::string problem = check_best(); !problem.empty())
+      fail(ErrorKind::Data, "the default schedule {}", problem);
+    check_seconds_ = watch.seconds();
     state_.best = bench_.measure(best_);
     if (state_.best.seconds == 0) fail(ErrorKind::Device, "{}", state_.best.problem);
     state_.default_seconds = state_.best.seconds;
     longest_trial_ = 3 * state_.default_seconds;
     look_around({});
     return best_;
+  }
+
+  /// Takes the best kernel's outputs as the right ones. Says what is amiss if the reference does not confirm them.
+  std::string check_best() {
+    bench_.expect_outputs_of(*best_.kernel);
+    for (const Comparison& found :
+         driver::compare_outputs(*best_.kernel, bench_.inputs(), bench_.expected(), kReferenceEffort)) {
+      if (found.wrong > 0) return "is wrong: " + found.first_wrong;
+      if (!found.passed())
+        return "cannot be checked on these inputs, so neither could a faster one: " + found.undecided;
+    }
+    return {};
   }
 
   void look_around(const Knobs& asked) {
@@ -152,17 +163,18 @@ class Tuner {
     return better;
   }
 
-  /// The best of many noisy times flatters, so the winner must win again.
+  /// The best of many noisy times flatters, so the winner must win again, and pass the default's check.
   void confirm_against(const Candidate& standard) {
     const Trial before = bench_.measure(standard);
     const Trial after = bench_.measure(best_);
     state_.default_seconds = before.seconds;
-    state_.best = after.problem.empty() && after.seconds < kWorthwhile * before.seconds ? after : before;
+    const bool wins = after.problem.empty() && after.seconds < kWorthwhile * before.seconds && check_best().empty();
+    state_.best = wins ? after : before;
   }
 
   /// Keeps a margin for work that takes longer than any before it, and time to confirm the winner.
   bool has_time_for(double seconds) const {
-    return watch_.seconds() + 1.5 * seconds + 2 * longest_trial_ < options_.seconds;
+    return watch_.seconds() + 1.5 * seconds + 2 * longest_trial_ + check_seconds_ < options_.seconds;
   }
 
   Stopwatch watch_;
@@ -174,6 +186,7 @@ class Tuner {
   std::vector<Knobs> waiting_;  ///< The next is last.
   double longest_compile_ = 0;
   double longest_trial_ = 0;
+  double check_seconds_ = 0;
 };
 
 }  // namespace

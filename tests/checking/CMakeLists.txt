@@ -1,0 +1,1 @@
+lanecast_test_suite(checking lanecast_driver)
