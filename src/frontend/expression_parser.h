@@ -42,6 +42,7 @@ class ExpressionParser {
   bool at(std::string_view text) const { return token_.text == text; }
   bool accept(std::string_view text);
   void expect(std::string_view text);
+  syntax::NameId intern(const std::string& name);
   syntax::Name parse_name(std::string_view expected);
   const std::string& text_of(syntax::NameId name) const { return file_.names[name]; }
   std::optional<syntax::TypeName> find_type(const std::string& name) const;
@@ -49,7 +50,7 @@ class ExpressionParser {
   syntax::ExprId parse_expression() { return parse_binary(0); }
   /// The right side of `name = ...`, the one place where a kernel may be called.
   syntax::ExprId parse_expression_or_kernel_call();
-  /// Up to and with `closer`.
+  /// Up to and with `closer`, which is empty for the end of the text.
   std::vector<syntax::ExprId> parse_list(std::string_view closer);
   /// Reads `i` or `i < N`, parsed as an expression, as an `Index`.
   bool convert_to_index(syntax::ExprId id);
@@ -64,7 +65,6 @@ class ExpressionParser {
   bool in_table_ = false;
 
  private:
-  syntax::NameId intern(const std::string& name);
   syntax::ExprId add(syntax::Expr expr);
   syntax::ExprId parse_binary(int loosest);
   syntax::ExprId parse_unary();

@@ -1,10 +1,12 @@
 #include "frontend/frontend.h"
 
 #include <exception>
+#include <functional>
 #include <utility>
 
 #include "frontend/kernels.h"
 #include "frontend/parser.h"
+#include "frontend/totals.h"
 #include "program/prune.h"
 #include "support/fail.h"
 #include "support/platform/deep_stack.h"
@@ -51,12 +53,10 @@ void check_kernel(const ParsedFile& file, int kernel) {
   std::rethrow_exception(first_fault);
 }
 
-}  // namespace
-
-ParsedFile parse(Source source) {
+ParsedFile declare_kernels(const std::function<syntax::File()>& read) {
   ParsedFile parsed;
   run_on_deep_stack([&] {
-    parsed.syntax = std::make_shared<const syntax::File>(parse_syntax(std::move(source)));
+    parsed.syntax = std::make_shared<const syntax::File>(read());
     std::vector<Declaration> kernels;
     for (const syntax::Kernel& kernel : parsed.syntax->kernels) {
       Context context(*parsed.syntax);
@@ -65,6 +65,34 @@ ParsedFile parse(Source source) {
     parsed.kernels = std::make_shared<const std::vector<Declaration>>(std::move(kernels));
   });
   return parsed;
+}
+
+void require_types(const Declaration& declaration, const Bindings& bindings) {
+  for (std::size_t i = 0; i < declaration.type_variables.size(); ++i) {
+    if (bindings.types.at(i)) continue;
+    fail(ErrorKind::Usage, "nothing gives the type {0} of kernel '{1}'; bind it, as in {0}=f32",
+         declaration.type_variables[i], declaration.name);
+  }
+}
+
+}  // namespace
+
+ParsedFile parse(Source source) {
+  return declare_kernels([&] { return parse_syntax(std::move(source), Grammar::File); });
+}
+
+ParsedFile parse_signature(Source source) {
+  return declare_kernels([&] { return parse_syntax(std::move(source), Grammar::Signature); });
+}
+
+std::vector<SizeExpr> parse_size_formulas(const Declaration& kernel, Source source) {
+  std::vector<SizeExpr> formulas;
+  run_on_deep_stack([&] {
+    const syntax::File file = parse_syntax(std::move(source), Grammar::Extents);
+    Context context(file);
+    formulas = KernelElaborator(context, file.kernels[0]).elaborate_formulas(kernel.sizes);
+  });
+  return formulas;
 }
 
 int find_kernel(const ParsedFile& file, std::string_view name) {
@@ -78,15 +106,20 @@ int find_kernel(const ParsedFile& file, std::string_view name) {
   fail(ErrorKind::Usage, "{} has no kernel '{}'; it has {}", file.syntax->source->name, name, names);
 }
 
+std::optional<std::uint64_t> scalar_default(const ParsedFile& file, int kernel, const Bindings& bindings,
+                                            std::size_t input) {
+  require_types(file.kernels->at(kernel), bindings);
+  Context context(*file.syntax);
+  run_on_deep_stack([&] { KernelElaborator(context, file.syntax->kernels[kernel]).elaborate_signature(bindings); });
+  return context.builder.program().signature.inputs[input].default_bits;
+}
+
 Program elaborate(const ParsedFile& file, int kernel, const Bindings& bindings) {
-  const Declaration& declaration = file.kernels->at(kernel);
-  for (std::size_t i = 0; i < declaration.type_variables.size(); ++i) {
-    if (bindings.types.at(i)) continue;
-    fail(ErrorKind::Usage, "nothing gives the type {0} of kernel '{1}'; bind it, as in {0}=f32",
-         declaration.type_variables[i], declaration.name);
-  }
+  require_types(file.kernels->at(kernel), bindings);
   Context context(*file.syntax);
   run_on_deep_stack([&] { KernelElaborator(context, file.syntax->kernels[kernel]).elaborate_as_program(bindings); });
+  prune(context.builder.program());
+  widen_totals(context.builder.program());
   prune(context.builder.program());
   return std::move(context.builder.program());
 }

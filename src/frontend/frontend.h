@@ -3,6 +3,7 @@
 // From `.lc` text to a `Program`. Each function switches to a deep stack where it needs one.
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,12 @@ struct ParsedFile {
 /// `source.text` is the file's bytes as saved: UTF-8, or UTF-16 with a byte order mark.
 ParsedFile parse(Source source);
 
+/// One kernel with no name or body, from text such as "(x: f32[N]) -> (y: f32[N])".
+ParsedFile parse_signature(Source source);
+
+/// A list, with commas, of formulas of the kernel's sizes.
+std::vector<SizeExpr> parse_size_formulas(const Declaration& kernel, Source source);
+
 /// The place in `file.kernels` of the kernel of that name, or of the last one for an empty name.
 /// Throws an `ErrorKind::Usage` that lists the kernels.
 int find_kernel(const ParsedFile& file, std::string_view name);
@@ -33,6 +40,10 @@ int find_kernel(const ParsedFile& file, std::string_view name);
 /// become `Signature::sizes` in the declaration's order. Inputs and outputs keep their places. Static sizes that
 /// break a `require` or an agreement of extents give an `ErrorKind::Data`.
 Program elaborate(const ParsedFile& file, int kernel, const Bindings& bindings);
+
+/// A scalar input's default, unless that depends on a size which is left unbound.
+std::optional<std::uint64_t> scalar_default(const ParsedFile& file, int kernel, const Bindings& bindings,
+                                            std::size_t input);
 
 /// Throws a fault that no choice of sizes and types avoids, if any kernel has one.
 void check(const ParsedFile& file);

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <unordered_set>
 #include <utility>
 
@@ -77,7 +78,20 @@ DeclaredParameter KernelElaborator::declare_parameter(const syntax::Parameter& p
   return declared;
 }
 
+std::vector<SizeExpr> KernelElaborator::elaborate_formulas(std::span<const std::string> sizes) {
+  for (syntax::NameId name = 0; name < std::ssize(file_.names); ++name) {
+    const auto size = std::find(sizes.begin(), sizes.end(), text_of(name));
+    if (size != sizes.end()) define_size({name}, SizeExpr::symbol(static_cast<int>(size - sizes.begin()), *size));
+  }
+  return elaborate_shape(kernel_.outputs.front());
+}
+
 void KernelElaborator::elaborate_as_program(const Bindings& bindings) {
+  elaborate_signature(bindings);
+  elaborate_statements();
+}
+
+void KernelElaborator::elaborate_signature(const Bindings& bindings) {
   Signature& signature = builder_.program().signature;
   signature.name = text_of(kernel_.name.id);
   for (const auto& type : bindings.types) scope_.types.push_back(type.value());
@@ -88,7 +102,11 @@ void KernelElaborator::elaborate_as_program(const Bindings& bindings) {
       builder_.note_static_sizes();
       define_size(sizes[i], *value);
     } else {
-      define_size(sizes[i], SizeExpr::symbol(static_cast<int>(signature.sizes.size()), text_of(sizes[i].id)));
+      const SizeExpr symbol = SizeExpr::symbol(static_cast<int>(signature.sizes.size()), text_of(sizes[i].id));
+      define_size(sizes[i], symbol);
+      // `check` stands for static sizes too, and a static `size` may be negative.
+      const auto declares_it = [&](const syntax::Parameter& input) { return input.name.id == sizes[i].id; };
+      if (std::none_of(kernel_.inputs.begin(), kernel_.inputs.end(), declares_it)) builder_.note_extent(symbol);
       signature.sizes.push_back(text_of(sizes[i].id));
     }
   }
@@ -98,7 +116,6 @@ void KernelElaborator::elaborate_as_program(const Bindings& bindings) {
     const DeclaredTensor& declared = *scope_.find<DeclaredTensor>(output.name.id);
     signature.outputs.push_back({.name = text_of(output.name.id), .type = declared.type, .shape = declared.shape});
   }
-  elaborate_statements();
 }
 
 void KernelElaborator::define_program_input(const syntax::Parameter& input) {

@@ -22,6 +22,10 @@ class KernelElaborator : ExpressionElaborator {
   Declaration declare();
   /// Makes the kernel the builder's program. Every type variable is bound.
   void elaborate_as_program(const Bindings& bindings);
+  /// As much of that as needs no body.
+  void elaborate_signature(const Bindings& bindings);
+  /// The extents of the kernel's output, over those sizes.
+  std::vector<SizeExpr> elaborate_formulas(std::span<const std::string> sizes);
 
  private:
   // The signature, in kernels.cpp.

@@ -97,7 +97,7 @@ std::uint64_t Literal::cast_to(ScalarType type) const {
   if (is_real_) return convert_bits(ScalarType::F64, type, float_bits(ScalarType::F64, real_));
   if (type == ScalarType::Bool) return is_zero() ? 0 : 1;
   if (is_integer(type)) return integer_bits(type, static_cast<std::uint64_t>(low_bits(*this)));
-  if (type == ScalarType::F64) return float_bits(type, to_real());
+  if (type != ScalarType::F32) return float_bits(type, to_real());
   return float_bits(type, static_cast<float>(magnitude_) * (negative_ ? -1.0F : 1.0F));
 }
 

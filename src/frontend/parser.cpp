@@ -38,6 +38,17 @@ class Parser : ExpressionParser {
     if (file_.kernels.empty()) reject(token_.location, "there is no kernel in this file");
   }
 
+  void parse_part(Grammar grammar) {
+    syntax::Kernel kernel{.name = {intern("")}};
+    if (grammar == Grammar::Signature) {
+      parse_signature(kernel);
+    } else {
+      kernel.outputs = {{.name = kernel.name, .kind = ParameterKind::Tensor, .extents = parse_list("")}};
+    }
+    if (token_.kind != TokenKind::End) reject_token("nothing more");
+    file_.kernels.push_back(std::move(kernel));
+  }
+
  private:
   syntax::Name parse_callee_name() {
     const syntax::Name name = parse_name("a name");
@@ -87,8 +98,7 @@ class Parser : ExpressionParser {
     for (std::size_t i = 0; i + 1 < expr.operands.size(); ++i) visible.erase(file_.exprs[expr.operands[i]].id);
   }
 
-  void parse_kernel() {
-    syntax::Kernel kernel{.name = parse_callee_name()};
+  void parse_signature(syntax::Kernel& kernel) {
     if (accept("<")) {
       do {
         if (kernel.type_variables.size() == kMaxTypeVariables) {
@@ -106,6 +116,11 @@ class Parser : ExpressionParser {
     if (!at("(")) reject_token("the outputs in brackets, as in -> (y: f32[N])");
     kernel.outputs = parse_parameters();
     if (kernel.outputs.empty()) reject(outputs, "a kernel needs at least one output");
+  }
+
+  void parse_kernel() {
+    syntax::Kernel kernel{.name = parse_callee_name()};
+    parse_signature(kernel);
     expect("{");
     while (!accept("}")) {
       kernel.statements.push_back(parse_statement());
@@ -280,11 +295,15 @@ class Parser : ExpressionParser {
 
 }  // namespace
 
-syntax::File parse_syntax(Source source) {
+syntax::File parse_syntax(Source source, Grammar grammar) {
   decode(source);
   syntax::File file;
   file.source = std::make_shared<const Source>(std::move(source));
-  Parser(file).parse_file();
+  if (grammar == Grammar::File) {
+    Parser(file).parse_file();
+  } else {
+    Parser(file).parse_part(grammar);
+  }
   return file;
 }
 

@@ -107,9 +107,11 @@ NodeId Typing::convert(const Value& value, ScalarType type) {
     return known->second;
   const Choice& choice = choices_[value.id];
   const ScalarType computed = is_half(type) ? F32 : type;
+  const auto side = [&](const Value& literal) {
+    return builder_.cast(convert(literal, type), computed, value.location);
+  };
   const NodeId chosen = builder_.operation(
-      Op::Where, computed, {choice.condition, convert(choice.if_true, computed), convert(choice.if_false, computed)},
-      value.location);
+      Op::Where, computed, {choice.condition, side(choice.if_true), side(choice.if_false)}, value.location);
   return converted_choices_[{value.id, type}] = builder_.cast(chosen, type, value.location);
 }
 
@@ -129,7 +131,7 @@ NodeId Typing::integer(const Value& value, std::string_view role) {
                                                 is_bool(value) ? "bool" : "float"));
   }
   check_fits(value, I64);
-  return convert(value, I64);
+  return convert(pin(value), I64);
 }
 
 void Typing::check_storable(const Value& value, ScalarType type, std::string_view target) const {
@@ -144,11 +146,20 @@ void Typing::check_storable(const Value& value, ScalarType type, std::string_vie
 
 NodeId Typing::store(const Value& value, ScalarType type, std::string_view target) {
   check_storable(value, type, target);
-  return convert(value, type);
+  return cast(value, type, value.location).id;
 }
 
 Value Typing::cast(const Value& value, ScalarType type, Location where) {
-  return Value::typed(convert(value, type), where);
+  return pin(Value::typed(convert(value, type), where));
+}
+
+Value Typing::pin(const Value& value) {
+  if (!value.is_typed() || builder_.depends_only_on_sizes(value.id)) return value;
+  const Node& node = builder_.node(value.id);
+  const bool is_plain = node.op == Op::Cast || node.op == Op::Scalar ||
+                        (node.op == Op::Read && builder_.program().tensors[node.id].kind != TensorKind::Map);
+  if (is_plain || (node.type != I32 && node.type != U32)) return value;
+  return Value::typed(builder_.operation(Op::Cast, node.type, {value.id}, value.location), value.location);
 }
 
 Value Typing::bitcast(const Value& value, ScalarType type, Location where) {
@@ -175,7 +186,7 @@ Value Typing::clamp(std::span<const Value> operands, Location where) {
   std::array<Value, 3> met = {operands[0], operands[1], operands[2]};
   if (std::any_of(met.begin(), met.end(), [](const Value& value) { return value.kind != Value::Kind::Literal; })) {
     const ScalarType type = meet(operands, where);
-    for (Value& value : met) value = cast(value, type, where);
+    for (Value& value : met) value = Value::typed(convert(value, type), where);
   }
   const Value raised = apply({Op::Max, "clamp", where}, std::array{met[0], met[1]});
   return apply({Op::Min, "clamp", where}, std::array{raised, met[2]});

@@ -79,6 +79,8 @@ class Typing {
     Range range;
   };
 
+  /// Keeps a total in the type that it has, whatever it goes on to: see `widen_totals`.
+  Value pin(const Value& value);
   Range range_of(const Value& value) const;
   bool is_real(const Value& value) const;
   bool is_bool(const Value& value) const;

@@ -89,7 +89,8 @@ NodeId Builder::operation(Op op, ScalarType type, std::vector<NodeId> operands, 
 NodeId Builder::cast(NodeId value, ScalarType type, Location where) {
   const ScalarType from = type_of(value);
   if (from == type) return value;
-  if ((is_half(from) || is_half(type)) && from != ScalarType::F32 && type != ScalarType::F32) {
+  // `f32` holds every narrow value, but would round a wide one a first time.
+  if ((is_half(from) && type != ScalarType::F32) || (is_half(type) && bit_width(from) < 32)) {
     return cast(cast(value, ScalarType::F32, where), type, where);
   }
   const Node& source = node(value);
@@ -178,10 +179,11 @@ std::optional<SizeExpr> Builder::translate_to_size(const Node& made) {
 }
 
 void Builder::require(const SizeExpr& condition, Location where, std::string_view message) {
-  if (condition.constant() == 0) {
+  const bool is_new = !condition.constant() && required_.insert(condition.to_string()).second;
+  if (condition.constant() == 0 || (is_new && !facts_.assume(condition))) {
     throw Error(has_static_sizes_ ? ErrorKind::Data : ErrorKind::Program, describe(where, message));
   }
-  if (condition.constant() || !required_.insert(condition.to_string()).second) return;
+  if (!is_new) return;
   program_.signature.requirements.push_back({condition, describe(where, message)});
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "program/program.h"
+#include "program/size_facts.h"
 
 namespace lanecast::frontend {
 
@@ -27,7 +28,7 @@ class Builder {
   NodeId add(Node node);
   NodeId constant(ScalarType type, std::uint64_t bits);
   NodeId operation(Op op, ScalarType type, std::vector<NodeId> operands, Location where);
-  /// `f16` and `bf16` come and go through `f32`.
+  /// `f16` and `bf16` widen through `f32`.
   NodeId cast(NodeId value, ScalarType type, Location where);
   NodeId read(TensorId tensor, std::vector<NodeId> subscripts, Location where);
   NodeId index_node(IndexId index);
@@ -38,8 +39,10 @@ class Builder {
   /// An integer or `bool` node as a formula of sizes, if it is one.
   std::optional<SizeExpr> as_size(NodeId id);
 
-  /// Refuses a condition that is false already, and leaves one on dynamic sizes to each call.
+  /// Refuses a condition that no sizes can meet, and leaves any other on dynamic sizes to each call.
   void require(const SizeExpr& condition, Location where, std::string_view message);
+  /// A dynamic size that is an input's extent.
+  void note_extent(const SizeExpr& symbol) { facts_.note_never_negative(symbol); }
   /// From here on, a condition that is false is the fault of the data and not of the program.
   void note_static_sizes() { has_static_sizes_ = true; }
 
@@ -59,6 +62,7 @@ class Builder {
   std::unordered_multimap<std::uint64_t, NodeId> nodes_by_hash_;
   std::unordered_map<NodeId, std::optional<SizeExpr>> sizes_;
   std::unordered_set<std::string> required_;
+  SizeFacts facts_;
   std::vector<std::pair<std::string_view, Location>> calls_;
   bool has_static_sizes_ = false;
 };

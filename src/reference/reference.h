@@ -34,9 +34,9 @@ struct Comparison {
   std::string undecided = {};
 };
 
-/// In units of work, which take about 2 ns each.
-constexpr std::int64_t kUsualEffort = 1'000'000'000;
-constexpr std::int64_t kWorkLimit = 20'000'000'000;
+/// In units of work, which take about 4 ns each.
+constexpr std::int64_t kUsualEffort = 400'000'000;
+constexpr std::int64_t kWorkLimit = 12'000'000'000;
 
 /// Compares a device's outputs, one result for each, as docs/checking.md says. The work that outputs need to decide
 /// anything at all stops at `limit`, and `effort` more goes to a wider sample.

@@ -155,10 +155,13 @@ SharedColumn Evaluator::fetch(TensorId id, const Places& places, bool first_time
   };
   if (first_time) return compute(points, lanes);
   if (!state.cache) {
-    const std::size_t cheap = std::max(kCheapSlots / tensors_.size(), kFewestBatchesCached * batch_);
+    std::size_t slots = std::max(kCheapSlots / tensors_.size(), kFewestBatchesCached * batch_);
     const NodeFacts& facts = survey_.nodes[tensor.value];
-    state.cache.emplace(std::vector<std::optional<std::int64_t>>(state.shape.begin(), state.shape.end()),
-                        facts.reduces ? kCostlySlots : std::max(cheap, facts.follows_reduction ? kLayerSlots : 0),
+    if (facts.follows_reduction) slots = std::max(slots, kLayerSlots);
+    // A sample touches a page here and there, so a table that cannot be held whole gets no more.
+    if (facts.reduces && (!bounded() || count_points(tensor.indices).value_or(INT64_MAX) <= std::int64_t{kCostlySlots}))
+      slots = kCostlySlots;
+    state.cache.emplace(std::vector<std::optional<std::int64_t>>(state.shape.begin(), state.shape.end()), slots,
                         tracking_, id);
   }
   spend(static_cast<std::int64_t>(lanes) * kLookUpCost);

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <map>
 #include <random>
 #include <string>
 #include <vector>
@@ -72,10 +73,8 @@ TEST_P(DeepProgram, FiftyPowerIterationsOfASpike) { check("power_of_a_spike", {{
 TEST_P(DeepProgram, ResNet50) {
   std::string source = detail::read_file(LANECAST_SOURCE_DIR "/examples/resnet50/resnet50.lc", 1 << 20);
   const std::string full = "224, 224";
-  source.replace(source.find(full), full.size(), getenv("SIDE") ? getenv("SIDE") : "32, 32");
-  const Kernel kernel = compile(
-      source,
-      {.device = Device(getenv("DEV") ? getenv("DEV") : "host"), .sizes = {{"B", 1}}, .types = {{"T", GetParam()}}});
+  source.replace(source.find(full), full.size(), "32, 32");
+  const Kernel kernel = compile(source, {.device = Device("host"), .sizes = {{"B", 1}}, .types = {{"T", GetParam()}}});
   expect_sharp_check(kernel, random_inputs(kernel, [](const std::string& input, const Shape& shape) {
                        if (input == "image") return 1.0;
                        if (input.find("bias") != std::string::npos) return 100.0;

@@ -2,6 +2,8 @@
 
 import cases
 import harder_cases
+import right_values
 from runner import main
 
-main([case for group in cases.GROUPS + harder_cases.GROUPS for listed in group() for case in listed])
+GROUPS = cases.GROUPS + harder_cases.GROUPS + right_values.GROUPS
+main([case for group in GROUPS for listed in group() for case in listed])

@@ -92,6 +92,15 @@ TEST_F(Tuned, SweepsReportEachCandidateInOrder) {
   EXPECT_GT(trials[1].seconds, 0);
 }
 
+TEST(TuningResults, KeepTheirKeysAsTheLanguageGrows) {
+  const Kernel kernel = compile(R"(kernel k(x: f16[M, N], at: i32[M]) -> (y: f32[M], h: i32[4], best: i64[M]) {
+    w = [1, 2]; c[i, j] = cumsum[j](pow(x[i, j], w[j % 2])); y[i] = where(at[i] > 0, sum[j](c[i, j - 1] ?? x[i, j]), 0)
+    h[at[i] & 3] += at[i] + 1 for i; best[i] = argmin[j](x[i, j]) })",
+                                {.sizes = {{"M", 3}}});
+  const Bindings sizes{.types = {}, .sizes = {3, 5}};
+  EXPECT_EQ(driver::Compilable::of(kernel, "").instantiate(sizes)->identity(), "bd662fdf179532e7785035c898bb7ae4");
+}
+
 TEST(TuningResults, OfVersionOneStillReadAndOthersAreIgnored) {
   const std::string sample = read_file(LANECAST_SOURCE_DIR "/tests/driver/samples/tuning-version-1.json", 1000);
   EXPECT_EQ(driver::decode_knobs(sample), (Knobs{{"threads", 128}, {"unroll", 4}}));

@@ -147,6 +147,22 @@ TEST(Errors, CheckAcceptsAGenericKernelThatSomeTypesSuit) {
   EXPECT_EQ(refusal("kernel k<T, I>(x: T[N], at: I[M]) -> (y: T[M]) { y[i] = sqrt(x[at[i] >> 1]) }"), "accepted");
 }
 
+TEST(Errors, CheckFindsSizesThatCanNeverAgree) {
+  const auto verdict = [](const std::string& inputs, const std::string& body) {
+    return refusal(fmt::format("kernel k(x: f32[N], w: f32[M], {}) -> (y: f32) {{ {} }}", inputs, body));
+  };
+  const std::string paired = "y = sum[i](x[i] * z[i])";
+  for (const char* extent : {"N + 2", "N - 1", "1 + M + N", "2 * N + 1", "(N + 1) * (M + 1)"}) {
+    EXPECT_THAT(verdict(fmt::format("z: f32[{}]", extent), paired), HasSubstr("extents of 'i' disagree")) << extent;
+  }
+  for (const char* extent : {"N + M", "2 * N", "M + 1", "N * M", "N // 2 + 1", "N + s + 1", "2 * N - 3"}) {
+    EXPECT_EQ(verdict(fmt::format("s: size, z: f32[{}]", extent), paired), "accepted") << extent;
+  }
+  EXPECT_THAT(verdict("a: f32[2 * N], b: f32[2 * M + 1]", "y = sum[i](a[i] * b[i])"), HasSubstr("disagree"));
+  EXPECT_THAT(verdict("z: f32[M + 1]", paired + " + sum[j](x[j] * w[j])"), HasSubstr("extents of 'j' disagree"));
+  EXPECT_THAT(verdict("", "require N > 8 && N < 4; y = 0"), HasSubstr("'require' does not hold"));
+}
+
 TEST(Errors, StaticSizesAreNamed) {
   EXPECT_THAT(refusal(in_kernel("require N > 3; y[i] = 0"), {{"N", 3}}), HasSubstr("does not hold for N = 3"));
   EXPECT_THAT(refusal(in_kernel("y = g(n, m[0])"), {{"N", 4}}), HasSubstr("'b' gets the shape [3], but needs [4]"));

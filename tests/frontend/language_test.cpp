@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <fstream>
 
 #include "frontend/harness.h"
@@ -164,7 +165,7 @@ TEST(Language, ArithmeticHasNoUndefinedCase) {
 TEST(Language, ReductionsHaveTheirTypesAndIdentities) {
   expect_meanings({{"sum[j < 3](b)", "i32 3"},
                    {"sum[j < 3](u)", "i32 600"},
-                   {"prod[j < 12](n)", "i32 956385313"},
+                   {"i32(prod[j < 12](n))", "i32 956385313"},
                    {"mean[j < 4](j)", "f32 1.5"},
                    {"mean[j < 2](d)", "f64 0.1"},
                    {"mean[j < 0](x)", "f32 nan"},
@@ -183,6 +184,22 @@ TEST(Language, ReductionsHaveTheirTypesAndIdentities) {
                    {"cumsum[i](b)", "i32 1"},
                    {"cummax[i](u)", "u8 200"},
                    {"cummax[i](b)", "bool true"}});
+}
+
+TEST(Language, TotalsWidenOnlyIfTheyMayWrapOnTheWayToAWiderType) {
+  const auto total_type = [](const std::string& body, const Sizes& sizes) {
+    const Program program = compile("kernel k(x: u8[N], n: i32[N]) -> (y: i64) { " + body + " }", sizes);
+    return name_of(std::ranges::find(program.nodes, Op::Reduce, &Node::op)->type);
+  };
+  EXPECT_EQ(total_type("y = sum[i](x[i])", {{"N", 8'421'504}}), "i32");
+  EXPECT_EQ(total_type("y = sum[i](x[i])", {{"N", 8'421'505}}), "i64");
+  EXPECT_EQ(total_type("y = sum[i](x[i])", {}), "i64");
+  EXPECT_EQ(total_type("y = sum[i](((x[i] & 15) - 8) * x[i])", {{"N", 1 << 20}}), "i32");
+  EXPECT_EQ(total_type("y = sum[i](n[i] > 0)", {{"N", 1 << 30}}), "i32");
+  EXPECT_EQ(total_type("t = sum[i](n[i]); y = max(t, 0) // 2", {{"N", 2}}), "i64");
+  EXPECT_EQ(total_type("t: i32 = sum[i](n[i]); y = t", {{"N", 2}}), "i32");
+  EXPECT_EQ(total_type("y = sum[i](n[i]) & 255", {{"N", 2}}), "i32");
+  EXPECT_EQ(total_type("y = x[sum[i](n[i])]", {{"N", 2}}), "i32");
 }
 
 TEST(Language, KernelsGiveTheirResults) {

@@ -15,18 +15,8 @@ namespace {
 
 constexpr std::string_view kSpirvMagic = "\x03\x02\x23\x07";
 
-Declaration parse_signature(std::string name, const std::string& signature) {
-  return frontend::parse({std::move(name), fmt::format("kernel native{} {{}}", signature)}).kernels->back();
-}
-
-/// With other outputs after it, a signature has the same sizes, since the inputs name them all.
-std::string inputs_of(const NativeCode& code) { return code.signature.substr(0, code.signature.rfind("->")); }
-
-/// The parser reads the formulas as the extents of an output.
-std::array<SizeExpr, 3> parse_groups(const NativeCode& code) {
-  const Declaration grid =
-      parse_signature("<groups>", fmt::format("{}-> (_groups: bool[{}])", inputs_of(code), code.groups));
-  const std::vector<SizeExpr>& formulas = grid.outputs.front().shape;
+std::array<SizeExpr, 3> parse_groups(const Declaration& kernel, const NativeCode& code) {
+  const std::vector<SizeExpr> formulas = frontend::parse_size_formulas(kernel, {"<groups>", code.groups});
   std::array<SizeExpr, 3> groups = {1, 1, 1};
   if (formulas.size() > groups.size()) fail(ErrorKind::Usage, "the groups '{}' have more than 3 axes", code.groups);
   std::copy(formulas.begin(), formulas.end(), groups.begin());
@@ -35,8 +25,11 @@ std::array<SizeExpr, 3> parse_groups(const NativeCode& code) {
 
 class NativeKernel final : public detail::Definition {
  public:
-  NativeKernel(Declaration declaration, const NativeCode& code)
-      : Definition(std::move(declaration)), code_(code), groups_(parse_groups(code)) {}
+  NativeKernel(Declaration named, frontend::ParsedFile signature, const NativeCode& code)
+      : Definition(std::move(named)),
+        signature_(std::move(signature)),
+        code_(code),
+        groups_(parse_groups(declaration(), code)) {}
 
   KernelInfo::Origin origin() const override { return KernelInfo::Origin::Native; }
 
@@ -75,8 +68,7 @@ class NativeKernel final : public detail::Definition {
   }
 
   std::optional<std::uint64_t> default_for(const Bindings& call, std::size_t input) const override {
-    const std::string text = fmt::format("kernel native{}-> (_done: bool) {{ _done = true }}", inputs_of(code_));
-    return frontend::elaborate(frontend::parse({"<signature>", text}), 0, call).signature.inputs[input].default_bits;
+    return frontend::scalar_default(signature_, 0, call, input);
   }
 
  private:
@@ -120,6 +112,7 @@ class NativeKernel final : public detail::Definition {
     return launch;
   }
 
+  frontend::ParsedFile signature_;
   NativeCode code_;
   std::array<SizeExpr, 3> groups_;
 };
@@ -133,9 +126,10 @@ Kernel native_kernel(const NativeCode& code, const Options& options) {
   if (*std::min_element(code.workgroup.begin(), code.workgroup.end()) < 1) {
     fail(ErrorKind::Usage, "the workgroup of kernel '{}' needs at least 1 thread along each axis", code.entry);
   }
-  Declaration declaration = parse_signature("<signature>", code.signature);
+  const frontend::ParsedFile signature = frontend::parse_signature({"<signature>", code.signature});
+  Declaration declaration = signature.kernels->front();
   declaration.name = code.entry;
-  return detail::make_kernel(std::make_shared<const NativeKernel>(std::move(declaration), code), options);
+  return detail::make_kernel(std::make_shared<const NativeKernel>(std::move(declaration), signature, code), options);
 }
 
 }  // namespace lanecast

@@ -91,7 +91,7 @@ class SourceKernel final : public driver::Compilable {
   }
 
   std::optional<std::uint64_t> default_for(const Bindings& call, std::size_t input) const override {
-    return frontend::elaborate(file_, index_, call).signature.inputs[input].default_bits;
+    return frontend::scalar_default(file_, index_, call, input);
   }
 
   std::shared_ptr<const driver::Instance> instantiate(const Bindings& fixed) const override {
