@@ -31,6 +31,13 @@ MAY_USE: dict[str, set[str]] = {
     },
 }
 
+# The optional public headers, and what each needs beside C++'s own.
+OWN_HEADERS = {
+    "include/lanecast/c.h": {"stddef.h", "stdint.h"},
+    "include/lanecast/opencl.h": {"CL/cl.h"},
+    "include/lanecast/vulkan.h": {"vulkan/vulkan_core.h"},
+}
+
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
 
@@ -42,6 +49,8 @@ def objection(file: str, header: str) -> str | None:
         return None
     if posixpath.normpath(header).startswith(("..", "/")):
         return "name a header from the root of its include path"
+    if header in OWN_HEADERS.get(file, ()):
+        return None
     if top == "include":
         return "a public header includes only public and standard headers" if re.search("[./]", header) else None
     if top != "src":

@@ -26,6 +26,14 @@ function(lanecast_component name)
   target_link_libraries(lanecast_${name} PUBLIC ${ARGN})
 endfunction()
 
+# Makes a target the library FILE, which users know as lanecast::NAME.
+function(lanecast_public_library target name file)
+  target_compile_features(${target} INTERFACE cxx_std_20)
+  target_include_directories(${target} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} EXPORT_NAME ${name} LINKER_LANGUAGE CXX)
+endfunction()
+
 # Makes libFILE.so, which users know as lanecast::NAME, from the whole of the components that follow and as much of
 # their dependencies as they need. It exports only what the public headers mark.
 function(lanecast_shared_library name file)
@@ -38,11 +46,8 @@ function(lanecast_shared_library name file)
   endforeach()
   target_link_libraries(${target} PRIVATE ${ARGN})
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports},--as-needed,--gc-sections)
-  target_compile_features(${target} PUBLIC cxx_std_20)
-  target_include_directories(${target} INTERFACE
-    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  set_target_properties(${target} PROPERTIES
-    OUTPUT_NAME ${file} EXPORT_NAME ${name} LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
+  lanecast_public_library(${target} ${name} ${file})
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports}
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   set_property(GLOBAL APPEND PROPERTY LANECAST_SHARED_LIBRARIES ${target})
 endfunction()

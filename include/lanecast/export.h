@@ -1,4 +1,4 @@
 #pragma once
 
-// Marks what the shared libraries export. Everything else is hidden.
+/* Marks what the shared libraries export. Everything else is hidden. */
 #define LANECAST_API __attribute__((visibility("default")))

@@ -131,6 +131,8 @@ class LANECAST_API Kernel {
 
   /// Starts a call, with new tensors for the outputs.
   std::vector<Tensor> call(Arguments inputs) const;
+  /// The same, with new tensors only for the outputs that are left empty. The others are as for `run`.
+  std::vector<Tensor> call(Arguments inputs, List<std::optional<Tensor>> outputs) const;
   /// Starts a call that writes to `outputs`. An output that is also an input gives the result of separate tensors,
   /// with no copy wherever the schedule allows. Two outputs must not overlap.
   void run(Arguments inputs, Tensors outputs) const;

@@ -36,7 +36,7 @@ class Package(unittest.TestCase):
         for library in self.libraries.glob("*.so"):
             self.assertNotRegex(run("readelf", "--dynamic", library), "vulkan|OpenCL")
             for line in run("nm", "--dynamic", "--defined-only", "--demangle", library).splitlines():
-                name = re.search(r"^\w+ \w (?:[\w ]+ for )?lanecast::(?!detail|runtime|ir::)(\w+)", line)
+                name = re.search(r"^\w+ \w (?:[\w ]+ for )?lanecast(?:_|::)(?!detail|runtime|ir::)(\w+)", line)
                 self.assertTrue(name and name[1] in headers, line)
 
     def test_the_libraries_are_small(self):
@@ -45,7 +45,7 @@ class Package(unittest.TestCase):
             1 if os.environ["LANECAST_BUILD_TYPE"] == "Release" and "sanitize" not in os.environ["CXXFLAGS"] else 10
         )
         self.assertLess((self.libraries / "liblanecast.so").stat().st_size, 5_000_000 * allowance)
-        self.assertLess((self.libraries / "liblanecast-runtime.so").stat().st_size, 1_000_000 * allowance)
+        self.assertLess((self.libraries / "liblanecast-runtime.so").stat().st_size, 1_200_000 * allowance)
 
     def test_the_embedding_example_builds_and_runs(self):
         build = self.folder / "embed"
@@ -54,6 +54,34 @@ class Package(unittest.TestCase):
         self.assertIn("1 4 9 16 on", run(build / "embed"))
         self.assertIn("11 22 33 44 on", run(build / "embed_bundle"))
         self.assertNotIn("liblanecast.so", run("ldd", build / "embed_bundle"))
+
+    def test_the_c_example_builds_and_runs_with_a_static_runtime(self):
+        build = self.folder / "embed_c"
+        strict = "-DCMAKE_C_FLAGS=-Wall -Wextra -pedantic -Werror " + " ".join(
+            re.findall(r"-fsanitize\S+", os.environ["CXXFLAGS"])
+        )
+        run(CMAKE, "-S", ROOT / "examples/embed_c", "-B", build, f"-DCMAKE_PREFIX_PATH={self.prefix}", strict)
+        run(CMAKE, "--build", build)
+        self.assertIn("2 4 6 8\n", run(build / "make_bundle", cwd=build))
+        self.assertIn("10 20 30 on", run(build / "run_bundle", cwd=build))
+        self.assertNotIn("liblanecast", run("ldd", build / "run_bundle"))
+
+    def test_an_unknown_component_is_refused(self):
+        project = self.folder / "components"
+        project.mkdir()
+        (project / "CMakeLists.txt").write_text("""
+            cmake_minimum_required(VERSION 3.25)
+            project(components C)
+            find_package(lanecast REQUIRED COMPONENTS runtime OPTIONAL_COMPONENTS maybe)
+            find_package(lanecast REQUIRED COMPONENTS runtime rutnime)
+        """)
+        with self.assertRaisesRegex(AssertionError, "no component 'rutnime'"):
+            run(CMAKE, "-S", project, "-B", project / "build", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+
+    def test_the_links_of_the_installed_manual_lead_somewhere(self):
+        for page in (self.prefix / "share/doc").rglob("*.md"):
+            for link in re.findall(r"\]\((?!\w+:)([\w./-]+\.\w+|\.\./[\w./-]+)(?:#[\w-]+)?\)", page.read_text()):
+                self.assertTrue((page.parent / link).exists(), f"{page.name}: {link}")
 
     def test_the_examples_of_the_manual_build_with_pkg_config_and_run(self):
         blocks = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/cpp.md").read_text(), re.DOTALL)

@@ -35,6 +35,12 @@ void require_inputs(const Declaration& kernel, Arguments inputs) {
   }
 }
 
+void require_outputs(const BoundCall& call, std::size_t count) {
+  if (count == call.outputs.size()) return;
+  fail(ErrorKind::Usage, "kernel '{}' has {} outputs, but got {}", call.code->signature.name, call.outputs.size(),
+       count);
+}
+
 Invocation::Invocation(const BoundCall& call, Arguments inputs, Tensors outputs, KernelState* kernel)
     : call_(call),
       signature_(call.code->signature),
@@ -71,10 +77,7 @@ Invocation::Invocation(const BoundCall& call, Arguments inputs, Tensors outputs,
 }
 
 void Invocation::check_outputs(Tensors outputs) const {
-  if (outputs.size() != call_.outputs.size()) {
-    fail(ErrorKind::Usage, "kernel '{}' has {} outputs, but got {}", signature_.name, call_.outputs.size(),
-         outputs.size());
-  }
+  require_outputs(call_, outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const HostArray& wanted = call_.outputs[i];
     if (outputs[i].type() != wanted.type || outputs[i].shape() != wanted.shape) {

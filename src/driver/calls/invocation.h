@@ -16,6 +16,9 @@ namespace lanecast::detail {
 /// Throws an `ErrorKind::Usage` that names the first input with neither an argument nor a default.
 void require_inputs(const Declaration& kernel, Arguments inputs);
 
+/// Throws an `ErrorKind::Usage` unless the call has that many.
+void require_outputs(const BoundCall& call, std::size_t count);
+
 /// A call with its arguments checked and on the device, ready to run. A tensor that its kernels cannot take as it
 /// lies gets code that can or, failing that, a copy as a stand-in. The usual call needs no heap memory. Its
 /// constructor's arguments must outlive it.

@@ -49,6 +49,22 @@ std::vector<Tensor> Kernel::call(Arguments inputs) const {
   return outputs;
 }
 
+std::vector<Tensor> Kernel::call(Arguments inputs, List<std::optional<Tensor>> outputs) const {
+  std::vector<Tensor> tensors;
+  for (const std::optional<Tensor>& output : outputs) {
+    if (output) tensors.push_back(*output);
+  }
+  const auto bound = bind_whole_call(*state_, inputs, tensors);
+  tensors.clear();
+  detail::require_outputs(*bound, outputs.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const HostArray& layout = bound->outputs[i];
+    tensors.push_back(outputs[i] ? *outputs[i] : Tensor::empty(bound->device, layout.type, layout.shape));
+  }
+  Invocation(*bound, inputs, tensors, state_.get()).run();
+  return tensors;
+}
+
 void Kernel::run(Arguments inputs, Tensors outputs) const {
   Invocation(*bind_whole_call(*state_, inputs, outputs), inputs, outputs, state_.get()).run();
 }
