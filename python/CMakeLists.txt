@@ -12,7 +12,8 @@ else()
 endif()
 
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cpp unlocked.cpp)
+# With its back end in a package of its own, nanobind keeps to the stable ABI in Python 3.11 too.
+nanobind_add_module(_native BACKEND_MODULE nanobind_backend NB_SUPPRESS_WARNINGS native.cpp dlpack.cpp unlocked.cpp)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 target_link_libraries(_native PRIVATE lanecast::lanecast)
 add_dependencies(_native lanecast::command)

@@ -2,7 +2,6 @@
 
 #include <lanecast/lanecast.h>
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -10,9 +9,13 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
+#include "buffer.h"
+#include "dlpack.h"
 #include "unlocked.h"
 
 namespace nb = nanobind;
@@ -20,33 +23,10 @@ namespace nb = nanobind;
 namespace lanecast::python {
 namespace {
 
-/// The memory of a C-contiguous array, which stays in place while this lives.
-class Buffer {
- public:
-  Buffer(ScalarType type, nb::handle array, bool writable) : type_(type) {
-    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS | (writable ? PyBUF_WRITABLE : 0)) != 0) {
-      throw nb::python_error();
-    }
-  }
-  ~Buffer() { PyBuffer_Release(&view_); }
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-
-  std::span<std::byte> bytes() const {
-    return {static_cast<std::byte*>(view_.buf), static_cast<std::size_t>(view_.len)};
-  }
-  HostArray array() const {
-    return view(type_, view_.buf, bytes().size() / size_of(type_), Shape(view_.shape, view_.shape + view_.ndim));
-  }
-
- private:
-  ScalarType type_;
-  Py_buffer view_{};
-};
-
 Argument to_argument(nb::handle value) {
   if (value.is_none()) return {};
   if (nb::isinstance<Tensor>(value)) return nb::cast<Tensor>(value);
+  if (nb::isinstance<HostArray>(value)) return nb::cast<HostArray>(value);
   if (nb::isinstance<Buffer>(value)) return nb::cast<const Buffer&>(value).array();
   if (std::int64_t number = 0; nb::try_cast(value, number, false)) return number;
   if (std::uint64_t number = 0; nb::try_cast(value, number, false)) return number;
@@ -99,6 +79,20 @@ void bind_devices(nb::module_& module) {
   module.def("open_device", [](std::string_view selector) { return unlocked([&] { return Device(selector); }); });
 }
 
+/// A tensor that works in the array's own memory, if the device can.
+std::optional<Tensor> share_memory(const Device& device, nb::handle buffer) {
+  const HostArray values = nb::cast<const Buffer&>(buffer).array();
+  const std::shared_ptr<const void> owner(buffer.inc_ref().ptr(), [](PyObject* object) {
+    const nb::gil_scoped_acquire lock;
+    nb::handle(object).dec_ref();
+  });
+  return unlocked([&]() -> std::optional<Tensor> {
+    if (device.info().type != "cpu" && device.info().type != "host") return std::nullopt;
+    Tensor tensor = Tensor::borrow(device, values, owner);
+    return tensor.host_data() == values.data || tensor.bytes() == 0 ? std::optional(tensor) : std::nullopt;
+  });
+}
+
 void bind_tensors(nb::module_& module) {
   nb::enum_<ScalarType> types(module, "ScalarType");
   for (int i = 0; i <= static_cast<int>(ScalarType::F64); ++i) {
@@ -106,42 +100,26 @@ void bind_tensors(nb::module_& module) {
     types.value(std::string(name_of(type)).c_str(), type);
   }
   nb::class_<Buffer>(module, "Buffer").def(nb::init<ScalarType, nb::handle, bool>());
+  nb::class_<HostArray>(module, "Layout")
+      .def(nb::init<ScalarType, Shape>())
+      .def_ro("type", &HostArray::type)
+      .def_ro("shape", &HostArray::shape);
   nb::class_<Tensor>(module, "Tensor")
       .def_static(
           "upload", [](const Device& device, const Buffer& from) { return Tensor(device, from.array()); },
           nb::call_guard<Unlocked>())
       .def_static("empty", &Tensor::empty, nb::call_guard<Unlocked>())
+      .def_static("zeros", &Tensor::zeros, nb::call_guard<Unlocked>())
+      .def_static("share", share_memory)
       .def_prop_ro("device", [](const Tensor& tensor) { return tensor.device(); })
       .def_prop_ro("type", &Tensor::type)
       .def_prop_ro("shape", &Tensor::shape)
       .def("reshape", &Tensor::reshape)
+      .def("slice", &Tensor::slice)
+      .def("copy_from", &Tensor::copy_from, nb::call_guard<Unlocked>())
       .def("to", &Tensor::to, nb::call_guard<Unlocked>())
       .def(
           "read", [](const Tensor& tensor, const Buffer& to) { tensor.read(to.bytes()); }, nb::call_guard<Unlocked>());
-}
-
-using Foreign = nb::ndarray<nb::ro, nb::device::cpu>;
-
-/// The memory of `array`, which `owner` holds, as 16-bit elements of another kind.
-template <typename Result>
-Result reinterpret(const Foreign& array, nb::handle owner, nb::dlpack::dtype_code code) {
-  const std::vector<std::size_t> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
-  return Result(const_cast<void*>(array.data()), shape.size(), shape.data(), owner, array.stride_ptr(),
-                {static_cast<std::uint8_t>(code), 16, 1});
-}
-
-/// NumPy's own DLPack knows no bf16, so these pass it as u16.
-void bind_dlpack(nb::module_& module) {
-  using Code = nb::dlpack::dtype_code;
-  using Imported = nb::ndarray<nb::numpy, nb::ro>;
-  module.def("import_dlpack", [](const Foreign& array) {
-    if (array.dtype().code != static_cast<std::uint8_t>(Code::Bfloat)) return std::pair(Imported(array), false);
-    const nb::capsule owner(new Foreign(array), [](void* held) noexcept { delete static_cast<Foreign*>(held); });
-    return std::pair(reinterpret<Imported>(array, owner, Code::UInt), true);
-  });
-  module.def("export_bf16", [](nb::handle bits) {
-    return reinterpret<nb::ndarray<nb::array_api>>(nb::cast<Foreign>(bits), bits, Code::Bfloat);
-  });
 }
 
 void bind_kernels(nb::module_& module) {
@@ -153,6 +131,10 @@ void bind_kernels(nb::module_& module) {
   nb::class_<ParameterInfo>(module, "Parameter")
       .def_ro("name", &ParameterInfo::name)
       .def_ro("type", &ParameterInfo::type)
+      .def_ro("type_variable", &ParameterInfo::type_variable)
+      .def_ro("shape", &ParameterInfo::shape)
+      .def_ro("has_default", &ParameterInfo::has_default)
+      .def_prop_ro("is_size", [](const ParameterInfo& info) { return info.kind == ParameterInfo::Kind::Size; })
       .def_prop_ro("is_tensor", [](const ParameterInfo& info) { return info.kind == ParameterInfo::Kind::Tensor; });
   nb::class_<Kernel>(module, "Kernel")
       .def_prop_ro("name", [](const Kernel& kernel) { return kernel.info().name; })
@@ -165,13 +147,12 @@ void bind_kernels(nb::module_& module) {
              return unlocked([&] { return kernel.call(arguments); });
            })
       .def("run",
-           [](const Kernel& kernel, const nb::list& inputs, const std::vector<Tensor>& outputs) {
+           [](const Kernel& kernel, const nb::list& inputs, const std::vector<std::optional<Tensor>>& outputs) {
              const std::vector<Argument> arguments = to_arguments(inputs);
-             return unlocked([&] {
-               kernel.run(arguments, outputs);
-               return outputs;
-             });
+             return unlocked([&] { return kernel.call(arguments, outputs); });
            })
+      .def("shapes",
+           [](const Kernel& kernel, const nb::list& inputs) { return kernel.shapes(to_arguments(inputs)).outputs; })
       .def("generate", [](const Kernel& kernel, Emit form, const nb::list& inputs, const std::string& target) {
         const std::vector<Argument> arguments = to_arguments(inputs);
         return unlocked([&] {

@@ -3,9 +3,9 @@
 from ._devices import Device, devices
 from ._einsum import einsum
 from ._errors import DataError, DeviceError, Error, ProgramError, UsageError
-from ._kernel import Kernel, compile, load
+from ._kernel import Kernel, Layout, compile, load
 from ._native import version as _version
-from ._tensor import Tensor
+from ._tensor import Tensor, from_dlpack
 
 __version__ = _version()
 __all__ = [
@@ -14,12 +14,14 @@ __all__ = [
     "DeviceError",
     "Error",
     "Kernel",
+    "Layout",
     "ProgramError",
     "Tensor",
     "UsageError",
     "compile",
     "devices",
     "einsum",
+    "from_dlpack",
     "load",
 ]
 

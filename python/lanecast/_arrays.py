@@ -2,17 +2,19 @@
 
 import math
 import sys
+import warnings
 from typing import Any
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from . import _native
 from ._errors import DataError, UsageError
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
 DLPACK_CPU = (1, 0)
+_DLPACK_HOST_MEMORY = (1, 3, 11)  # Plain, and pinned by CUDA or ROCm.
 
 
 def _dtype_named(name: str) -> np.dtype[Any]:
@@ -32,20 +34,51 @@ def scalar_type(dtype: np.dtype[Any]) -> _native.ScalarType:
     return scalar
 
 
+def numpy_type(dtype: DTypeLike, stacklevel: int = 3) -> np.dtype[Any]:
+    """NumPy's codes count bytes where the language's names count bits."""
+    if isinstance(dtype, str) and dtype != "bool" and dtype in _native.ScalarType.__members__:
+        meant = DTYPES[_native.ScalarType[dtype]].name
+        advice = f"Python takes NumPy's types, so write {meant!r} for the language's {dtype}"
+        if dtype not in ("i8", "u8"):
+            raise UsageError(advice)
+        warnings.warn(f"{dtype!r} is NumPy's {np.dtype(dtype)}; {advice}", RuntimeWarning, stacklevel=stacklevel)
+    return np.dtype(dtype)
+
+
 def is_float(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "f" or dtype == BF16
 
 
-def _from_dlpack(values: Any) -> NDArray[Any]:
-    if values.__dlpack_device__()[0] == DLPACK_CPU[0]:
+class _Imported:
+    """Shows NumPy a producer's memory, and keeps that alive."""
+
+    def __init__(self, imported: _native.Imported) -> None:
+        self.imported = imported
+        size = DTYPES[imported.type].itemsize
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": f"|V{size}",
+            "data": (imported.address, imported.read_only),
+            "shape": tuple(imported.shape),
+            "strides": tuple(stride * size for stride in imported.strides) if imported.strides else None,
+        }
+
+
+def import_dlpack(values: Any, copy: bool | None = None) -> NDArray[Any]:
+    """An array over the producer's memory, or over its copy of that in host memory."""
+    if values.__dlpack_device__()[0] in _DLPACK_HOST_MEMORY:
         try:
-            capsule = values.__dlpack__(max_version=(1, 0))
+            capsule = values.__dlpack__(max_version=(1, 0), **({"copy": False} if copy is False else {}))
         except TypeError:  # The protocol's way to find a producer from before version 1.
             capsule = values.__dlpack__()
+    elif copy is False:
+        raise BufferError("an array on a GPU comes through host memory, which makes a copy")
     else:
         capsule = values.__dlpack__(max_version=(1, 0), dl_device=DLPACK_CPU)
-    array, is_bf16 = _native.import_dlpack(capsule)
-    return array.view(BF16) if is_bf16 else array
+    imported = _native.import_dlpack(capsule)
+    if 0 in imported.shape:  # It need have no address.
+        return np.empty(imported.shape, DTYPES[imported.type])
+    return np.asarray(_Imported(imported)).view(DTYPES[imported.type])
 
 
 def _exactly(values: Any, wanted: _native.ScalarType) -> NDArray[Any]:
@@ -86,7 +119,7 @@ def as_array(values: Any, wanted: _native.ScalarType | None = None) -> NDArray[A
     if isinstance(values, np.ndarray):
         return values
     if hasattr(values, "__dlpack__"):
-        return _from_dlpack(values)
+        return import_dlpack(values)
     array = np.asarray(values)
     if wanted is None or not isinstance(values, list | tuple | range | int | float):
         return array

@@ -3,16 +3,15 @@ import itertools
 import os
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from . import _native
-from ._arrays import DTYPES, as_array, readable, refuse_masks, scalar_type
+from ._arrays import DTYPES, as_array, import_dlpack, numpy_type, readable, refuse_masks, scalar_type
 from ._devices import Device, describe, open_device, selector_of
 from ._errors import DataError, UsageError
 from ._tensor import Tensor, read_into, wrap
@@ -29,6 +28,13 @@ class Recipe(NamedTuple):
     selector: str
     dynamic: tuple[str, ...]
     types: tuple[tuple[str, str], ...]
+
+
+class Layout(NamedTuple):
+    """A tensor's shape and type, as `Tensor.empty` takes them."""
+
+    shape: tuple[int, ...]
+    dtype: DTypeLike
 
 
 class _Built:
@@ -86,14 +92,19 @@ class Kernel:
         return describe(self._built.handle.device().info)
 
     def __call__(self, /, *inputs: Any, out: Any = None, **named: Any) -> Any:
-        """Starts a call, and gives its one output or a tuple of them: new tensors, or else those of `out`."""
+        """Starts a call, and gives its one output or a tuple of them: those of `out`, and new tensors for the rest."""
         arguments = self._arguments(inputs, named)
         if out is None:
             outputs = [wrap(handle) for handle in self._built.handle.call(arguments)]
         else:
-            outputs = list(out) if isinstance(out, tuple | list) else [out]
-            self._run(arguments, outputs)
+            outputs = self._run(arguments, list(out) if isinstance(out, tuple | list) else [out])
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def shapes(self, /, *inputs: Any, **named: Any) -> Any:
+        """The `Layout` of a call's one output, or a tuple of them, with no call. An input may be a `Layout` too."""
+        layouts = self._built.handle.shapes(self._arguments(inputs, named))
+        outputs = tuple(Layout(tuple(layout.shape), DTYPES[layout.type]) for layout in layouts)
+        return outputs[0] if len(outputs) == 1 else outputs
 
     def source(
         self, /, *inputs: Any, emit: Literal["opencl", "spirv-asm", "ir", "plan"] | None = None, target: str = ""
@@ -132,23 +143,25 @@ class Kernel:
             values[position] = value
         return list(map(_argument, parameters, values))
 
-    def _run(self, arguments: list[Any], outputs: list[Any]) -> None:
-        """A NumPy array's place is taken by a tensor, which is then read into it."""
-        arrays = [output for output in outputs if not isinstance(output, Tensor)]
-        if not arrays:
-            self._built.handle.run(arguments, [output._handle for output in outputs])
-            return
-        _check_output_arrays(arrays)
+    def _run(self, arguments: list[Any], outputs: list[Any]) -> list[Any]:
+        """An array's place is taken by a tensor, which is then read into it."""
         handles = [output._handle if isinstance(output, Tensor) else None for output in outputs]
-        placed = [value for value in arguments + handles if isinstance(value, _native.Tensor)]
-        device = placed[0].device if placed else self._built.handle.device()
-        tensors = [
-            handle or _native.Tensor.empty(device, scalar_type(output.dtype), output.shape)
-            for handle, output in zip(handles, outputs, strict=True)
-        ]
-        for tensor, output in zip(self._built.handle.run(arguments, tensors), outputs, strict=True):
-            if not isinstance(output, Tensor):
-                read_into(tensor, output)
+        arrays = {
+            place: _output_array(output)
+            for place, output in enumerate(outputs)
+            if not isinstance(output, Tensor | None)
+        }
+        if arrays:
+            if any(np.shares_memory(*pair) for pair in itertools.combinations(arrays.values(), 2)):
+                raise UsageError("two arrays in out overlap")
+            placed = [value for value in arguments + handles if isinstance(value, _native.Tensor)]
+            device = placed[0].device if placed else self._built.handle.device()
+            for place, array in arrays.items():
+                handles[place] = _native.Tensor.empty(device, scalar_type(array.dtype), array.shape)
+        results = self._built.handle.run(arguments, handles)
+        for place, array in arrays.items():
+            read_into(results[place], array)
+        return [wrap(result) if output is None else output for result, output in zip(results, outputs, strict=True)]
 
 
 def _argument(parameter: _native.Parameter, value: Any) -> Any:
@@ -156,6 +169,8 @@ def _argument(parameter: _native.Parameter, value: Any) -> Any:
         return value._handle
     if value is None:
         return None
+    if isinstance(value, Layout):
+        return _native.Layout(scalar_type(numpy_type(value.dtype)), value.shape)
     if isinstance(value, int | float) and not parameter.is_tensor:
         return int(value) if isinstance(value, int) else float(value)
     try:
@@ -164,26 +179,14 @@ def _argument(parameter: _native.Parameter, value: Any) -> Any:
         raise type(error)(f"input '{parameter.name}': {error}") from None
 
 
-def _check_output_arrays(arrays: list[Any]) -> None:
-    for array in arrays:
-        if not isinstance(array, np.ndarray):
-            raise UsageError(f"out takes tensors and NumPy arrays, not {type(array).__name__}")
-        refuse_masks(array)
-        if not array.flags.writeable:
-            raise UsageError("an array in out is read-only")
-    if any(np.shares_memory(first, second) for first, second in itertools.combinations(arrays, 2)):
-        raise UsageError("two arrays in out overlap")
-
-
-def _type_name(dtype: DTypeLike) -> str:
-    """`types` takes NumPy's types, whose codes count bytes where the language's names count bits."""
-    if isinstance(dtype, str) and dtype != "bool" and dtype in _native.ScalarType.__members__:
-        meant = DTYPES[_native.ScalarType[dtype]].name
-        advice = f"types takes NumPy's types, so write {meant!r} for the language's {dtype}"
-        if dtype not in ("i8", "u8"):
-            raise UsageError(advice)
-        warnings.warn(f"{dtype!r} is NumPy's {np.dtype(dtype)}; {advice}", RuntimeWarning, stacklevel=4)
-    return scalar_type(np.dtype(dtype)).name
+def _output_array(output: Any) -> NDArray[Any]:
+    if not isinstance(output, np.ndarray) and not hasattr(output, "__dlpack__"):
+        raise UsageError(f"out takes tensors, arrays and None, not {type(output).__name__}")
+    refuse_masks(output)
+    array = output if isinstance(output, np.ndarray) else import_dlpack(output, copy=False)
+    if not array.flags.writeable:
+        raise UsageError("an array in out is read-only")
+    return array
 
 
 def _make(
@@ -195,9 +198,10 @@ def _make(
     types: Mapping[str, DTypeLike] | None,
 ) -> Kernel:
     sizes = (dynamic,) if isinstance(dynamic, str) else tuple(dynamic or ())
-    types = types or {}
-    bound = tuple(zip(types, map(_type_name, types.values()), strict=True))
-    made = Kernel(Recipe(contents, file, kernel or "", selector_of(device), sizes, bound))
+    bound = []
+    for variable, dtype in (types or {}).items():
+        bound.append((variable, scalar_type(numpy_type(dtype, stacklevel=4)).name))
+    made = Kernel(Recipe(contents, file, kernel or "", selector_of(device), sizes, tuple(bound)))
     made._built = _Built(made._recipe)
     return made
 

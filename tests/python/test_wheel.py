@@ -1,6 +1,7 @@
 """Packs the present build as a wheel, installs it outside the checkout, and runs the tests of installed/ there."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -23,16 +24,27 @@ class Wheel(unittest.TestCase):
         self.assertEqual(done.returncode, status, done.stdout)
         return done.stdout
 
-    def test_the_installed_package(self):
-        prefix, python = self.folder / "prefix", self.folder / "venv/bin/python"
-        pip = (python, "-m", "pip", "--quiet")
-        self.run_command(CMAKE, "--install", os.environ["LANECAST_BUILD"], "--strip", "--prefix", prefix)
-        self.run_command(sys.executable, "-m", "venv", "venv")
-        settings = (f"cmake.define.lanecast_ROOT={prefix}", "cmake.build-type=Debug")
-        self.run_command(*pip, "wheel", "--no-deps", ROOT, *(f"--config-settings={setting}" for setting in settings))
-        prefix.rename(self.folder / "gone")
+    def assert_needs_only_the_system(self, package):
+        for file in package / "lanecast", package / "_native.abi3.so":
+            for library, path in re.findall(r"(\S+) => (.*)", self.run_command("ldd", file)):
+                if not path.startswith(str(package.parent)):
+                    self.assertRegex(library, r"^lib(c|m|z|dl|pthread|gcc_s|stdc\+\+)\.so")
 
-        self.run_command(*pip, "install", "--no-compile", *self.folder.glob("lanecast-*.whl"))
+    def test_the_installed_package(self):
+        python = self.folder / "venv/bin/python"
+        pip = (python, "-m", "pip", "--quiet")
+        self.run_command(
+            sys.executable, ROOT / "python/make_wheel.py", os.environ["LANECAST_BUILD"], "dist", "--cmake", CMAKE
+        )
+        (wheel,) = self.folder.glob("dist/*")
+        self.assertRegex(wheel.name, r"-cp311-abi3-manylinux")
+
+        self.run_command(sys.executable, "-m", "venv", "venv")
+        self.run_command(*pip, "install", "--no-compile", "--only-binary", ":all:", wheel)
+        self.assert_needs_only_the_system(next(self.folder.glob("venv/lib/*/site-packages/lanecast")))
+        kernel = re.search(r"^kernel .*?^}\n", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL)[0]
+        script = f"import lanecast, numpy; print(numpy.asarray(lanecast.compile({kernel!r})([[7, 7, 7, 7]])))"
+        self.assertIn("[[0.25 0.25 0.25 0.25]]", self.run_command("env", "PATH=", python, "-c", script))
         version = self.run_command(python, "-c", "import lanecast; print(lanecast.__version__)")
         self.assertIn(version.strip(), self.run_command(python.with_name("lanecast"), "--version"))
 

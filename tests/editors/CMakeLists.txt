@@ -1,0 +1,1 @@
+lanecast_python_suite(editors)
