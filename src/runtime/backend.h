@@ -69,6 +69,12 @@ struct Dispatch {
   double seconds = 0;  ///< An estimate, on the high side.
 };
 
+/// What a queue keeps from one call of an executable to the next. It may be destroyed while launches are running.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+};
+
 enum class Direction : std::uint8_t { ToDevice, ToHost };
 
 constexpr int kFaultWords = 256;
@@ -126,6 +132,8 @@ class Queue : public Stream {
   /// `binary` is from `Program::binary`, or empty. If the driver refuses it, the code is compiled.
   virtual std::unique_ptr<Program> build(const KernelCode& code, std::string_view binary) = 0;
   virtual void launch(const Dispatch& dispatch) = 0;
+  /// Launches each, more cheaply where it is as in the last call with this recording, which starts as null.
+  virtual void launch_all(std::span<const Dispatch> dispatches, std::unique_ptr<Recording>& recording) = 0;
   /// Launches, waits, and gives the seconds between the device's timestamps.
   virtual double time(const Dispatch& dispatch) = 0;
 

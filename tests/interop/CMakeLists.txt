@@ -11,4 +11,4 @@ set_target_properties(vulkan_filter PROPERTIES UNITY_BUILD OFF)
 lanecast_add_bundle(vulkan_filter filters ${example}/filters.lc TARGETS minimal-vulkan)
 target_link_libraries(vulkan_filter PRIVATE lanecast::runtime Vulkan::Vulkan)
 
-lanecast_python_suite(interop_layers VULKAN_FILTER=$<TARGET_FILE:vulkan_filter> INTEROP_TEST=$<TARGET_FILE:interop_test>)
+lanecast_python_suite(interop_layers VULKAN_FILTER=$<TARGET_FILE:vulkan_filter> RUNTIME_TEST=$<TARGET_FILE:runtime_test> INTEROP_TEST=$<TARGET_FILE:interop_test>)

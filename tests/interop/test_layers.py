@@ -1,4 +1,4 @@
-"""Runs what shares an application's Vulkan device under the validation layers, which only print their findings."""
+"""Runs what shares an application's Vulkan device, and the runtime's queues, under the validation layers."""
 
 import os
 import subprocess
@@ -23,6 +23,10 @@ class Layers(unittest.TestCase):
 
     def test_the_example(self):
         self.assertRegex(self.run_checked(os.environ["VULKAN_FILTER"]), "^2 3 3 3 3 2 on")
+
+    def test_replays_and_transfers(self):
+        tests = ":".join(f"*.{name}*/vulkan*" for name in ("Repeated", "TransfersNeed", "ReadsWhat"))
+        self.assertIn("[  PASSED  ] 6 tests", self.run_checked(os.environ["RUNTIME_TEST"], f"--gtest_filter={tests}"))
 
     def test_the_tests(self):
         self.assertIn(

@@ -87,6 +87,24 @@ TEST_P(OnDevice, CallsRunInOrderWhileTheirBuffersAreDropped) {
   EXPECT_EQ(device_->counters().allocations, 2);
 }
 
+TEST_P(OnDevice, RepeatedCallsSeeWhateverChanges) {
+  LoadedExecutable chain = load({.launches = 150});
+  const auto x = uploaded(*device_, counting(100));
+  const auto shorter = uploaded(*device_, counting(99));
+  const std::array outputs = {words(100), words(100)};
+  // Twice the same records a call. Then the output changes, the contents, the scalar, and the size.
+  for (int call = 0; call < 14; ++call) {
+    const std::uint32_t a = call < 9 ? 3 : 5;
+    const Words input = call < 6 ? counting(100) : Words(100, call);
+    Buffer& y = *outputs[call < 3 ? 0 : call % 2];
+    x->upload(std::as_bytes(std::span(input)));
+    if (call == 12) chain.run(AffineCall(*shorter, a, y));
+    chain.run(AffineCall(*x, a, y));
+    chain.run(AffineCall(*x, a, y));
+    EXPECT_EQ(downloaded(y), affine(input, a, 150)) << call;
+  }
+}
+
 TEST_P(OnDevice, TemporariesShareMemoryAndIdenticalCodeIsBuiltOnce) {
   LoadedExecutable chain = load({.launches = 9});
   LoadedExecutable single = load();

@@ -77,7 +77,7 @@ class Engine {
 
   /// In engine_calls.cpp. With `times`, waits for each launch and adds its time.
   void run(const std::shared_ptr<const Executable>& executable, const ResolvedPlan& plan, const Call& call,
-           std::vector<LaunchTime>* times);
+           std::unique_ptr<Recording>& recording, std::vector<LaunchTime>* times);
 
  private:
   static constexpr std::size_t kMaxKernelsNamed = 4;
@@ -129,6 +129,9 @@ class Engine {
   double estimate_seconds(const Executable& executable, const ResolvedPlan& plan);
   std::shared_ptr<Outcome> begin_call(const std::shared_ptr<const Executable>& executable, Bindings& bindings);
   Memory* memory_of(const BufferRef& buffer, const Bindings& bindings) const;
+  /// Appends the launch's buffers to `bound_`, and its block to `block_`.
+  void bind(const ResolvedLaunch& launch, const Bindings& bindings);
+  void replay(const Signature& signature, const Bindings& bindings, std::unique_ptr<Recording>& recording);
   void launch(const ResolvedLaunch& launch, const Bindings& bindings, std::vector<LaunchTime>* times);
   double dispatch_in_slices(const ResolvedLaunch& launch, bool timed);
 
@@ -161,6 +164,7 @@ class Engine {
   /// Kept between launches only to save allocations.
   std::vector<Memory*> bound_;
   std::vector<std::byte> block_;
+  std::vector<Dispatch> dispatches_;
 };
 
 /// Makes the exit of the process wait for open devices before any driver that has started so far shuts down.

@@ -27,7 +27,7 @@ bool is_redundant(const Launch& launch, const Signature& signature, const Call& 
 }  // namespace
 
 void Engine::run(const std::shared_ptr<const Executable>& executable, const ResolvedPlan& plan, const Call& call,
-                 std::vector<LaunchTime>* times) {
+                 std::unique_ptr<Recording>& recording, std::vector<LaunchTime>* times) {
   const Signature& signature = executable->plan.signature;
   const auto lock = enter();
   Bindings bindings{plan, call};
@@ -42,8 +42,12 @@ void Engine::run(const std::shared_ptr<const Executable>& executable, const Reso
   try {
     guarded("run", signature.name, [&] {
       const std::shared_ptr<Outcome> outcome = begin_call(executable, bindings);
-      for (const ResolvedLaunch& step : plan.launches) {
-        if (!is_redundant(*step.launch, signature, call)) launch(step, bindings, times);
+      if (plan.can_replay && times == nullptr) {
+        replay(signature, bindings, recording);
+      } else {
+        for (const ResolvedLaunch& step : plan.launches) {
+          if (!is_redundant(*step.launch, signature, call)) launch(step, bindings, times);
+        }
       }
       queue_->offer();
       end_call(outcome, outcome);
@@ -111,23 +115,47 @@ Memory* Engine::memory_of(const BufferRef& buffer, const Bindings& bindings) con
   }
 }
 
-void Engine::launch(const ResolvedLaunch& launch, const Bindings& bindings, std::vector<LaunchTime>* times) {
+void Engine::bind(const ResolvedLaunch& launch, const Bindings& bindings) {
   const ArgumentLayout& layout = launch.code->arguments;
-  block_ = launch.block;
-  bound_.clear();
-  for (const BufferRef& buffer : launch.launch->buffers) {
-    Memory* memory = memory_of(buffer, bindings);
-    if (layout.by_address) {
-      std::memcpy(block_.data() + bound_.size() * sizeof memory->address, &memory->address, sizeof memory->address);
-    }
+  block_.insert(block_.end(), launch.block.begin(), launch.block.end());
+  const std::span<std::byte> block = std::span(block_).last(launch.block.size());
+  for (std::size_t i = 0; i < launch.launch->buffers.size(); ++i) {
+    Memory* memory = bound_.emplace_back(memory_of(launch.launch->buffers[i], bindings));
     memory->last_use = timeline_.now();
-    bound_.push_back(memory);
+    if (layout.by_address) std::memcpy(&block[i * sizeof memory->address], &memory->address, sizeof memory->address);
   }
   for (std::size_t i = 0; i < launch.launch->constants.size(); ++i) {
     const std::optional<int> input = launch.launch->constants[i].input;
-    if (input) place_constant(block_, layout, i, bindings.call.inputs[*input].bits);
+    if (input) place_constant(block, layout, i, bindings.call.inputs[*input].bits);
   }
-  if (layout.spilled) {
+}
+
+void Engine::replay(const Signature& signature, const Bindings& bindings, std::unique_ptr<Recording>& recording) {
+  block_.clear();
+  bound_.clear();
+  dispatches_.clear();
+  for (const ResolvedLaunch& launch : bindings.plan.launches) {
+    if (is_redundant(*launch.launch, signature, bindings.call)) continue;
+    bind(launch, bindings);
+    dispatches_.push_back({launch.program, launch.code, {}, {}, {}, launch.groups, launch.seconds});
+  }
+  std::span<Memory* const> buffers = bound_;
+  std::span<const std::byte> blocks = block_;
+  for (Dispatch& dispatch : dispatches_) {
+    dispatch.buffers = buffers.first(dispatch.code->writes.size());
+    dispatch.block = blocks.first(dispatch.code->arguments.block_bytes);
+    buffers = buffers.subspan(dispatch.buffers.size());
+    blocks = blocks.subspan(dispatch.block.size());
+  }
+  queue_->launch_all(dispatches_, recording);
+  unfinished_commands_ += static_cast<int>(dispatches_.size());
+}
+
+void Engine::launch(const ResolvedLaunch& launch, const Bindings& bindings, std::vector<LaunchTime>* times) {
+  block_.clear();
+  bound_.clear();
+  bind(launch, bindings);
+  if (launch.code->arguments.spilled) {
     bound_.push_back(bindings.arenas.back().get());
     bound_.back()->last_use = timeline_.now();
     transfers_.upload(block_, *bound_.back(), 0);

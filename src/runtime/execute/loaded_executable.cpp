@@ -49,7 +49,7 @@ class LoadedExecutable::State {
   void run(const Call& call, std::vector<LaunchTime>* times) {
     const std::shared_ptr<const ResolvedPlan> plan = prepare(call.sizes);
     check(call, *plan);
-    device_->engine().run(executable_, *plan, call, times);
+    device_->engine().run(executable_, *plan, call, recording_, times);
   }
 
  private:
@@ -138,6 +138,7 @@ class LoadedExecutable::State {
   std::vector<std::shared_ptr<Program>> programs_;  ///< For each kernel; null until it is needed.
   std::unordered_map<const Scratch*, std::shared_ptr<Buffer>> tables_;
   std::shared_ptr<const ResolvedPlan> last_;
+  std::unique_ptr<Recording> recording_;  ///< The engine's mutex guards it.
   std::atomic<double> driver_seconds_ = 0;
 };
 

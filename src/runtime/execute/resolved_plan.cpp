@@ -20,6 +20,10 @@ constexpr double kSliceSeconds = 0.2;
 /// A slice with fewer workgroups would leave the device idle and be no shorter.
 constexpr std::int64_t kMinGroupsPerComputeUnit = 4;
 
+constexpr std::size_t kFewestReplayed = 4;
+/// A driver keeps some memory for each.
+constexpr std::size_t kMostReplayed = 4096;
+
 /// What one compute unit of a modest device does in a second.
 constexpr double kGpuOperations = 64e9;
 constexpr double kCpuOperations = 8e9;
@@ -76,6 +80,9 @@ class Resolver {
     }
     for_each_launch(variant, sizes_, [&](const Launch& launch, auto sizes) { add_launch(launch, sizes); });
     share_scratch();
+    const auto is_whole = [](const ResolvedLaunch& launch) { return launch.slice == launch.groups; };
+    plan_.can_replay = plan_.launches.size() >= kFewestReplayed && plan_.launches.size() <= kMostReplayed &&
+                       plan_.spill_bytes == 0 && std::all_of(plan_.launches.begin(), plan_.launches.end(), is_whole);
     return std::move(plan_);
   }
 

@@ -41,6 +41,9 @@ struct ResolvedPlan {
   std::vector<ResolvedLaunch> launches;  ///< With loops written out, and without the empty ones.
   std::int64_t spill_bytes = 0;          ///< The largest block of arguments that lies in a buffer.
   double seconds = 0;                    ///< The sum of the launches' estimates.
+  /// Its launches can go to the queue together: none is cut or has a spilled block, and they are neither few nor
+  /// legion.
+  bool can_replay = false;
   bool can_fault = false;
 };
 

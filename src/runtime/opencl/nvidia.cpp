@@ -47,15 +47,15 @@ bool holds(const Context& context, const Quirks& quirks) try {
   code.needs_ptx_retarget = quirks.ptx_retarget;
   const std::int64_t cells = quirks.static_shared_bytes > 0 ? quirks.static_shared_bytes / 4 : kProbeThreads;
   code.code = fmt::format("#define CELLS {}\n#define WGMMA {:d}\n{}", cells, quirks.ptx_retarget, kProbe);
-  const ClProgram program(context, code, {});
+  ClProgram program(context, code, {});
 
   std::array<cl_int, kProbeThreads> values{};
   const Owned<cl_command_queue> queue = context.make_queue(0);
   const Owned<cl_mem> buffer = context.make_buffer(CL_MEM_COPY_HOST_PTR, sizeof values, values.data());
   cl_mem handle = buffer.get();
-  check(cl().clSetKernelArg(program.kernel(), 0, sizeof(cl_mem), &handle), "clSetKernelArg");
-  check(cl().clEnqueueNDRangeKernel(queue.get(), program.kernel(), 1, nullptr, &kProbeThreads, &kProbeThreads, 0,
-                                    nullptr, nullptr),
+  check(cl().clSetKernelArg(program.kernel().handle(), 0, sizeof(cl_mem), &handle), "clSetKernelArg");
+  check(cl().clEnqueueNDRangeKernel(queue.get(), program.kernel().handle(), 1, nullptr, &kProbeThreads, &kProbeThreads,
+                                    0, nullptr, nullptr),
         "clEnqueueNDRangeKernel");
   check(cl().clEnqueueReadBuffer(queue.get(), handle, CL_TRUE, 0, sizeof values, values.data(), 0, nullptr, nullptr),
         "clEnqueueReadBuffer");

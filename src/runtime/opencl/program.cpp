@@ -13,6 +13,9 @@ constexpr const char* kOptions = "-cl-std=CL1.2 -w";
 
 }  // namespace
 
+ClKernel::ClKernel(cl_program program, const std::string& entry)
+    : handle_(create("clCreateKernel", cl().clCreateKernel, program, entry.c_str())) {}
+
 ClProgram::ClProgram(const Context& context, const KernelCode& code, std::string_view binary) : context_(context) {
   compiles_at_launch = context.is_pocl;
   if (!binary.empty()) {
@@ -29,7 +32,7 @@ ClProgram::ClProgram(const Context& context, const KernelCode& code, std::string
     const std::string edited = mend_complements(code.needs_ptx_retarget ? retarget_ptx(ptx) : ptx);
     if (edited != ptx) load(edited);
   }
-  kernel_ = create("clCreateKernel", cl().clCreateKernel, program_.get(), code.entry.c_str());
+  kernel_ = ClKernel(program_.get(), code.entry);
 }
 
 std::string ClProgram::binary() const {
@@ -37,11 +40,11 @@ std::string ClProgram::binary() const {
   return context_.is_pocl ? std::string() : read_binary();
 }
 
-void ClProgram::set_argument(cl_uint position, std::size_t bytes, const void* value, std::uint64_t identity) {
+void ClKernel::set_argument(cl_uint position, std::size_t bytes, const void* value, std::uint64_t identity) {
   if (position >= arguments_.size()) arguments_.resize(position + 1);
   if (arguments_[position] == identity) return;
   arguments_[position].reset();
-  check(cl().clSetKernelArg(kernel_.get(), position, bytes, value), "clSetKernelArg");
+  check(cl().clSetKernelArg(handle_.get(), position, bytes, value), "clSetKernelArg");
   arguments_[position] = identity;
 }
 

@@ -24,6 +24,18 @@ bool is_out_of_memory(cl_int status) {
   return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY;
 }
 
+/// A kernel object for each launch. Launches that share a program, such as a network's layers, would otherwise set
+/// all their arguments each time.
+struct ClRecording final : Recording {
+  struct Launch {
+    const Program* program = nullptr;
+    ClKernel kernel;
+  };
+  std::vector<Launch> launches;
+};
+
+ClProgram& program_of(const Dispatch& dispatch) { return static_cast<ClProgram&>(*dispatch.program); }
+
 class ClQueue final : public Queue {
  public:
   ClQueue(Context context, Owned<cl_command_queue> queue, const DeviceRecord& record)
@@ -107,10 +119,19 @@ class ClQueue final : public Queue {
     return std::make_unique<ClProgram>(context_, code, binary);
   }
 
-  void launch(const Dispatch& dispatch) override {
-    enqueue(main_.for_command(), dispatch, nullptr);
-    // With no estimate, it may be long.
-    held_seconds_ += dispatch.seconds > 0 ? dispatch.seconds : kMaxHeldSeconds;
+  void launch(const Dispatch& dispatch) override { launch(dispatch, program_of(dispatch).kernel()); }
+
+  void launch_all(std::span<const Dispatch> dispatches, std::unique_ptr<Recording>& recording) override {
+    if (!recording) recording = std::make_unique<ClRecording>();
+    std::vector<ClRecording::Launch>& launches = static_cast<ClRecording&>(*recording).launches;
+    launches.resize(dispatches.size());
+    for (std::size_t i = 0; i < dispatches.size(); ++i) {
+      const Dispatch& dispatch = dispatches[i];
+      if (launches[i].program != dispatch.program) {
+        launches[i] = {dispatch.program, ClKernel(program_of(dispatch).handle(), dispatch.code->entry)};
+      }
+      launch(dispatch, launches[i].kernel);
+    }
   }
 
   /// On a queue of its own, because profiling makes every launch dearer.
@@ -118,7 +139,7 @@ class ClQueue final : public Queue {
     if (!profiling_queue_) profiling_queue_ = context_.make_queue(CL_QUEUE_PROFILING_ENABLE);
     finish();
     cl_event handle = nullptr;
-    enqueue(profiling_queue_.get(), dispatch, &handle);
+    enqueue(profiling_queue_.get(), dispatch, program_of(dispatch).kernel(), &handle);
     const Owned<cl_event> event(handle);
     check(cl().clFinish(profiling_queue_.get()), "clFinish");
     const auto nanoseconds = [&](cl_profiling_info what) {
@@ -206,18 +227,23 @@ class ClQueue final : public Queue {
     return static_cast<std::byte*>(host);
   }
 
-  void enqueue(cl_command_queue queue, const Dispatch& dispatch, cl_event* event) {
-    auto& program = static_cast<ClProgram&>(*dispatch.program);
+  void launch(const Dispatch& dispatch, ClKernel& kernel) {
+    enqueue(main_.for_command(), dispatch, kernel, nullptr);
+    // With no estimate, it may be long.
+    held_seconds_ += dispatch.seconds > 0 ? dispatch.seconds : kMaxHeldSeconds;
+  }
+
+  static void enqueue(cl_command_queue queue, const Dispatch& dispatch, ClKernel& kernel, cl_event* event) {
     cl_uint position = 0;
     for (const Memory* memory : dispatch.buffers) {
       cl_mem handle = ClMemory::of(*memory).buffer.get();
-      program.set_argument(position++, sizeof(cl_mem), &handle, ClMemory::of(*memory).serial);
+      kernel.set_argument(position++, sizeof(cl_mem), &handle, ClMemory::of(*memory).serial);
     }
     const ArgumentLayout& layout = dispatch.code->arguments;
     for (std::size_t i = 0; !layout.spilled && i < layout.constant_offsets.size(); ++i) {
       std::uint64_t bits = 0;
       std::memcpy(&bits, &dispatch.block[layout.constant_offsets[i]], layout.constant_bytes[i]);
-      program.set_argument(position++, layout.constant_bytes[i], &bits, bits);
+      kernel.set_argument(position++, layout.constant_bytes[i], &bits, bits);
     }
 
     std::array<std::size_t, 3> local{};
@@ -228,10 +254,10 @@ class ClQueue final : public Queue {
       offset[axis] = dispatch.first_group[axis] * local[axis];
       global[axis] = dispatch.groups[axis] * local[axis];
     }
-    check(cl().clEnqueueNDRangeKernel(queue, program.kernel(), 3,
-                                      dispatch.first_group == Grid{} ? nullptr : offset.data(), global.data(),
-                                      local.data(), 0, nullptr, event),
-          "clEnqueueNDRangeKernel");
+    check(
+        cl().clEnqueueNDRangeKernel(queue, kernel.handle(), 3, dispatch.first_group == Grid{} ? nullptr : offset.data(),
+                                    global.data(), local.data(), 0, nullptr, event),
+        "clEnqueueNDRangeKernel");
   }
 
   const DeviceRecord& record_;

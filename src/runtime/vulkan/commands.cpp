@@ -1,6 +1,7 @@
 #include "runtime/vulkan/commands.h"
 
 #include <chrono>
+#include <utility>
 
 #include "runtime/vulkan/allocator.h"
 
@@ -57,11 +58,18 @@ VkCommandBuffer Commands::next(VkPipelineStageFlags stage, double seconds) {
   return batch(submitted_).buffer;
 }
 
+void Commands::execute(std::shared_ptr<const Stretch> stretch) {
+  context_.vk.vkCmdExecuteCommands(next(kCompute, stretch->seconds), 1, &stretch->buffer);
+  commands_ += static_cast<int>(stretch->launches) - 1;
+  batch(submitted_).stretches.push_back(std::move(stretch));
+}
+
 void Commands::begin() {
   const DeviceFunctions& vk = context_.vk;
   wait_for(submitted_ + 1 - std::ssize(batches_));
   Batch& present = batch(submitted_);
   check(vk.vkResetCommandPool(context_.device, present.pool.get(), 0), "vkResetCommandPool");
+  present.stretches.clear();
   for (; present.descriptor_pools_in_use > 0; --present.descriptor_pools_in_use) {
     vk.vkResetDescriptorPool(context_.device, present.descriptor_pools[present.descriptor_pools_in_use - 1].get(), 0);
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,14 @@ namespace lanecast::runtime::vulkan {
 struct Semaphore {
   VkSemaphore handle = VK_NULL_HANDLE;
   std::optional<std::uint64_t> value;  ///< For a timeline semaphore.
+};
+
+/// Launches that have been recorded for good, with the barriers between them.
+struct Stretch {
+  Owned<VkCommandPool> pool;
+  VkCommandBuffer buffer = VK_NULL_HANDLE;
+  std::size_t launches = 0;
+  double seconds = 0;
 };
 
 /// Records commands into a ring of batches, and submits them. Batches are numbered from 0 in their order, and
@@ -27,6 +36,8 @@ class Commands final : public Stream {
 
   /// Where to record one command of this stage, which takes about `seconds`, after all before it.
   VkCommandBuffer next(VkPipelineStageFlags stage, double seconds);
+  /// Runs the stretch after all before it, and keeps it for as long as the batch.
+  void execute(std::shared_ptr<const Stretch> stretch);
   /// A set that lasts as long as the batch being recorded.
   VkDescriptorSet descriptor_set(VkDescriptorSetLayout layout, std::uint32_t buffers);
 
@@ -50,6 +61,7 @@ class Commands final : public Stream {
 
  private:
   struct Batch {
+    std::vector<std::shared_ptr<const Stretch>> stretches;
     Owned<VkCommandPool> pool;
     VkCommandBuffer buffer = VK_NULL_HANDLE;
     Owned<VkFence> fence;

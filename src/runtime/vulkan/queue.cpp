@@ -11,6 +11,7 @@
 #include "runtime/vulkan/context.h"
 #include "runtime/vulkan/matrix_layout.h"
 #include "runtime/vulkan/pipeline.h"
+#include "runtime/vulkan/recording.h"
 
 namespace lanecast::runtime::vulkan {
 namespace {
@@ -67,7 +68,15 @@ class VulkanQueue final : public Queue {
     return std::make_unique<Pipeline>(context_, code, binary);
   }
 
-  void launch(const Dispatch& dispatch) override { record_dispatch(bind(dispatch), dispatch); }
+  void launch(const Dispatch& dispatch) override { record_dispatch(bind(next_for(dispatch), dispatch), dispatch); }
+
+  void launch_all(std::span<const Dispatch> dispatches, std::unique_ptr<Recording>& recording) override {
+    if (!recording) recording = std::make_unique<VulkanRecording>();
+    static_cast<VulkanRecording&>(*recording)
+        .launch_all(dispatches, context_, commands_, [this](VkCommandBuffer commands, const Dispatch& dispatch) {
+          record_dispatch(bind(commands, dispatch), dispatch);
+        });
+  }
 
   double time(const Dispatch& dispatch) override {
     const std::uint32_t valid_bits = context_.physical.families[context_.family].timestampValidBits;
@@ -78,7 +87,7 @@ class VulkanQueue final : public Queue {
       info.queryCount = 2;
       timestamps_ = context_.create("vkCreateQueryPool", vk_.vkCreateQueryPool, info, vk_.vkDestroyQueryPool);
     }
-    VkCommandBuffer commands = bind(dispatch);
+    VkCommandBuffer commands = bind(next_for(dispatch), dispatch);
     vk_.vkCmdResetQueryPool(commands, timestamps_.get(), 0, 2);
     vk_.vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps_.get(), 0);
     record_dispatch(commands, dispatch);
@@ -123,10 +132,13 @@ class VulkanQueue final : public Queue {
   }
 
  private:
+  VkCommandBuffer next_for(const Dispatch& dispatch) {
+    return commands_.next(VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, dispatch.seconds);
+  }
+
   /// Records all that comes before the dispatch itself.
-  VkCommandBuffer bind(const Dispatch& dispatch) {
+  VkCommandBuffer bind(VkCommandBuffer commands, const Dispatch& dispatch) {
     const auto& pipeline = static_cast<const Pipeline&>(*dispatch.program);
-    VkCommandBuffer commands = commands_.next(VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, dispatch.seconds);
     vk_.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.handle());
     if (pipeline.set_layout() != VK_NULL_HANDLE) {
       VkDescriptorSet set = describe(dispatch.buffers, pipeline);

@@ -60,6 +60,14 @@ void measure_tiny_calls(const std::shared_ptr<Device>& device, bool can_fault) {
          "us");
 }
 
+void measure_chain(const std::shared_ptr<Device>& device) {
+  constexpr int kLaunches = 400;
+  LoadedExecutable kernel(device, affine_executable(device->target(), {.launches = kLaunches}));
+  const auto x = uploaded(*device, counting(256));
+  const double seconds = seconds_per_call(kernel, AffineCall(*x, 1, *x), 1, 101);
+  report("each of a call's 400 launches, and a wait", seconds / kLaunches * 1e6, "us");
+}
+
 void measure_large_calls(const std::shared_ptr<Device>& device, std::int64_t words) {
   LoadedExecutable kernel(device, affine_executable(device->target()));
   const auto x = uploaded(*device, counting(words));
@@ -124,6 +132,7 @@ void measure(const std::vector<std::string>& arguments) {
       "ms");
   measure_tiny_calls(device, false);
   measure_tiny_calls(device, true);
+  measure_chain(device);
   if (!environment_variable("OVERHEAD_MILLION").empty()) measure_growth(device);
   measure_large_calls(device, kLargeWords / 4);
   measure_large_calls(device, kLargeWords);
