@@ -2,47 +2,22 @@
 
 #include <algorithm>
 
-#include "schedule/contraction/contraction.h"
-#include "schedule/fusion.h"
-#include "schedule/nest.h"
-#include "schedule/scan.h"
-#include "schedule/scatter.h"
-#include "schedule/single_pass.h"
+#include "schedule/choose/chooser.h"
+#include "schedule/emit/emit.h"
 
 namespace lanecast::schedule {
 namespace {
 
-void schedule_group(Planner& planner, const Group& group) {
-  planner.start_group(group.name);
-  switch (group.pattern) {
-    case Pattern::Scatter: schedule_scatter(planner, group); return;
-    case Pattern::Scan: schedule_scan(planner, address(planner.graph(), group)); return;
-    case Pattern::Contraction:
-    case Pattern::Streamed:
-      if (schedule_contraction(planner, group)) return;
-      [[fallthrough]];
-    case Pattern::Nest: schedule_nest(planner, address(planner.graph(), group));
-  }
-}
-
-/// An update is in place only if nothing but its own copy reads the earlier values.
-void keep_safe_updates(Plan& plan) {
+/// An output is an update of its input only if it is one in every variant.
+void keep_common_updates(Plan& plan, const std::vector<std::map<int, int>>& updates) {
   for (int output = 0; output < std::ssize(plan.signature.outputs); ++output) {
-    std::optional<int>& input = plan.signature.outputs[output].in_place_of;
-    if (!input) continue;
-    const BufferRef before = {BufferRef::Kind::Input, *input};
-    std::vector<Launch*> copies;
+    const auto lacks_it = [&](const std::map<int, int>& own) { return !own.contains(output); };
+    const bool is_update = std::ranges::none_of(updates, lacks_it);
+    plan.signature.outputs[output].in_place_of = is_update ? std::optional(updates[0].at(output)) : std::nullopt;
     for (Variant& variant : plan.variants) {
       for (Launch& launch : variant.launches) {
-        if (launch.initialises_output == output) {
-          copies.push_back(&launch);
-        } else if (std::find(launch.buffers.begin(), launch.buffers.end(), before) != launch.buffers.end()) {
-          input.reset();
-        }
+        if (!is_update && launch.initialises_output == output) launch.initialises_output.reset();
       }
-    }
-    for (Launch* copy : copies) {
-      if (!input) copy->initialises_output.reset();
     }
   }
 }
@@ -54,13 +29,15 @@ Scheduled schedule(const frontend::Program& program, const Target& target, const
   Plan& plan = result.module.plan;
   result.module.source = program.source;
   plan.signature = program.signature;
+  std::vector<std::map<int, int>> updates;
   for (const Assumptions& assumptions : variants_for(program, target, options.plain)) {
-    Planner planner(program, target, options, assumptions, result);
-    merge_passes(planner);
-    for (const Group& group : fuse(planner)) schedule_group(planner, group);
-    plan.variants.push_back(planner.take_variant());
+    const Schedule chosen = choose_schedule(program, target, options, assumptions, plan.faults);
+    // Knobs of later variants would set the first one's too, where its cost model has already spoken.
+    if (plan.variants.empty()) result.knobs = chosen.knobs;
+    plan.variants.push_back(emit_variant(chosen, {target, options.plain}, result.module));
+    updates.push_back(chosen.updates);
   }
-  keep_safe_updates(plan);
+  keep_common_updates(plan, updates);
   return result;
 }
 

@@ -16,6 +16,26 @@ def softmax(s):
     return e / e.sum(-1, keepdims=True)
 
 
+def regrouping():
+    gram = "y[i, j] = sum[p](u[i, p] * u[j, p])"
+    for scale in 1e-25, 1e19:
+        x = f32(rng.uniform(1, 2, (64, 96)) * scale)
+        unit = f64(x) / x.max(1, keepdims=True)
+        body = "m[i] = max[p](abs(a[i, p])); u[i, p] = a[i, p] / m[i]; " + gram
+        yield fixed(f"regroup/scale-{scale}", body, f32(unit @ unit.T), 1e-4, a=x)
+    keep = f32(np.arange(64) % 3 > 0)
+    x = f32(rng.uniform(1, 2, (64, 96)) * np.where(keep, 1, 1e30)[:, None])
+    masked = f64(x) * keep[:, None]
+    yield fixed("regroup/masked", "u[i, p] = a[i, p] * m[i]; " + gram, f32(masked @ masked.T), 1e-4, a=x, m=keep)
+    variance = "m = mean[i](x[i]); y = mean[i]((x[i] - m) * (x[i] - m))"
+    x = f32(1000 + normal(70000))
+    yield fixed("regroup/variance-far-from-0", variance, f32(f64(x).var()), 1e-3, x=x)
+    x = f32(np.r_[1e6, normal(69999)])
+    yield fixed("regroup/variance-after-an-outlier", variance, f32(f64(x).var()), 1e-3, x=x)
+    s = f32(np.where(np.arange(70000) < 60000, -inf, normal(2, 70000)))
+    yield fixed("regroup/long-masked-softmax", SOFTMAX, f32(softmax(s)), 1e-4, 1e-12, s=s)
+
+
 def fusing():
     x, t = normal(4, 1000, scale=1e4), f32(3.3e7)
     yield fixed("fuse/scaled-softmax", "s[n, d] = x[n, d] * t; " + SOFTMAX, f32(softmax(x * t)), x=x, t=t)
@@ -107,9 +127,21 @@ def totals():
     yield [Case("total/dynamic", source, {"x": x}, {"y": i64(i64(x).sum()), "low": x.sum(dtype="i4")}, "--dynamic N")]
 
 
+def long_sums():
+    for shape in (1, 300000), (40, 3001):
+        p = f32(rng.random(shape) * (rng.random(shape) < 0.3))
+        body = "c[r, i] = cumsum[i](p[r, i]); y = sum[r, i](c[r, i] < (c[r, i - 1] ?? 0))"
+        yield fixed(f"scan/never-falls-{shape[1]}", body, i32(0), p=p / p.sum())
+        body = "c[r, i] = cumsum[i](p[r, i]); y = sum[r, i](p[r, i] == 0 && c[r, i] != (c[r, i - 1] ?? 0))"
+        yield fixed(f"scan/zeros-add-nothing-{shape[1]}", body, i32(0), p=p / p.sum())
+    for size in 3, 20000:
+        want = f32((np.arange(size) == 0) * 200000.0)
+        yield fixed(f"drift/{size}", "y[at[i]] += w for i", want, 1e-3, at=np.zeros(2000000, "u2"), w=f32(0.1))
+
+
 def files():
     source = "kernel k(x: f16[N]) -> (y: f16[N]) { y[i] = x[i] }"
     yield refused("file/overflows", source, "70,?000", "f16", x=f32([1, 70000]))
 
 
-GROUPS = (fusing, remainders, functions, roundings, totals, files)
+GROUPS = (regrouping, fusing, remainders, functions, roundings, totals, long_sums, files)

@@ -1,13 +1,14 @@
 #pragma OPENCL FP_CONTRACT OFF
 
 __attribute__((reqd_work_group_size(32, 1, 1)))
-kernel void saxpy_z_kernel(global const float* restrict x,
-                           global const float* restrict y,
-                           global float* restrict z,
+kernel void saxpy_z_kernel(global const float* x,
+                           global const float* y,
+                           global float* z,
                            float a) {
   const int i = (int)(get_group_id(0) + get_global_offset(0) / 32) * 32 + (int)get_local_id(0);
   const int at = i * 4;
   const float4 x_value = *(global const float4*)(x + at);
   const float4 y_value = *(global const float4*)(y + at);
-  *(global float4*)(z + at) = a * x_value + y_value;
+  const float4 z_value = mad(x_value, (float4)(a), y_value);
+  *(global float4*)(z + at) = z_value;
 }

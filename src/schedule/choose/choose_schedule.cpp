@@ -1,0 +1,95 @@
+// The order of the work for one variant:
+//
+//   build       the program as stages
+//   normalise   one form for the spellings of a reduction, and one pass for a row's statistics
+//   group       what is stored, and what is computed where it is read
+//   in place    scatters work in the buffers that they start from
+//   slabs       loops over tables that are too large to keep
+//   choose      each group's launches
+//
+// Nothing is emitted meanwhile, so a grouping that turns out not to work is simply made again without the mistake.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schedule/choose/nest.h"
+#include "schedule/graph/grouping.h"
+#include "schedule/graph/in_place.h"
+#include "schedule/graph/rewrites.h"
+#include "schedule/graph/slabs.h"
+
+namespace lanecast::schedule {
+namespace {
+
+/// Gives false for a stream that no tiles take.
+bool choose_group(Chooser& chooser, const Group& group) {
+  if (group.pattern == Pattern::Stream) return choose_stream(chooser, group);
+  if (group.pattern == Pattern::Scatter) {
+    choose_scatter(chooser, group);
+  } else if (group.pattern == Pattern::Scan) {
+    choose_scan(chooser, nest_of(chooser.graph, group));
+  } else if (group.pattern == Pattern::Nest || !choose_product(chooser, group)) {
+    choose_nest(chooser, nest_of(chooser.graph, group));
+    for (ChosenLaunch& launch : chooser.launches) {
+      if (group.pattern != Pattern::Product) continue;
+      launch.matrix_passes = 0;
+      launch.note =
+          "it runs without tiles, which need operands that each follow only the rows or only the columns, and "
+          "sizes from 1 to about 2^31";
+    }
+  }
+  return true;
+}
+
+/// Notes the temporaries that no buffer can hold and that can be computed where they are read.
+void note_oversized(Schedule& schedule, const Target& target, GroupingRules& rules) {
+  for (const Group& group : schedule.groups) {
+    for (const Write& write : group.writes) {
+      const Stage& stage = schedule.graph->stages[write.stage];
+      if (!stage.home && (stage.is_map() || stage.is_reduction()) &&
+          schedule.graph->bytes_of(write.stage)->low > target.max_buffer_bytes)
+        rules.never_stored.insert(write.stage);
+    }
+  }
+}
+
+}  // namespace
+
+Schedule choose_schedule(const frontend::Program& program, const Target& target, const Options& options,
+                         const Assumptions& assumptions, std::vector<std::string>& faults) {
+  const Machine machine = {target, options.plain};
+  for (GroupingRules rules;;) {
+    Schedule schedule = {std::make_unique<Graph>(program, assumptions, faults)};
+    Graph& graph = *schedule.graph;
+    if (!machine.plain) {
+      normalise_reductions(graph, machine);
+      merge_passes(graph, machine);
+    }
+    rules.stream_pays = [&](const Stream& stream, double share) {
+      const Choices defaults;
+      Chooser trial(graph, machine, defaults, "");
+      return stream_pays(trial, stream, share);
+    };
+    schedule.groups = group_stages(graph, machine, rules);
+    schedule.updates = scatter_in_place(graph, schedule.groups);
+    cut_into_slabs(graph, machine, loop_step(program.signature), schedule.groups);
+    schedule.aliases = find_aliases(graph, schedule.groups);
+
+    const std::size_t lessons = rules.never_stored.size() + rules.never_streamed.size();
+    note_oversized(schedule, target, rules);
+    std::unordered_map<std::string, int> names;
+    for (std::size_t n = 0; n < schedule.groups.size(); ++n) {
+      const Group& group = schedule.groups[n];
+      const std::string& name = graph.stages[group.root].name;
+      const int count = group.is_start ? names[name] + 1 : ++names[name];  // A start shares its scatter's name.
+      Chooser chooser(graph, machine, options.choices, count == 1 ? name : fmt::format("{}{}", name, count));
+      if (!choose_group(chooser, group)) rules.never_streamed.insert(group.root);
+      for (ChosenLaunch& launch : chooser.launches) schedule.launches.emplace_back(std::move(launch)).group = n;
+      schedule.knobs.insert(schedule.knobs.end(), chooser.knobs.begin(), chooser.knobs.end());
+    }
+    if (rules.never_stored.size() + rules.never_streamed.size() == lessons) return schedule;
+  }
+}
+
+}  // namespace lanecast::schedule

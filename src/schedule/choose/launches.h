@@ -1,0 +1,117 @@
+#pragma once
+
+// The schedule as plain data: all that is decided about each launch. Its terms are addressed, but for a product's.
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "schedule/choose/knobs.h"
+#include "schedule/choose/nest_layout.h"
+#include "schedule/choose/tile_plan.h"
+#include "schedule/graph/group.h"
+#include "schedule/graph/stream.h"
+
+namespace lanecast::schedule {
+
+/// Each team makes its row's reductions, and then the stores at the row's points along `spread`.
+struct NestLaunch {
+  std::vector<Store> stores;
+  std::vector<Term> spread;
+  NestLayout layout;
+};
+
+/// A float sum that many terms meet in would drift. So one update in each `kPeriod`, chosen by a hash of its position,
+/// takes its element's sum so far and leaves 0. A later launch adds what was taken.
+struct Handover {
+  static constexpr std::int64_t kPeriod = 1024;
+
+  Term count = nullptr;
+  StageId amounts = 0;
+  StageId places = 0;
+};
+
+struct ScatterLaunch {
+  Store store;
+  bool accumulates = false;
+  Tiling tiling = {};
+  /// Copies of the target in shared memory, which a workgroup adds to the target at its end; 0 for none.
+  std::int64_t replicas = 0;
+  std::optional<Handover> handover = {};
+  Term position = nullptr;  ///< Of an update among all.
+  ScalarType position_type = ScalarType::I32;
+};
+
+/// The workgroups that share a tile's steps. With dynamic sizes the launch itself finds whether there are several.
+struct Slices {
+  Term steps = nullptr;
+  Term length = nullptr;
+  Term count = nullptr;
+  Term slice = nullptr;  ///< The axis of the partial results.
+
+  bool may_be_several() const { return count->high > 1; }
+};
+
+/// Each workgroup computes a tile, and then either the whole write from it or its slice's part.
+struct ProductLaunch {
+  TilePlan tiles;
+  Slices slices;
+  Store whole;
+  std::vector<Store> partial = {};
+};
+
+/// A mask holds only for keys from each of `firsts` up to each of `ends`, which are terms of the batch and of one row.
+struct KeyRange {
+  std::vector<Term> firsts = {};
+  std::vector<Term> ends = {};
+  bool is_whole = true;  ///< It holds for all of those.
+};
+
+/// Each workgroup takes a tile of rows along a slice of the keys.
+struct StreamLaunch {
+  Stream stream;
+  StreamPlan tiles;
+  Slices slices;
+  KeyRange keys = {};
+  /// Tiles that the mask rules out are skipped, unless this `bool` of the batch holds. Null if none are.
+  Term takes_all = nullptr;
+  std::vector<Term> bests = {};  ///< For each `Arg` statistic, a placeholder for the value that it has found.
+  std::vector<Store> whole = {};
+  std::vector<Store> partial = {};
+};
+
+struct ChosenLaunch {
+  std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch> work;
+  std::string role;  ///< Tells apart the launches of one group.
+  /// A term of sizes, which is 0 for those that another launch serves.
+  Term workgroups = nullptr;
+  int threads = 1;
+  Term operations = nullptr;
+  double seconds = 0;  ///< Estimated, at typical sizes.
+  /// For a product: how many times matrix units go over it, and why that is not once.
+  std::optional<int> matrix_passes = {};
+  std::string note = {};
+
+  // `Chooser::add` sets these.
+  std::string name = {};
+  std::size_t group = 0;
+  std::vector<StageId> reads = {};
+  std::vector<StageId> writes = {};
+  Term bytes = nullptr;
+};
+
+/// One variant of the plan.
+struct Schedule {
+  std::unique_ptr<Graph> graph;
+  std::vector<Group> groups = {};
+  std::vector<ChosenLaunch> launches = {};
+  std::vector<Knob> knobs = {};
+  std::vector<Alias> aliases = {};
+  /// For each output whose start only copies an input, that input.
+  std::map<int, int> updates = {};
+};
+
+}  // namespace lanecast::schedule

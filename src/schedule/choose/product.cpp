@@ -1,0 +1,171 @@
+// One launch in which each workgroup computes a tile of the product, and then the rest of the write from it.
+
+#include <algorithm>
+#include <cmath>
+
+#include "schedule/choose/nest.h"
+#include "schedule/choose/tiles.h"
+#include "schedule/graph/cost.h"
+#include "schedule/graph/split.h"
+#include "schedule/terms/typical.h"
+
+namespace lanecast::schedule {
+namespace {
+
+// Cycles, as measured on an H100.
+constexpr double kStartCycles = 2000;
+constexpr double kLaunchCycles = 6000;
+constexpr double kLoneStepCycles = 150;
+constexpr int kMostSlices = 512;
+constexpr int kLeastDynamicSteps = 8;
+
+double tiles_along(const AxisGroup& group, int tile) { return std::ceil(typical(group.size) / tile); }
+
+double cycles_of(const Target& target, const Candidate& candidate, int slices) {
+  const Product& product = candidate.plan.product;
+  const TileSize& size = candidate.plan.size;
+  const double memory_rate = target.hardware.memory_bytes;
+  const double tiles =
+      typical(product.batch.size) * tiles_along(product.rows, size.rows) * tiles_along(product.columns, size.columns);
+  const double steps = std::ceil(tiles_along(product.depth, size.depth) / slices);
+  const double cells = static_cast<double>(size.rows) * size.columns;
+  const double work = cells * size.depth / candidate.rate;
+  const double writing = cells * 2 / memory_rate;
+  // Workgroups that share a compute unit hide one another's waits.
+  const auto together = [&](double count) {
+    const double alone = kStartCycles + steps * std::max(candidate.latency, work + kLoneStepCycles) + writing;
+    return count == 0 ? 0 : std::max(alone, count * (steps * work + writing / 2));
+  };
+  const double each = std::ceil(tiles * slices / target.compute_units);
+  const double rounds = std::floor(each / candidate.resident);
+  const double computing = rounds * together(candidate.resident) + together(each - rounds * candidate.resident);
+  if (slices == 1) return computing;
+  return computing + kLaunchCycles + product.cells() * slices * 8 / (memory_rate * target.compute_units);
+}
+
+/// The most depth that one workgroup may take.
+std::int64_t longest_slice(const Target& target, const Product& product, int chain) {
+  std::int64_t depth = Assumptions::kNarrowLimit;
+  if (product.reduction == Reduction::Sum && product.body->type == ScalarType::F32)
+    depth = std::int64_t{chain} * kMostChains;
+  const std::int64_t limit = target.quirks.loop_iteration_limit;
+  return limit > 0 ? std::min(depth, limit / 2) : depth;
+}
+
+Term wanted_slices(Chooser& chooser, Term tiles, Term steps, int preferred) {
+  Terms& terms = chooser.terms;
+  if (constant_of(tiles) && constant_of(steps)) {
+    std::vector<std::int64_t> values;
+    for (const int value : {1, std::max(preferred / 2, 1), preferred, preferred * 2}) {
+      if (value <= *constant_of(steps) && (values.empty() || values.back() != value)) values.push_back(value);
+    }
+    return terms.number(chooser.choose("slices", preferred, values));
+  }
+  const Term one = terms.number(1);
+  const Term filling = terms.floor_div(terms.number(chooser.target.compute_units), terms.max(tiles, one));
+  return terms.max(terms.min(filling, terms.floor_div(steps, kLeastDynamicSteps)), one);
+}
+
+}  // namespace
+
+std::size_t offer_tiles(Chooser& chooser, std::span<const TileSize> sizes, std::size_t preferred) {
+  std::vector<std::int64_t> values;
+  for (const TileSize& size : sizes) values.push_back(size.rows * 1000 + size.columns);
+  return static_cast<std::size_t>(std::ranges::find(values, chooser.choose("tile", values[preferred], values)) -
+                                  values.begin());
+}
+
+std::optional<TilePlan> choose_tile(Chooser& chooser, std::vector<Candidate> candidates, Purpose purpose) {
+  if (candidates.empty()) return std::nullopt;
+  std::vector<TileSize> sizes;
+  for (Candidate& candidate : candidates) {
+    TilePlan& plan = candidate.plan;
+    sizes.push_back(plan.size);
+    const bool may_slice = purpose == Purpose::Product && !is_arg(plan.product.reduction);
+    const double most = may_slice ? std::min<double>(tiles_along(plan.product.depth, plan.size.depth), kMostSlices) : 1;
+    plan.seconds = HUGE_VAL;
+    for (int slices = 1; slices <= most; slices += std::max(1, slices / 4)) {
+      const double seconds = cycles_of(chooser.target, candidate, slices) / chooser.target.hardware.cycles_per_second;
+      if (seconds >= plan.seconds) continue;
+      plan.seconds = seconds;
+      plan.slices = slices;
+    }
+  }
+  const auto best = std::ranges::min_element(candidates, {}, [](const Candidate& next) { return next.plan.seconds; });
+  return std::move(candidates[offer_tiles(chooser, sizes, static_cast<std::size_t>(best - candidates.begin()))].plan);
+}
+
+std::optional<TilePlan> plan_tiles(Chooser& chooser, const Product& product) {
+  if (chooser.machine.serial_threads()) return plan_serial_tiles(chooser, product, 1);
+  if (std::optional<TilePlan> plan = plan_matrix_tiles(chooser, product, Purpose::Product)) return plan;
+  return plan_shared_tiles(chooser, product);
+}
+
+Slices choose_slices(Chooser& chooser, Term tiles, Term steps, std::optional<int> preferred, Term most_steps) {
+  Terms& terms = chooser.terms;
+  const Term one = terms.number(1);
+  const Term even = preferred ? terms.ceil_div(steps, wanted_slices(chooser, tiles, steps, *preferred)) : steps;
+  const Term length = terms.max(terms.min(even, most_steps), one);
+  const Term count = !preferred && steps->high <= most_steps->low ? one : terms.max(terms.ceil_div(steps, length), one);
+  // A lone slice needs no scratch.
+  return {steps, length, count, terms.axis("slice", terms.mul(count, terms.min(terms.add(count, -1), one)))};
+}
+
+void finish_slices(Chooser& chooser, const Slices& slices, const Group& group, const std::vector<Write>& writes) {
+  Nest nest = nest_of(chooser.graph, {.axes = group.axes, .writes = writes});
+  nest.role = "finish";
+  nest.condition = chooser.terms.less(chooser.terms.number(1), slices.count);
+  // Cutting a dynamic count of slices into segments again would square the size of the plan's formulas.
+  nest.may_split = constant_of(slices.count).has_value();
+  if (slices.may_be_several()) choose_nest(chooser, nest);
+}
+
+bool choose_product(Chooser& chooser, const Group& group) {
+  Graph& graph = chooser.graph;
+  Terms& terms = chooser.terms;
+  Write write = group.writes[0];
+  const std::vector<Term> reductions = find_all(write.value, Kind::Reduce);
+  if (chooser.machine.plain || reductions.size() != 1) return false;
+  const std::optional<Product> written = find_product(graph, chooser.target, reductions[0], group.axes);
+  if (!written || !suits_tiles(graph, *written)) return false;
+  const bool is_arg_kind = is_arg(written->reduction);
+  if (is_arg_kind && written->depth.size->high > longest_slice(chooser.target, *written, 0)) return false;
+  std::optional<TilePlan> plan = plan_tiles(chooser, *written);
+  if (!plan) return false;
+  load_operands(chooser, "", *plan, Purpose::Product);
+
+  const Product& product = plan->product;
+  const TileSize& size = plan->size;
+  const Term plane =
+      terms.mul(terms.ceil_div(product.rows.size, size.rows), terms.ceil_div(product.columns.size, size.columns));
+  const Term tiles = terms.mul(plane, product.batch.size);
+  const Term most_steps = terms.number(ceil_div(longest_slice(chooser.target, product, plan->chain), size.depth));
+  const Slices slices =
+      choose_slices(chooser, tiles, terms.ceil_div(product.depth.size, size.depth),
+                    is_arg_kind || group.is_repeated ? std::nullopt : std::optional(plan->slices), most_steps);
+  write.value = terms.replace(write.value, {{reductions[0], product.value}});
+  ProductLaunch launch = {*plan, slices, graph.address(write)};
+  const Work epilogue = work_of(terms, {group.axes}, {&write.value, 1});
+  std::vector<Store> stores = {launch.whole};
+  if (slices.may_be_several()) {
+    Split split(graph, chooser.name, slices.slice);
+    write.value = terms.replace(
+        write.value, {{product.result, split.whole(product.reduction, product.result, nullptr, group.axes)}});
+    launch.partial = address_all(graph, split.writes());
+    stores = slices.count->low > 1 ? launch.partial : std::vector{launch.whole, launch.partial[0]};
+  }
+
+  const auto* matrix = std::get_if<MatrixTiling>(&plan->tiling);
+  const int passes = matrix ? matrix->passes : 0;
+  const Term steps = terms.mul(terms.points(group.axes), product.depth.size);
+  const auto each = static_cast<std::int64_t>(find_all(product.body, Kind::Apply).size()) + 1;
+  chooser.add(
+      {launch, "", terms.mul(tiles, slices.count), size.threads, terms.add(terms.mul(steps, each), epilogue.operations),
+       plan->seconds + chooser.machine.seconds_to_run(epilogue.instructions), passes,
+       matrix_note(chooser, *written, passes)},
+      stores, loaded_by(*plan));
+  finish_slices(chooser, slices, group, {write});
+  return true;
+}
+
+}  // namespace lanecast::schedule

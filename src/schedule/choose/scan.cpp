@@ -1,0 +1,134 @@
+// A team walks along each row. Where rows are too few they are cut into segments, each scanned from nothing, and the
+// totals of those before it are added last.
+//
+// A sum of floats must not fall where its terms are not negative. So at every level, from a vector's lanes up to blocks
+// of segments, a part's total is its last value to the bit, and the next part starts from exactly there.
+
+#include <algorithm>
+#include <cmath>
+
+#include "schedule/choose/layout_builder.h"
+#include "schedule/graph/split.h"
+#include "schedule/terms/typical.h"
+
+namespace lanecast::schedule {
+namespace {
+
+/// One thread adds up to this many segments' totals in turn. More are taken in blocks.
+constexpr std::int64_t kMostInTurn = 128;
+
+/// The stores where `inside` holds. Elsewhere they load nothing and raise nothing.
+std::vector<Store> only_where(Terms& terms, std::vector<Store> stores, Term inside, Term axis) {
+  const auto guard = [&](Term term) {
+    const std::vector<Term>& parts = term->operands;
+    if (!depends_on(term, axis)) return term;
+    if (term->kind == Kind::Load) return terms.load(term->ref, term->type, parts[0], terms.both(inside, parts[1]));
+    if (term->kind == Kind::Checked)
+      return terms.checked(parts[0], terms.either(parts[1], terms.negation(inside)), parts[2], term->ref);
+    if (term->kind != Kind::Scan) return term;
+    return terms.scan(term->reduction, terms.where(inside, parts[0], terms.identity(term->reduction, term->type)),
+                      axis);
+  };
+  TermMap done;
+  for (Store& store : stores)
+    store = {store.stage, store.offset, terms.both(store.predicate, inside), terms.rewrite(store.value, guard, done)};
+  return stores;
+}
+
+/// Scans the kept `totals` of the segments, and gives what each segment must add, in order.
+std::vector<Term> prefixes_of(Chooser& chooser, const Split& split, Reduction kind, Term total, const Rows& rows,
+                              Term condition) {
+  Graph& graph = chooser.graph;
+  Terms& terms = chooser.terms;
+  const Term segment = split.part();
+  const double count =
+      std::min(static_cast<double>(segment->extent->high), chooser.machine.full_load() / typical_points(rows.axes));
+  const std::int64_t size = count <= kMostInTurn ? kMostInTurn : std::min(power_at_least(std::sqrt(count)), 256);
+  const Term block = graph.limits.chunk_axis("block", terms.ceil_div(segment->extent, size), 1);
+  const Term place = terms.axis("place", segment->extent->high < size ? segment->extent : terms.number(size));
+  const Term own = terms.add(terms.mul(block, size), place);
+  const Term nothing = terms.identity(kind, total->type);
+  const Term next = terms.where(terms.less(own, segment->extent), terms.substitute(total, {{segment, own}}), nothing);
+
+  const std::vector<Term> axes = joined({block, place}, rows.axes);
+  const StageId stage = graph.add_scratch(chooser.name + "_prefixes", total->type, extents_of(axes));
+  const Nest nest = {"prefixes", axes, {graph.address(Write{stage, axes, terms.scan(kind, next, place)})}};
+  const NestLayout in_turn = {
+      .tiling = {.axes = joined({block}, rows.axes),
+                 .slots = chooser.machine.serial_threads() ? 1 : std::min(64, chooser.machine.most_threads())},
+      .loop = {.unroll = chooser.target.cpu ? 1 : 16}};
+  add_nest(chooser, nest, {place}, in_turn, {.condition = condition, .role = nest.role});
+
+  const auto prefix_at = [&](Term its_block, Term its_place) {
+    return terms.read(stage, total->type, joined({its_block, its_place}, rows.axes));
+  };
+  const Term own_block = terms.floor_div(segment, size);
+  const Term earlier = terms.add(terms.mod(segment, terms.number(size)), -1);
+  std::vector<Term> prefixes = {
+      terms.where(terms.less(earlier, terms.number(0)), nothing, prefix_at(own_block, earlier))};
+  const Term before = terms.axis("block", block->extent);
+  if (own_block->high > 0)
+    prefixes.push_back(terms.reduce(kind, prefix_at(before, terms.number(size - 1)), {before}, {own_block}));
+  return prefixes;
+}
+
+void scan_in_segments(Chooser& chooser, Nest nest, Term scan, const Rows& rows, NestLayout layout, Term condition,
+                      const Segments& segments) {
+  Graph& graph = chooser.graph;
+  Terms& terms = chooser.terms;
+  Split split(graph, chooser.name, graph.limits.chunk_axis("segment", segments.count, 1));
+  const Term within = graph.limits.chunk_axis(rows.along[0]->name, segments.length, 1);
+  const Term position = terms.add(terms.mul(split.part(), segments.length), within);
+  const TermMap in_segment = {{rows.along[0], position}};
+  const Term inside = terms.less(position, rows.length);
+  const Term own = terms.scan(scan->reduction, terms.substitute(scan->operands[0], in_segment), within);
+  layout.tiling.axes.insert(layout.tiling.axes.begin(), split.part());
+  layout.tiling.rounds = 1;
+
+  const Term total = split.keep(own, rows.axes);
+  Nest totals = {.stores = only_where(terms, address_all(graph, split.writes()), inside, within)};
+  totals.stores[0].predicate = terms.less(terms.add(segments.length, -2), within);
+  add_nest(chooser, totals, {within}, layout, {.condition = condition, .role = "totals"});
+
+  Term whole = own;
+  for (Term prefix : prefixes_of(chooser, split, scan->reduction, total, rows, condition))
+    whole = terms.combine(scan->reduction, graph.address(prefix), whole);
+  for (Store& store : nest.stores) store.value = terms.replace(store.value, {{scan, whole}});
+  nest.stores = only_where(terms, substitute(terms, nest.stores, in_segment), inside, within);
+  add_nest(chooser, nest, {within}, layout, {.condition = condition, .role = "segments"});
+}
+
+}  // namespace
+
+void choose_scan(Chooser& chooser, const Nest& given) {
+  Terms& terms = chooser.terms;
+  if (is_constant(terms.points(given.axes), 0)) return;
+  Nest nest = given;
+  drop_single_axes(terms, nest);
+  const std::vector<Term> scans = find_all(terms_of(nest.stores), Kind::Scan);
+  const Term along = scans.empty() ? nullptr : scans[0]->operands[1];
+  if (!along || along->kind != Kind::Axis) {
+    // It was simplified away, or has one step.
+    const auto first_step = [](Term term) { return term->kind == Kind::Scan ? term->operands[0] : term; };
+    TermMap done;
+    for (Store& store : nest.stores) store.value = terms.rewrite(store.value, first_step, done);
+    choose_nest(chooser, nest);
+    return;
+  }
+  Rows rows = {.axes = nest.axes, .along = {along}, .length = along->extent};
+  std::erase(rows.axes, along);
+  const Traffic traffic(chooser, nest);
+  for (LengthClass lengths : length_classes(chooser, nest, traffic, rows)) {
+    const NestLayout layout = lay_out_scan(chooser, nest, traffic, rows, lengths, along != nest.axes.back());
+    if (lengths.may_be_long) {
+      const Segments segments = plan_segments(chooser, nest, layout, rows.length);
+      if (!is_constant(segments.wanted, 0))
+        scan_in_segments(chooser, nest, scans[0], rows, layout, terms.both(lengths.condition, segments.wanted),
+                         segments);
+      lengths.condition = terms.both(lengths.condition, terms.negation(segments.wanted));
+    }
+    add_nest(chooser, nest, rows.along, layout, lengths);
+  }
+}
+
+}  // namespace lanecast::schedule

@@ -1,0 +1,186 @@
+// Tiles for a stream.
+
+#include "schedule/choose/stream_tiles.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "schedule/terms/typical.h"
+
+namespace lanecast::schedule {
+namespace {
+
+/// The queries stay in registers.
+constexpr int kMostQueryDepth = 256;
+/// Keeps the weighted sums' rounding within the language's bound.
+constexpr int kMostKeysInSlice = 16384;
+constexpr int kMostValueColumns = 128;
+
+bool stream_fits(const Machine& machine, const StreamPlan& plan, const MatrixStreamTiling& tiling) {
+  std::int64_t slot = operand_bytes(tiling.unit, plan.value_columns, plan.size.columns);
+  for (const int depth : tiling.depths) slot += operand_bytes(tiling.unit, plan.size.columns, tiling.padded(depth));
+  return slot * tiling.pipeline.slots <= tile_budget(machine, tiling.unit, plan.size.threads) &&
+         plan.size.threads <= machine.most_threads();
+}
+
+void choose_stream_size(Chooser& chooser, const Stream& stream, StreamPlan& plan, MatrixStreamTiling& tiling) {
+  const Target& target = chooser.target;
+  const Unit& unit = tiling.unit;
+  const double rows = typical(stream.rows().size);
+  const bool has_many_rows = rows > 64 && rows * typical(stream.batch().size) >= 96.0 * target.compute_units;
+  // Where cells pass through shared memory, a thread also holds copies of them.
+  const bool has_spare_registers = plan.size.depth + plan.value_columns <= 128 && !tiling.has_remainders &&
+                                   target.known_matrix_layout && tiling.depths.size() == 1;
+  const int preferred_teams = unit.in_background ? 1 : std::clamp(chooser.machine.most_threads() / unit.team, 1, 4);
+  const int teams = chooser.choose("teams", preferred_teams, {preferred_teams, 2 * preferred_teams});
+  const int blocks = chooser.choose("row_blocks", has_many_rows && has_spare_registers ? 2 : 1, {1, 2});
+  plan.size.rows = teams * blocks * unit.shape.m;
+  plan.size.threads = teams * unit.team;
+
+  const int least_keys = unit.in_background ? 64 : 2 * std::max(unit.shape.n, unit.shape.k);
+  const int keys = unit.in_background ? 64 : 2 * least_keys;
+  plan.size.columns = chooser.choose("keys", keys, {least_keys, keys, 2 * keys});
+  const int least_slots = target.background_copies ? 2 : 1;
+  tiling.pipeline = {chooser.choose("slots", 2, {least_slots, least_slots + 1}), target.background_copies};
+  while (!stream_fits(chooser.machine, plan, tiling) && tiling.pipeline.slots > least_slots) --tiling.pipeline.slots;
+  while (!stream_fits(chooser.machine, plan, tiling) && plan.size.columns > least_keys) plan.size.columns /= 2;
+}
+
+std::optional<StreamPlan> plan_on_units(Chooser& chooser, const Stream& stream) {
+  // A CPU's driver is very slow to compile the barriers by which cells would pass through shared memory.
+  if (chooser.target.cpu || !stream.weighted) return std::nullopt;
+  std::vector<Term> operands = {stream.values.right[0].value};
+  for (const Product& score : stream.scores) {
+    if (!score.is_dot() || constant_of(score.depth.size).value_or(INT32_MAX) > kMostQueryDepth) return std::nullopt;
+    operands.insert(operands.end(), {score.left[0].value, score.right[0].value});
+  }
+  const std::optional<Unit> unit = find_unit(chooser, operands);
+  if (!unit || !is_float(unit->shape.operand)) return std::nullopt;
+
+  MatrixStreamTiling tiling = {*unit};
+  for (const Product& score : stream.scores)
+    tiling.depths.push_back(static_cast<int>(round_up(*constant_of(score.depth.size), unit->shape.k)));
+  tiling.has_remainders = !is_exact_in(chooser.graph, stream.weighted->body, unit->shape.operand);
+  StreamPlan plan = {.size = {.depth = std::reduce(tiling.depths.begin(), tiling.depths.end())}, .tiling = {}};
+  if (plan.size.depth > kMostQueryDepth || (tiling.has_remainders && !stream.is_bare_power(*stream.weighted)))
+    return std::nullopt;
+  plan.value_columns =
+      tiling.padded(static_cast<int>(std::min<double>(typical(stream.values.columns.size), kMostValueColumns)));
+  choose_stream_size(chooser, stream, plan, tiling);
+  if (!stream_fits(chooser.machine, plan, tiling)) return std::nullopt;
+  plan.most_tiles = kMostKeysInSlice / plan.size.columns;
+  plan.tiling = std::move(tiling);
+  return plan;
+}
+
+/// A power of two from `least` on, and no wider than the values need.
+int value_columns_for(const Stream& stream, int least) {
+  return std::max(std::min(power_at_least(typical(stream.values.columns.size)), kMostValueColumns), least);
+}
+
+std::optional<ChainedTiling> plan_on_cpu(Chooser& chooser, const Stream& stream) {
+  ChainedTiling tiling;
+  for (const Product& score : stream.scores) {
+    std::optional<TilePlan> plan = plan_serial_tiles(chooser, score, stream.weighted ? 64 : 32);
+    if (!plan || size_of(score.body->type) != size_of(stream.scores[0].body->type)) return std::nullopt;
+    if (!tiling.scores.empty()) plan->size = tiling.scores[0].size;
+    tiling.scores.push_back(std::move(*plan));
+  }
+  if (!stream.weighted) return tiling;
+  tiling.values = plan_serial_tiles(chooser, stream.values, value_columns_for(stream, 2));
+  if (!tiling.values) return std::nullopt;
+  tiling.values->size.rows = tiling.scores[0].size.rows;
+  return tiling;
+}
+
+/// The largest come first.
+constexpr std::array<std::pair<TileSize, SharedTiling>, 5> kScoreShapes = {{
+    {{128, 64, 16, 128}, {8, 8}},
+    {{64, 64, 16, 128}, {4, 8}},
+    {{64, 32, 8, 128}, {4, 4}},
+    {{32, 32, 8, 64}, {4, 4}},
+    {{16, 32, 4, 32}, {4, 4}},
+}};
+
+std::optional<ChainedTiling> plan_in_shared_memory(Chooser& chooser, const Stream& stream) {
+  std::vector<ChainedTiling> tilings;
+  std::vector<TileSize> sizes;
+  std::size_t preferred = 0;
+  for (const auto& [size, shape] : kScoreShapes) {
+    ChainedTiling tiling;
+    // Without shuffles, threads exchange their rows' results through shared memory.
+    std::int64_t bytes = std::int64_t{size.threads} * 8;
+    for (const Product& score : stream.scores)
+      bytes += shared_bytes_of(tiling.scores.emplace_back(TilePlan{score, size, shape}), 0);
+    int cells = shape.thread_rows * shape.thread_columns * static_cast<int>(stream.scores.size());
+    if (stream.weighted) {
+      const int across = size.columns / shape.thread_columns;
+      const int columns = value_columns_for(stream, across * SharedTiling::kRun);
+      tiling.values = {stream.values,
+                       {size.rows, columns, size.depth, size.threads},
+                       SharedTiling{shape.thread_rows, columns / across}};
+      bytes += shared_bytes_of(*tiling.values, size.columns);
+    }
+    const bool is_heavy = stream.weighted
+                              ? shape.thread_rows > 4
+                              : cells > (chooser.target.cpu ? 32 : chooser.target.hardware.thread_registers / 2);
+    if (bytes > chooser.machine.shared_budget() || size.threads > chooser.machine.most_threads() || is_heavy) continue;
+    if (size.rows >= typical(stream.rows().size) && size.rows >= 32) preferred = tilings.size();
+    tilings.push_back(std::move(tiling));
+    sizes.push_back(size);
+  }
+  if (tilings.empty()) return std::nullopt;
+  return std::move(tilings[offer_tiles(chooser, sizes, preferred)]);
+}
+
+std::optional<ChainedTiling> plan_chain(Chooser& chooser, const Stream& stream) {
+  if (chooser.machine.serial_threads()) return plan_on_cpu(chooser, stream);
+  if (!stream.weighted && stream.scores.size() == 1) {
+    if (std::optional<TilePlan> scores = plan_matrix_tiles(chooser, stream.scores[0], Purpose::Stream))
+      return ChainedTiling{{std::move(*scores)}};
+  }
+  return plan_in_shared_memory(chooser, stream);
+}
+
+}  // namespace
+
+std::optional<StreamPlan> plan_stream(Chooser& chooser, const Stream& stream) {
+  const std::int64_t limit = chooser.target.quirks.loop_iteration_limit;
+  const std::int64_t most_depth = limit > 0 ? limit / 4 / std::ssize(stream.scores) : kLongestChain * kMostChains;
+  if (stream.keys().size->low < 1 || (stream.weighted && !suits_tiles(chooser.graph, stream.values)))
+    return std::nullopt;
+  for (const Product& score : stream.scores) {
+    if (!suits_tiles(chooser.graph, score) || score.depth.size->low > most_depth) return std::nullopt;
+    chooser.graph.limits.require_at_most(score.depth.size, most_depth);
+  }
+  if (std::optional<StreamPlan> plan = plan_on_units(chooser, stream)) return plan;
+  std::optional<ChainedTiling> tiling = plan_chain(chooser, stream);
+  if (!tiling) return std::nullopt;
+  return StreamPlan{tiling->scores[0].size, tiling->values ? tiling->values->size.columns : 1, kLongestChain, *tiling};
+}
+
+std::vector<Term> load_stream_operands(Chooser& chooser, const Stream& stream, StreamPlan& plan) {
+  std::vector<Term> loaded;
+  if (auto* chained = std::get_if<ChainedTiling>(&plan.tiling)) {
+    for (TilePlan& score : chained->scores) load_operands(chooser, "keys_", score, Purpose::Stream);
+    if (chained->values) load_operands(chooser, "values_", *chained->values, Purpose::Stream);
+    for (const TilePlan& score : chained->scores) loaded = joined(std::move(loaded), loaded_by(score));
+    return chained->values ? joined(std::move(loaded), loaded_by(*chained->values)) : loaded;
+  }
+  auto& tiling = std::get<MatrixStreamTiling>(plan.tiling);
+  const double reuse = std::ceil(typical(stream.rows().size) / plan.size.rows);
+  const ScalarType element = tiling.unit.shape.operand;
+  for (const Product& score : stream.scores) {
+    tiling.keys.push_back(
+        matrix_source(chooser, "keys", score.right[0].value, score.batch, score.columns, score.depth, element, reuse));
+    loaded.insert(loaded.end(), {score.left[0].value, tiling.keys.back().value});
+  }
+  const Product& values = stream.values;
+  tiling.values = matrix_source(chooser, "values", values.right[0].value, values.batch, values.columns, values.depth,
+                                element, reuse);
+  return joined(std::move(loaded), {tiling.values.value});
+}
+
+}  // namespace lanecast::schedule

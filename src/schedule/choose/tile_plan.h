@@ -1,0 +1,134 @@
+#pragma once
+
+// How a workgroup computes one tile of a product, or a stream's row of tiles. The depth is taken in steps.
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "schedule/graph/product.h"
+#include "support/matrix_units.h"
+
+namespace lanecast::schedule {
+
+struct TileSize {
+  int rows = 1;
+  int columns = 1;
+  int depth = 1;
+  int threads = 1;
+};
+
+/// What the loader fills an operand's tiles from, in pieces of `lanes` elements.
+struct OperandSource {
+  AxisGroup side = {};
+  AxisGroup depth = {};
+  bool along_depth = true;  ///< The direction of the pieces.
+  int lanes = 1;
+  Term value = nullptr;  ///< Addressed.
+  /// The value is a `Load` of which each piece is one aligned block, or else 0.
+  bool is_copy = false;
+};
+
+struct PipelineShape {
+  int slots = 2;
+  bool in_background = false;
+  /// For background copies, how many earlier steps may still be reading their slots.
+  int lag = 0;
+};
+
+/// The products that one team computes.
+struct Unit {
+  MatrixShape shape;  ///< For background products, `n` is the step by which their width may grow.
+  int team = 0;
+  bool in_background = false;
+
+  /// A line of a tile is padded by one piece, to spread the lines over the banks. Views swizzle them instead.
+  int padding() const { return in_background ? 0 : elements_in(kCopyBytes, shape.operand); }
+};
+
+/// How a thread's cells make runs of neighbouring columns. Longer runs make wider stores.
+enum class RunOrder : std::uint8_t {
+  Pairs,        ///< As the unit holds them.
+  Traded,       ///< Fours, for which neighbouring threads trade pairs.
+  Interleaved,  ///< Eights, where the right operand's tile is interleaved.
+};
+
+constexpr int kInterleavedColumns = 32;
+
+/// The workgroup's teams form a grid, and each keeps a block of accumulators on its matrix unit.
+struct MatrixTiling {
+  Unit unit;
+  int teams_across = 1;
+  PipelineShape pipeline = {};
+  RunOrder order = RunOrder::Pairs;
+  /// Over 1 where the operands are split into parts; the pass is then the depth's first axis.
+  int passes = 1;
+};
+
+/// For a GPU's ordinary arithmetic: threads in a grid, each with a block of cells. All sizes are powers of two.
+struct SharedTiling {
+  /// A thread takes runs of this many elements of each operand, and as many pad each line of a tile.
+  static constexpr int kRun = 4;
+  static constexpr int kSlots = 2;
+
+  int thread_rows = kRun;
+  int thread_columns = kRun;
+
+  static ScalarType stored_type(ScalarType type) { return size_of(type) >= 4 ? type : cell_type(type); }
+};
+
+/// For a CPU: one thread keeps a few rows in its registers, and reads the right operands from packed panels.
+struct SerialTiling {
+  static constexpr int kPanelVectors = 2;
+
+  int lanes = 1;
+  Term panel = nullptr;  ///< The axes of the packed operands.
+  Term step = nullptr;
+  Term place = nullptr;
+};
+
+/// An `f32` sum of n terms may be off by n × 2^-24 of their magnitudes, and the language allows 1e-4 in all.
+constexpr int kLongestChain = 1024;
+constexpr int kMostChains = 512;
+
+struct TilePlan {
+  Product product;
+  TileSize size;
+  std::variant<MatrixTiling, SharedTiling, SerialTiling> tiling;
+  std::vector<OperandSource> left = {};
+  std::vector<OperandSource> right = {};
+  int chain = kLongestChain;  ///< The depth that one running `f32` sum may take.
+  int slices = 1;             ///< The best number of workgroups to share a tile's depth.
+  double seconds = 0;         ///< Estimated, for the whole product.
+};
+
+/// Both the scores and the weighted sum on matrix units, with the queries and the weights in registers.
+struct MatrixStreamTiling {
+  Unit unit;
+  std::vector<int> depths = {};  ///< Of each score, padded.
+  PipelineShape pipeline = {};
+  /// The weights are not exact in the unit's type, so each goes in as its rounded value and the remainder.
+  bool has_remainders = false;
+  std::vector<OperandSource> keys = {};
+  OperandSource values = {};
+
+  /// Views take whole lines.
+  int padded(int places) const {
+    return static_cast<int>(round_up(places, unit.in_background ? elements_in(kLineBytes, unit.shape.operand) : 16));
+  }
+};
+
+/// Ordinary tiles for the scores, whose weights are the left operand of others.
+struct ChainedTiling {
+  std::vector<TilePlan> scores;
+  std::optional<TilePlan> values = {};
+};
+
+struct StreamPlan {
+  TileSize size;  ///< Of scores.
+  int value_columns = 1;
+  int most_tiles = kLongestChain;  ///< That one workgroup may take.
+  std::variant<MatrixStreamTiling, ChainedTiling> tiling;
+};
+
+}  // namespace lanecast::schedule

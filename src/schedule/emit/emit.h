@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ir/module.h"
+#include "schedule/choose/launches.h"
+#include "schedule/graph/machine.h"
+
+namespace lanecast::schedule {
+
+/// Adds the schedule's kernels to the module, and gives the variant that launches them. It decides nothing.
+Variant emit_variant(const Schedule& schedule, const Machine& machine, ir::Module& module);
+
+class Lowering;
+
+void emit(Lowering& lowering, const NestLaunch& launch);
+void emit(Lowering& lowering, const ScatterLaunch& scatter);
+void emit(Lowering& lowering, const ProductLaunch& launch);
+void emit(Lowering& lowering, const StreamLaunch& launch);
+
+}  // namespace lanecast::schedule

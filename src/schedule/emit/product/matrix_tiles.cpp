@@ -1,0 +1,88 @@
+// Tiles for matrix units. The workgroup's teams form a grid, and each keeps a block of accumulators.
+
+#include <utility>
+
+#include "schedule/emit/product/matrix_parts.h"
+#include "schedule/emit/product/tiles.h"
+
+namespace lanecast::schedule {
+namespace {
+
+class MatrixTiles final : public Tiles {
+ public:
+  MatrixTiles(Lowering& lowering, const TilePlan& plan, const MatrixTiling& tiling)
+      : plan_(plan),
+        tiling_(tiling),
+        writer_(lowering, tiling.unit),
+        rows_(plan.size.rows * tiling.teams_across * tiling.unit.team / plan.size.threads),
+        columns_(plan.size.columns / tiling.teams_across),
+        corner_{writer_.team() / tiling.teams_across * rows_, writer_.team() % tiling.teams_across * columns_},
+        sums_(writer_, "sum", ir::MatrixUse::Accumulator, rows_, columns_,
+              tiling.unit.in_background ? columns_ : tiling.unit.shape.n),
+        left_(writer_, ir::MatrixUse::Left, plan.left[0], {plan.size.rows, plan.size.depth, tiling.pipeline.slots},
+              tiling.unit.shape.m),
+        right_(writer_, ir::MatrixUse::Right, plan.right[0],
+               {plan.size.columns, plan.size.depth, tiling.pipeline.slots, tiling.order == RunOrder::Interleaved},
+               sums_.width()),
+        layout_(sums_.layout(corner_, tiling.order)) {}
+
+  const CellLayout& layout() const override { return layout_; }
+
+  Cells reduce(const Corner& corner, ir::Expr first, ir::Expr end) override {
+    Lowering& lowering = writer_.lowering();
+    const ir::Expr last = (count_of(lowering, plan_.left[0].depth.size) - 1) / plan_.size.depth;
+    Pipeline pipeline(lowering, tiling_.pipeline, first, end, [&](const Request& request) {
+      const ir::Expr depth = lowering.code().let("next", ir::min(request.step, last)) * plan_.size.depth;
+      const ir::Expr is_wanted = tiling_.pipeline.in_background ? request.is_wanted : ir::Expr();
+      PendingStores left = left_.loader().fetch(corner.row, depth, request.slot, is_wanted);
+      return in_turn({std::move(left), right_.loader().fetch(corner.column, depth, request.slot, is_wanted)});
+    });
+    sums_.clear();
+    const auto add_step = [&](ir::Expr step) {
+      const ir::Expr slot = pipeline.arrive(step);
+      if (!tiling_.unit.in_background) pipeline.prefetch(step);
+      multiply(slot);
+      if (tiling_.unit.in_background) pipeline.prefetch(step);
+      writer_.await(sums_.all(), tiling_.pipeline.lag);
+      pipeline.leave();
+    };
+    lowering.code().loop("step", first, end, 1, add_step, 1);
+    writer_.await(sums_.all(), 0);
+    pipeline.drain();
+    return cells_of(sums_.unpack(tiling_.order));
+  }
+
+ private:
+  void multiply(ir::Expr slot) {
+    const MatrixShape& shape = tiling_.unit.shape;
+    writer_.start(sums_.all());
+    for (int depth = 0; depth < plan_.size.depth; depth += shape.k) {
+      multiply_grid(
+          writer_, sums_,
+          [&](std::size_t row) { return left_.take(row, slot, corner_.row + static_cast<int>(row) * shape.m, depth); },
+          [&](std::size_t column) {
+            return right_.take(0, slot, corner_.column + static_cast<int>(column) * sums_.width(), depth);
+          });
+    }
+    writer_.commit();
+  }
+
+  const TilePlan& plan_;
+  const MatrixTiling& tiling_;
+  MatrixWriter writer_;
+  int rows_;
+  int columns_;
+  Corner corner_;
+  MatrixGrid sums_;
+  OperandTile left_;
+  OperandTile right_;
+  CellLayout layout_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tiles> start_matrix_tiles(Lowering& lowering, const TilePlan& plan) {
+  return std::make_unique<MatrixTiles>(lowering, plan, std::get<MatrixTiling>(plan.tiling));
+}
+
+}  // namespace lanecast::schedule

@@ -1,0 +1,51 @@
+// One launch in which each workgroup computes a tile of the product, and then the rest of the write from it.
+
+#include "schedule/emit/product/tiles.h"
+
+namespace lanecast::schedule {
+namespace {
+
+constexpr int kBandTiles = 16;
+
+/// Tiles are numbered down bands of rows, so that those in progress together share their operands in the cache.
+Corner corner_of(Lowering& lowering, ir::Expr tile, Term row_tiles, Term column_tiles, const TileSize& size) {
+  ir::Writer& code = lowering.code();
+  const ir::Expr down = ir::max(count_of(lowering, row_tiles), 1);
+  const ir::Expr across = ir::max(count_of(lowering, column_tiles), 1);
+  ir::Expr row = tile / across;
+  ir::Expr column = tile % across;
+  if (across->facts.high > kBandTiles / 2) {
+    const ir::Expr top = row / kBandTiles * kBandTiles;
+    const ir::Expr height = code.let("band_height", ir::min(down - top, kBandTiles), ir::Facts{1, kBandTiles, 0});
+    const ir::Expr place = code.let("in_band", tile - top * across, ir::Facts{0, tile->facts.high, 0});
+    row = top + place % height;
+    column = place / height;
+  }
+  row = code.let("tile_row", row, ir::Facts{0, down->facts.high - 1, 0});
+  column = code.let("tile_column", column, ir::Facts{0, across->facts.high - 1, 0});
+  return {tile_start(lowering, row, size.rows), tile_start(lowering, column, size.columns)};
+}
+
+}  // namespace
+
+void emit(Lowering& lowering, const ProductLaunch& launch) {
+  Terms& terms = lowering.terms();
+  const TilePlan& plan = launch.tiles;
+  const Product& product = plan.product;
+  const Term row_tiles = terms.ceil_div(product.rows.size, plan.size.rows);
+  const Term column_tiles = terms.ceil_div(product.columns.size, plan.size.columns);
+  const std::vector<ir::Expr> position =
+      grid_position(lowering, {terms.mul(row_tiles, column_tiles), launch.slices.count, product.batch.size});
+  const Corner corner = corner_of(lowering, position[0], row_tiles, column_tiles, plan.size);
+  const StepRange steps = place_slice(lowering, launch.slices, position[1]);
+  place_axes(lowering, product.batch, position[2]);
+
+  const std::unique_ptr<Tiles> tiles = start_tiles(lowering, plan);
+  const Cells cells = reduce_in_chains(lowering, *tiles, plan, corner, steps.first, steps.end, launch.slices.length);
+  const TileCells tile(lowering, product.rows, product.columns, tiles->layout(), corner);
+  store_slice(lowering, launch.slices, {launch.whole}, launch.partial, [&](const std::vector<Store>& stores) {
+    tile.store(stores, {{product.result, results_of(cells)}});
+  });
+}
+
+}  // namespace lanecast::schedule

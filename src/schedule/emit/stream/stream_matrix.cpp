@@ -1,0 +1,184 @@
+// A stream with both products on the matrix units. The queries and the weights stay in registers. Each round
+// multiplies one tile's keys and the previous tile's values, so that the units work while the weights are computed.
+
+#include <utility>
+
+#include "schedule/emit/product/matrix_parts.h"
+#include "schedule/emit/stream/stream.h"
+
+namespace lanecast::schedule {
+namespace {
+
+class MatrixStream final : public StreamTiles {
+ public:
+  MatrixStream(Lowering& lowering, const StreamLaunch& launch, const MatrixStreamTiling& tiling)
+      : lowering_(lowering),
+        stream_(launch.stream),
+        plan_(tiling),
+        keys_in_tile_(launch.tiles.size.columns),
+        team_rows_(launch.tiles.size.rows * tiling.unit.team / launch.tiles.size.threads),
+        writer_(lowering, tiling.unit),
+        corner_{writer_.team() * team_rows_, number(lowering, 0)},
+        sums_(accumulators("sum", launch.tiles.value_columns)),
+        values_(writer_, ir::MatrixUse::Right, tiling.values,
+                {launch.tiles.value_columns, keys_in_tile_, tiling.pipeline.slots}, sums_.width()),
+        value_layout_(sums_.layout(corner_)) {
+    const int step = tiling.unit.shape.k;
+    for (std::size_t n = 0; n < tiling.depths.size(); ++n) {
+      queries_.emplace_back(writer_, "query", ir::MatrixUse::Left, team_rows_, tiling.depths[n], step);
+      scores_.push_back(accumulators("score", keys_in_tile_));
+      keys_.emplace_back(writer_, ir::MatrixUse::Right, tiling.keys[n],
+                         TileFormat{keys_in_tile_, tiling.padded(tiling.depths[n]), tiling.pipeline.slots},
+                         scores_[n].width());
+      in_first_products_.insert(in_first_products_.end(), scores_[n].all().begin(), scores_[n].all().end());
+    }
+    score_layout_ = scores_[0].layout(corner_);
+    for (int part = 0; part < (tiling.has_remainders ? 2 : 1); ++part) {
+      weights_.emplace_back(writer_, "weight", ir::MatrixUse::Left, team_rows_, keys_in_tile_, step);
+      in_second_product_.insert(in_second_product_.end(), weights_.back().all().begin(), weights_.back().all().end());
+    }
+    in_second_product_.insert(in_second_product_.end(), sums_.all().begin(), sums_.all().end());
+  }
+
+  const CellLayout& score_layout() const override { return score_layout_; }
+  const CellLayout& value_layout() const override { return value_layout_; }
+
+  std::vector<ir::Expr> run(const Corner& corner, ir::Expr first, ir::Expr end, const Weigh& weigh) override {
+    Pipeline pipeline(lowering_, plan_.pipeline, first, end + 1,
+                      [&](const Request& request) { return fetch(corner, end, request); });
+    for (std::size_t n = 0; n < queries_.size(); ++n) load_queries(queries_[n], stream_.scores[n], corner.row);
+    sums_.clear();
+    for (const MatrixGrid& weights : weights_) weights.clear();
+    const auto add_tile = [&](ir::Expr tile) {
+      const ir::Expr slot = pipeline.arrive(tile);
+      if (!plan_.unit.in_background) pipeline.prefetch(tile);
+      writer_.start(in_second_product_);
+      for (std::size_t n = 0; n < scores_.size(); ++n) multiply(scores_[n], queries_[n], keys_[n], slot, true);
+      add_values(slot);
+      if (plan_.unit.in_background) pipeline.prefetch(tile);
+      writer_.await(in_first_products_, static_cast<int>(weights_.size()));
+      CellValues scores;
+      for (std::size_t n = 0; n < scores_.size(); ++n)
+        scores.emplace_back(stream_.scores[n].result, scores_[n].unpack());
+      const Weights weights = weigh(tile, scores);
+      writer_.await(in_second_product_, 0);
+      if (!weights.rescaling.empty()) {
+        std::vector<ir::Expr> sums = sums_.unpack();
+        for (std::size_t n = 0; n < sums.size(); ++n) sums[n] = sums[n] * weights.factor(n, sums.size());
+        sums_.pack(sums);
+      }
+      set_weights(weights.cells);
+      pipeline.leave();
+    };
+    lowering_.code().loop("tile", first, end, 1, add_tile, 1);
+
+    const ir::Expr slot = pipeline.arrive(end);
+    writer_.start(in_second_product_);
+    add_values(slot);
+    writer_.await(in_second_product_, 0);
+    pipeline.drain();
+    std::vector<ir::Expr> sums = sums_.unpack();
+    for (ir::Expr& sum : sums) sum = weight_scale() != 1 ? sum * (1 / weight_scale()) : sum;
+    return sums;
+  }
+
+ private:
+  MatrixGrid accumulators(const std::string& name, int columns) {
+    return {writer_,    name,    ir::MatrixUse::Accumulator,
+            team_rows_, columns, plan_.unit.in_background ? columns : plan_.unit.shape.n};
+  }
+
+  /// Powers are at most 1. Times this, they and their remainders are far from `f16`'s subnormals.
+  double weight_scale() const {
+    return plan_.has_remainders && plan_.unit.shape.operand == ScalarType::F16 ? 16384 : 1;
+  }
+
+  PendingStores fetch(const Corner& corner, ir::Expr end, const Request& request) const {
+    const ir::Expr is_wanted = plan_.pipeline.in_background ? request.is_wanted : ir::Expr();
+    const auto start_of = [&](ir::Expr tile) {
+      return lowering_.code().let("next", ir::max(ir::min(tile, end - 1), 0)) * keys_in_tile_;
+    };
+    std::vector<PendingStores> pending;
+    for (const OperandTile& keys : keys_)
+      pending.push_back(keys.loader().fetch(start_of(request.step), number(lowering_, 0), request.slot, is_wanted));
+    const ir::Expr has_values = request.is_first ? ir::boolean(lowering_.code().pool(), false) : is_wanted;
+    pending.push_back(values_.loader().fetch(corner.column, start_of(request.step - 1), request.slot, has_values));
+    return in_turn(std::move(pending));
+  }
+
+  void load_queries(const MatrixGrid& queries, const Product& product, ir::Expr first_row) const {
+    const CellLayout layout = queries.layout(corner_);
+    const TileCells cells(lowering_, product.rows, product.depth, layout, {first_row, number(lowering_, 0)});
+    const Term query = lowering_.graph().address(product.left[0].value);
+    const ir::Expr zero = ir::real(lowering_.code().pool(), {ScalarType::F32}, 0);
+    queries.pack(cells.within_columns(cells.evaluate(query, {}), zero));
+  }
+
+  void multiply(const MatrixGrid& sums, const MatrixGrid& left, OperandTile& right, ir::Expr slot, bool replaces) {
+    for (std::size_t step = 0; step < left.across(); ++step) {
+      const int depth = static_cast<int>(step) * left.width();
+      multiply_grid(
+          writer_, sums, [&](std::size_t row) { return left.at(row, step); },
+          [&](std::size_t column) {
+            return right.take(0, slot, number(lowering_, static_cast<int>(column) * sums.width()), depth);
+          },
+          replaces && step == 0);
+    }
+    writer_.commit();
+  }
+
+  void add_values(ir::Expr slot) {
+    for (const MatrixGrid& weights : weights_) multiply(sums_, weights, values_, slot, false);
+  }
+
+  void set_weights(std::vector<ir::Expr> weights) const {
+    if (!plan_.has_remainders) {
+      // Packing rounds.
+      for (ir::Expr& weight : weights) weight = unrounded(weight);
+      return weights_[0].pack(weights);
+    }
+    std::vector<ir::Expr> remainders;
+    for (ir::Expr& weight : weights) {
+      weight = lowering_.code().let("weight", weight * weight_scale());
+      remainders.push_back(weight - ir::cast(ScalarType::F32, ir::cast(plan_.unit.shape.operand, weight)));
+    }
+    weights_[0].pack(weights);
+    weights_[1].pack(remainders);
+  }
+
+  ir::Expr unrounded(ir::Expr weight) const {
+    const auto is_cast_from = [](ir::Expr value, ScalarType type) {
+      return value->op == ir::Op::Cast && value->operands[0]->type.scalar == type;
+    };
+    const bool is_rounded =
+        is_cast_from(weight, plan_.unit.shape.operand) && is_cast_from(weight->operands[0], ScalarType::F32);
+    return is_rounded ? weight->operands[0]->operands[0] : weight;
+  }
+
+  Lowering& lowering_;
+  const Stream& stream_;
+  const MatrixStreamTiling& plan_;
+  int keys_in_tile_;
+  int team_rows_;
+  MatrixWriter writer_;
+  Corner corner_;
+  MatrixGrid sums_;
+  OperandTile values_;
+  CellLayout value_layout_;
+  CellLayout score_layout_;
+  std::vector<MatrixGrid> queries_;
+  std::vector<MatrixGrid> scores_;
+  std::vector<OperandTile> keys_;
+  std::vector<MatrixGrid> weights_;
+  std::vector<int> in_first_products_;
+  std::vector<int> in_second_product_;
+};
+
+}  // namespace
+
+std::unique_ptr<StreamTiles> start_stream(Lowering& lowering, const StreamLaunch& launch,
+                                          const MatrixStreamTiling& tiling) {
+  return std::make_unique<MatrixStream>(lowering, launch, tiling);
+}
+
+}  // namespace lanecast::schedule

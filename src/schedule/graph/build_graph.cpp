@@ -1,0 +1,323 @@
+// From the front end's tensors to stages.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "program/size_ops.h"
+#include "schedule/graph/cost.h"
+#include "schedule/graph/guards.h"
+#include "schedule/graph/multiply_adds.h"
+#include "schedule/graph/product.h"
+#include "schedule/terms/size_arithmetic.h"
+#include "schedule/terms/typical.h"
+
+namespace lanecast::schedule {
+namespace {
+
+using frontend::NodeId;
+
+/// Whether a subscript slides with both a bound axis and a free one, as a filter's window does.
+bool is_window(Term reduce) {
+  for (Term read : find_all(reduce, Kind::Read)) {
+    for (Term at : read->operands) {
+      if (!at->reads_memory && depends_on(at, reduce->bound) && depends_on(at, reduce->axes)) return true;
+    }
+  }
+  return false;
+}
+
+bool is_widened(Term value) {
+  return is_op(value, Op::Cast) && size_of(value->operands[0]->type) < size_of(value->type);
+}
+
+/// Whether it runs along the rows of a tensor, which threads read best side by side.
+bool is_along_rows(Term reduce) {
+  const std::vector<Term> reads = find_all(reduce, Kind::Read);
+  return std::any_of(reads.begin(), reads.end(), [&](Term read) {
+    return read->operands.size() > 1 && contains(reduce->bound, read->operands.back()) &&
+           depends_on(read, reduce->axes);
+  });
+}
+
+bool is_tiny(Term reduce) {
+  if (!suits_unrolling(reduce, 64)) return false;
+  if (is_contraction(reduce)) return suits_unrolling(reduce, 8);
+  return is_window(reduce) || suits_unrolling(reduce, is_along_rows(reduce) ? 4 : 16);
+}
+
+class GraphBuilder {
+ public:
+  GraphBuilder(const frontend::Program& program, Graph& graph, std::vector<std::string>& faults)
+      : program_(program),
+        assumptions_(graph.limits.assumptions()),
+        graph_(graph),
+        terms_(graph.terms),
+        faults_(faults),
+        arithmetic_(graph.terms),
+        guards_(find_guards(program)),
+        multiply_adds_(find_multiply_adds(program)),
+        needed_(guards_.tree.size()),
+        axes_(program.indices.size()) {
+    needed_[0] = terms_.truth(true);
+    for (std::size_t n = 0; n < faults.size(); ++n) fault_numbers_[faults[n]] = static_cast<int>(n);
+  }
+
+  void build() {
+    for (std::size_t n = 0; n < program_.signature.sizes.size(); ++n) sizes_.push_back(dynamic_size(n));
+    for (const frontend::Tensor& tensor : program_.tensors) {
+      if (tensor.input || tensor.output) arithmetic_.note_shape(shape_of(tensor));
+    }
+    for (const frontend::Tensor& tensor : program_.tensors) add_tensor(tensor);
+  }
+
+ private:
+  /// A size known to be a multiple is that many times a smaller unknown, so that the algebra sees its alignment.
+  Term dynamic_size(std::size_t position) {
+    const std::string& name = program_.signature.sizes[position];
+    const auto [multiple, is_positive] = assumptions_.sizes[position];
+    const SizeExpr value = SizeExpr::make(SizeOp::Div, {SizeExpr::symbol(static_cast<int>(position), name), multiple});
+    const std::int64_t most = assumptions_.size_limit() / multiple;
+    const std::string label = multiple == 1 ? name : fmt::format("{}_by_{}", name, multiple);
+    const double guess = guess_size(program_, static_cast<int>(position)) / static_cast<double>(multiple);
+    return terms_.mul(terms_.size(label, value, is_positive ? 1 : 0, most, guess), multiple);
+  }
+
+  Term size_term(const SizeExpr& size) {
+    if (const std::optional<std::int64_t> known = size.constant()) return terms_.number(*known);
+    if (size.op() == SizeOp::Symbol) return sizes_[size.position()];
+    const Op op = frontend::op_of(size.op());
+    std::vector<Term> operands;
+    for (const SizeExpr& operand : size.operands()) {
+      const bool is_condition = op == Op::And || op == Op::Or || (op == Op::Where && operands.empty());
+      const Term value = size_term(operand);
+      operands.push_back(is_condition ? terms_.apply(Op::NotEqual, ScalarType::Bool, {value, terms_.number(0)})
+                                      : value);
+    }
+    if (size.op() < SizeOp::Equal || size.op() == SizeOp::Select)
+      return terms_.apply(op, ScalarType::I64, std::move(operands));
+    return terms_.where(terms_.apply(op, ScalarType::Bool, std::move(operands)), terms_.number(1), terms_.number(0));
+  }
+
+  std::vector<Term> shape_of(const frontend::Tensor& tensor) {
+    std::vector<Term> shape;
+    for (const SizeExpr& extent : tensor.shape) shape.push_back(size_term(extent));
+    return shape;
+  }
+
+  Term new_axis(frontend::IndexId id) {
+    const frontend::Index& index = program_.indices[id];
+    return axes_[id] = terms_.axis(index.name, size_term(*index.extent));
+  }
+
+  void add_tensor(const frontend::Tensor& tensor) {
+    name_ = tensor.name;
+    Stage stage = {.name = tensor.name, .type = tensor.type, .shape = shape_of(tensor)};
+    if (tensor.input) stage.home = BufferRef{BufferRef::Kind::Input, *tensor.input};
+    if (tensor.output) stage.home = BufferRef{BufferRef::Kind::Output, *tensor.output};
+    if (tensor.kind == frontend::TensorKind::Table) stage.table = &tensor.table;
+    for (frontend::IndexId index : tensor.indices) stage.axes.push_back(new_axis(index));
+    if (tensor.value >= 0) stage.value = term(tensor.value);
+    // `t[i] = f16(…)` reads as f32, but is stored, if at all, in the type that it was rounded to.
+    if (tensor.kind == frontend::TensorKind::Map && !tensor.output && is_widened(stage.value)) {
+      stage.value = stage.value->operands[0];
+      stage.type = stage.value->type;
+    }
+    if (tensor.kind == frontend::TensorKind::Scatter) {
+      stage.scatter = {.subscripts = terms(tensor.subscripts), .accumulates = tensor.accumulates};
+      if (tensor.initial) stage.scatter->initial = stages_[*tensor.initial];
+      stage.value = guard_range(stage.value, stage.scatter->subscripts, stage.shape, 0, [&](std::size_t axis) {
+        return frontend::bad_store_message(program_, tensor, axis, "{}");
+      });
+    }
+    stages_.push_back(graph_.add_stage(std::move(stage)));
+  }
+
+  std::vector<Term> terms(std::span<const NodeId> nodes) {
+    std::vector<Term> made;
+    for (NodeId node : nodes) made.push_back(term(node));
+    return made;
+  }
+
+  Term term(NodeId id) {
+    if (const auto known = made_.find(id); known != made_.end()) return known->second;
+    const Term made = make_term(id);
+    return made_[id] = made;
+  }
+
+  Term make_term(NodeId id) {
+    const frontend::Node& node = program_.nodes[id];
+    switch (node.op) {
+      case Op::Constant: return terms_.constant(node.type, node.bits);
+      case Op::Size: return sizes_[node.id];
+      case Op::Scalar: return terms_.scalar(node.id, node.type);
+      case Op::Index: return axes_[node.id];
+      case Op::Read:
+        return guard_range(read(node), subscripts(node), graph_.stages[stages_[node.id]].shape, guards_.of_node[id],
+                           [&](std::size_t axis) { return frontend::bad_read_message(program_, node, axis, "{}"); });
+      case Op::ReadOr: {
+        const Term value = terms_.cast(node.type, read(node));
+        const Term inside = in_range(node);
+        return terms_.where(inside, value, term(node.operands.back()));
+      }
+      case Op::Reduce: return reduce(node, 0, guards_.of_node[id]);
+      case Op::Scan: return scan(node, guards_.of_node[id]);
+      default: break;
+    }
+    std::vector<Term> operands = terms(node.operands);
+    return multiply_adds_[id] ? terms_.fused(node.op, operands[0], operands[1])
+                              : arithmetic_.apply(node.op, node.type, std::move(operands));
+  }
+
+  std::vector<Term> subscripts(const frontend::Node& read) {
+    return terms(std::span(read.operands).first(program_.tensors[read.id].shape.size()));
+  }
+
+  Term read(const frontend::Node& node) {
+    const StageId stage = stages_[node.id];
+    return terms_.cast(program_.tensors[node.id].type, terms_.read(stage, graph_.stages[stage].type, subscripts(node)));
+  }
+
+  Term in_range(const frontend::Node& read) {
+    return terms_.in_range(subscripts(read), graph_.stages[stages_[read.id]].shape);
+  }
+
+  Term needed(int guard_id) {
+    if (needed_[guard_id]) return needed_[guard_id];
+    const Guard& inner = guards_.tree[guard_id];
+    const frontend::Node& owner = program_.nodes[inner.owner];
+    const Term outer = needed(inner.parent);
+    const Term condition = owner.op == Op::ReadOr ? in_range(owner) : term(owner.operands[0]);
+    return needed_[guard_id] = terms_.both(outer, inner.holds ? condition : terms_.negation(condition));
+  }
+
+  /// `value`, with a fault wherever it is needed and `ok` does not hold.
+  Term guard(Term value, Term ok, Term subscript, int guard_id, const std::function<std::string()>& message) {
+    if (is_constant(ok, 1)) return value;
+    const Term is_needed = needed(guard_id);
+    if (implies(is_needed, ok)) return value;
+    const auto [at, is_new] = fault_numbers_.try_emplace(message(), static_cast<int>(faults_.size()));
+    if (is_new) faults_.push_back(at->first);
+    return terms_.checked(value, terms_.either(ok, terms_.negation(is_needed)), subscript, at->second);
+  }
+
+  Term guard_range(Term value, std::span<const Term> subscripts, std::span<const Term> shape, int guard_id,
+                   const std::function<std::string(std::size_t axis)>& message) {
+    for (std::size_t n = 0; n < shape.size(); ++n) {
+      value = guard(value, terms_.in_range(subscripts.subspan(n, 1), shape.subspan(n, 1)), subscripts[n], guard_id,
+                    [&] { return message(n); });
+    }
+    return value;
+  }
+
+  /// Sees through `where(i < N, a[i], b[i - N])`; anything harder is checked on the device.
+  bool implies(Term given, Term wanted, int depth = 6) {
+    if (given == wanted) return true;
+    if (depth == 0) return false;
+    if (is_op(wanted, Op::And)) {
+      return implies(given, wanted->operands[0], depth - 1) && implies(given, wanted->operands[1], depth - 1);
+    }
+    if (is_op(given, Op::And)) {
+      return implies(given->operands[1], wanted, depth - 1) || implies(given->operands[0], wanted, depth - 1);
+    }
+    const Term less = is_op(given, Op::Not) ? given->operands[0] : nullptr;
+    return less && is_op(less, Op::Less) && less->operands[0]->type == ScalarType::I64 &&
+           terms_.apply(Op::LessEqual, ScalarType::Bool, {less->operands[1], less->operands[0]}) == wanted;
+  }
+
+  /// The reduction over the node's indices from `first` on. An index of varying extent gets a loop of its own.
+  Term reduce(const frontend::Node& node, std::size_t first, int guard_id) {
+    if (first == node.indices.size()) return term(node.operands[0]);
+    const frontend::Index& index = program_.indices[node.indices[first]];
+    std::vector<Term> bound;
+    if (index.extent) {
+      for (; first < node.indices.size() && program_.indices[node.indices[first]].extent; ++first) {
+        bound.push_back(new_axis(node.indices[first]));
+      }
+      return settle(terms_.reduce(node.reduction, reduce(node, first, guard_id), bound));
+    }
+    const Term extent = term(index.varying_extent);
+    const Term axis = axes_[node.indices[first]] = terms_.varying_axis(index.name, extent, terms_.upper_bound(extent));
+    varying_.push_back(axis);
+    const Term body = reduce(node, first + 1, guard_id);
+    varying_.pop_back();
+    const Term result = settle(terms_.reduce(node.reduction, body, {axis}, {extent}));
+    if (!is_arg(node.reduction)) return result;
+    return guard(result, terms_.less(terms_.number(0), extent), terms_.truth(false), guard_id,
+                 [&] { return frontend::empty_reduction_message(program_, node.location); });
+  }
+
+  Term scan(const frontend::Node& node, int guard_id) {
+    needed(guard_id);  // The guard speaks of the present element, and the operand of earlier ones.
+    const Term along = axes_[node.id];
+    const Term earlier = axes_[node.id] = terms_.axis(along->name, along->extent);
+    std::unordered_map<NodeId, Term> outer = std::exchange(made_, {});
+    const Term body = term(node.operands[0]);
+    made_ = std::move(outer);
+    axes_[node.id] = along;
+    if (depends_on(body, along) || depends_on(body, varying_)) {
+      return settle(terms_.reduce(node.reduction, body, {earlier}, {terms_.add(along, 1)}));
+    }
+    return settle(terms_.scan(node.reduction, terms_.substitute(body, {{earlier, along}}), along));
+  }
+
+  /// Unrolls a reduction, makes it a stage, or leaves it in its loop.
+  Term settle(Term term) {
+    if (term->kind != Kind::Reduce && term->kind != Kind::Scan) return term;
+    if (term->kind == Kind::Reduce && is_tiny(term)) return unroll(terms_, term);
+    if (depends_on(term, varying_)) return term;
+    const auto [at, is_new] = hoisted_.try_emplace(renamed(term), 0);
+    if (is_new) {
+      at->second = graph_.add_stage(
+          {.name = name_, .type = term->type, .shape = extents_of(term->axes), .axes = term->axes, .value = term});
+    }
+    return terms_.read(at->second, term->type, term->axes);
+  }
+
+  /// The same term for any two that differ only in their axes' names.
+  Term renamed(Term term) {
+    TermMap names;
+    const auto rename = [&](Term axis) {
+      Term& standard = standard_axes_[{names.size(), axis->extent}];
+      if (!standard) standard = terms_.axis("", axis->extent);
+      return names[axis] = standard;
+    };
+    for (Term axis : term->axes) rename(axis);
+    if (term->kind == Kind::Scan) return terms_.substitute(term, names);
+    std::vector<Term> bound;
+    for (Term axis : term->bound) bound.push_back(rename(axis));
+    std::vector<Term> extents;
+    for (Term extent : bounds_of(term)) extents.push_back(terms_.substitute(extent, names));
+    return terms_.reduce(term->reduction, terms_.substitute(term->operands[0], names), bound, extents);
+  }
+
+  const frontend::Program& program_;
+  const Assumptions& assumptions_;
+  Graph& graph_;
+  Terms& terms_;
+  std::vector<std::string>& faults_;
+  SizeArithmetic arithmetic_;
+  Guards guards_;
+  std::vector<bool> multiply_adds_;
+  std::vector<Term> needed_;
+  std::vector<Term> axes_;
+  std::vector<Term> sizes_;
+  std::vector<StageId> stages_;
+  std::vector<Term> varying_;
+  std::string name_;
+  std::unordered_map<NodeId, Term> made_;
+  std::unordered_map<Term, StageId> hoisted_;
+  std::map<std::pair<std::size_t, Term>, Term> standard_axes_;
+  std::unordered_map<std::string, int> fault_numbers_;
+};
+
+}  // namespace
+
+Graph::Graph(const frontend::Program& program, const Assumptions& assumptions, std::vector<std::string>& faults)
+    : limits(terms, program.signature, assumptions) {
+  GraphBuilder(program, *this, faults).build();
+}
+
+}  // namespace lanecast::schedule

@@ -1,0 +1,154 @@
+#include "schedule/graph/draft.h"
+
+#include <algorithm>
+
+#include "schedule/terms/typical.h"
+
+namespace lanecast::schedule {
+namespace {
+
+constexpr std::size_t kMostReadsOfOneStage = 32;
+constexpr int kMostReductions = 12;
+/// A map of so few instructions hides behind the loads around it, in a nest and in a tile's loader.
+constexpr double kFreeCost = 16;
+constexpr double kFreeOperandCost = 8;
+/// One workgroup gets through a row this long in about the time of a launch.
+constexpr double kShortRow = 32768;
+/// Up to this depth a nest unrolls an inner reduction, and keeps one operand in registers.
+constexpr double kUnrolledDepth = 64;
+/// Instructions that run for each one that is written: in tiles, in such a nest, and in a nest that loads everything.
+constexpr double kTileShare = 0.3;
+constexpr double kUnrolledShare = 0.5;
+constexpr double kLoopShare = 4;
+
+}  // namespace
+
+std::optional<StageId> Drafts::tiled_behind(StageId id) const {
+  const std::optional<StageId> source = profiles[id].finishes;
+  return source && profiles[*source].is_tiled ? source : std::nullopt;
+}
+
+bool Drafts::is_epilogue(const Use& use) const {
+  const std::vector<Term>& axes = all[use.draft].group.axes;
+  const auto is_covered = [&](Term axis) { return is_constant(axis->extent, 1) || contains(use.read->operands, axis); };
+  return is_one_to_one(use.read->operands, graph_.stages[use.read->ref].shape, axes) &&
+         std::ranges::all_of(axes, is_covered);
+}
+
+bool Drafts::suits_rows(const Use& use) const {
+  const Draft& draft = all[use.draft];
+  const std::vector<Term>& rows = use.read->axes;
+  return draft.group.pattern == Pattern::Nest && !draft.tiled && draft.reductions < kMostReductions &&
+         is_subset(rows, draft.group.axes) && (!draft.rows || *draft.rows == rows) && !use.read->has_check &&
+         (!draft.is_table || is_subset(draft.group.axes, rows)) &&
+         typical_points(rows) <= 1.25 * typical_product(graph_.stages[use.read->ref].shape);
+}
+
+double Drafts::evaluations(StageId id) const {
+  double total = 0;
+  for (const Use& use : uses[id]) total += use.evaluations;
+  return total;
+}
+
+/// What storing the stage adds to computing it once.
+double Drafts::seconds_to_store(StageId id) const {
+  const auto bytes = static_cast<double>(size_of(graph_.stages[id].type));
+  const double points = typical_product(graph_.stages[id].shape);
+  const double loads = std::min(evaluations(id), points * static_cast<double>(uses[id].size()));
+  return machine_.seconds_to_move((points + std::min(loads, 2 * points)) * bytes) + Machine::kLaunchSeconds / 8;
+}
+
+bool Drafts::should_inline_map(StageId id) const {
+  const Profile& profile = profiles[id];
+  const double points = typical_product(graph_.stages[id].shape);
+  if (profile.finishes && should_recompute(id, *profile.finishes)) return true;
+  if (const std::optional<StageId> tiled = tiled_behind(id)) {
+    const bool is_scan = !graph_.stages[*tiled].is_reduction();
+    return can_take_tiled(id) || (uses[id].size() == 1 && (is_scan ? evaluations(id) <= points && uses[id][0].loop
+                                                                   : 32 * evaluations(id) <= points));
+  }
+  const bool in_tiles = std::ranges::any_of(uses[id], &Use::in_tiles);
+  if (uses[id].size() == 1 && evaluations(id) <= points && !(in_tiles && profile.finishes)) return true;
+  if (uses[id].size() > kMostReadsOfOneStage) return false;
+  if (profile.finishes) return uses[id].size() == 1 && suits_rows(uses[id].front());
+  const double repeated = (evaluations(id) - points) * profile.cost;
+  return profile.cost <= (in_tiles ? kFreeOperandCost : kFreeCost) ||
+         machine_.seconds_to_run(in_tiles ? 2 * repeated : repeated) < seconds_to_store(id);
+}
+
+bool Drafts::can_take_tiled(StageId id) const {
+  const Use& use = uses[id].front();
+  const Draft& draft = all[use.draft];
+  return uses[id].size() == 1 && is_epilogue(use) && draft.group.pattern == Pattern::Nest && !draft.rows &&
+         draft.group.writes.size() == 1 && (!draft.tiled || draft.tiled == tiled_behind(id));
+}
+
+// A reduction that the rest of its row waits for cannot be split across workgroups, so few long rows stay apart.
+bool Drafts::can_wait_for(StageId id, const Use& use) const {
+  const double rows = typical_points(use.read->axes);
+  const double spread = typical_points(all[use.draft].group.axes) / std::max(rows, 1.0);
+  if (spread <= 1 && use.evaluations <= rows) return true;
+
+  const std::span<const Term> extents = bounds_of(graph_.stages[id].value);
+  const bool is_fixed = are_constant(extents);
+  const bool along_rows = profiles[id].reduces_along_rows;
+  const double reduced = typical_product(extents);
+  const double length = std::max(spread, reduced);
+  const bool is_lopsided = spread > 4 * reduced && rows * spread > kShortRow * 32;
+  if (machine_.plain || is_lopsided || (use.read->axes.empty() && !is_fixed)) return false;
+  if (const auto limit = static_cast<double>(machine_.target.quirks.loop_iteration_limit); limit > 0) {
+    if (along_rows ? length > 4 * limit : !is_fixed || length > limit / 16) return false;
+  }
+  const double together = along_rows ? 1 : std::min(rows, 32.0);
+  return rows / together >= machine_.target.compute_units || length * together <= kShortRow;
+}
+
+bool Drafts::can_take_rows(StageId id) const {
+  const Use& use = uses[id].front();
+  const Draft& draft = all[use.draft];
+  // A product is left to tiles unless few of its cells are wanted, as of a diagonal.
+  if (profiles[id].is_tiled && 32 * typical_points(use.read->axes) > typical_product(graph_.stages[id].shape))
+    return false;
+  return uses[id].size() == 1 && suits_rows(use) && can_wait_for(id, use) &&
+         (!draft.rows || draft.along_rows == profiles[id].reduces_along_rows);
+}
+
+bool Drafts::can_take_scan(StageId id) const {
+  const Stage& stage = graph_.stages[id];
+  const Term along = stage.value->operands[1];
+  const auto place = std::ranges::find(stage.axes, along) - stage.axes.begin();
+  const auto is_reduced_along = [&](const Use& use) {
+    const Group& group = all[use.draft].group;
+    return use.draft == uses[id][0].draft && group.pattern == Pattern::Nest && use.loop &&
+           has_whole_extents(use.loop) && use.loop->bound == std::vector{use.read->operands[place]} &&
+           use.loop->axes == group.axes &&
+           is_one_to_one(use.read->operands, stage.shape, joined(group.axes, use.loop->bound)) &&
+           is_subset(group.axes, use.read->operands);
+  };
+  if (machine_.plain || place == std::ssize(stage.axes) || !std::ranges::all_of(uses[id], is_reduced_along))
+    return false;
+  // Such a row is never cut into segments.
+  const std::int64_t limit = machine_.target.quirks.loop_iteration_limit;
+  const double rows = profiles[id].points / std::max(typical(along->extent), 1.0);
+  const double enough = along == stage.axes.back() ? machine_.target.compute_units : machine_.full_load() / 4;
+  return (limit == 0 || along->extent->high <= limit / 8) && (rows >= enough || typical(along->extent) <= 256);
+}
+
+bool Drafts::should_recompute(StageId id, StageId reduction) const {
+  const Stage& stage = graph_.stages[reduction];
+  const auto is_inner = [&](const Use& use) {
+    const Draft& draft = all[use.draft];
+    return draft.group.pattern == Pattern::Nest && !draft.tiled && !is_subset(use.read->axes, draft.group.axes);
+  };
+  if (!stage.is_reduction() || uses[id].size() > 4 || !std::ranges::all_of(uses[id], is_inner)) return false;
+  const Profile& profile = profiles[reduction];
+  const double points = typical_product(stage.shape);
+  if (!profile.is_expansive() && 32 * evaluations(id) > points) return false;
+  const double depth = typical_product(bounds_of(stage.value));
+  const double each = depth * profile.cost;
+  const double repeating = evaluations(id) * each * (depth <= kUnrolledDepth ? kUnrolledShare : kLoopShare);
+  const double once = points * each * (profile.is_tiled ? kTileShare : kLoopShare);
+  return machine_.seconds_to_run(repeating - once) < seconds_to_store(id);
+}
+
+}  // namespace lanecast::schedule

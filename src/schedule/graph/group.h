@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schedule/graph/graph.h"
+
+namespace lanecast::schedule {
+
+enum class Pattern : std::uint8_t {
+  Nest,     ///< A map, with any reductions in it.
+  Product,  ///< One write, holding one `Reduce` over all the group's axes whose operands have reuse.
+  Stream,   ///< Writes that `find_stream` takes.
+  Scan,     ///< Holds one `Scan`, along one of the group's axes.
+  Scatter,
+};
+
+/// Stages fused into one loop nest. The reads left in it are of inputs, tables and earlier groups' writes.
+struct Group {
+  StageId root = 0;  ///< The stage that it is named after.
+  Pattern pattern = Pattern::Nest;
+  std::vector<Term> axes = {};
+  /// Their subscripts each follow one axis of the group, except in a scatter.
+  std::vector<Write> writes = {};
+  std::vector<StageId> computed = {};  ///< All the stages whose formulas it holds.
+  /// It gives a scatter's target its first values.
+  bool is_start = false;
+  /// Another launch computes the same product and must agree to the bit, so its terms are added in plain order.
+  bool is_repeated = false;
+  /// The loop over slabs that it is part of: the same for neighbouring groups, and the count of its steps.
+  std::optional<int> loop = {};
+  Term steps = nullptr;
+
+  std::vector<Term> reads() const { return find_all(terms_of(writes), Kind::Read); }
+};
+
+}  // namespace lanecast::schedule

@@ -1,0 +1,313 @@
+// Stages are taken last first, so that each knows all its uses. Inlining one only records what each read of it
+// stands for, and the terms are rebuilt once at the end, which keeps long chains linear.
+
+#include "schedule/graph/grouping.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "schedule/graph/draft.h"
+#include "schedule/graph/slabs.h"
+#include "schedule/terms/typical.h"
+#include "support/fail.h"
+
+namespace lanecast::schedule {
+namespace {
+
+constexpr int kMostExpansions = 1'000'000;
+constexpr std::size_t kMostWrites = 8;
+/// A tile loads an operand once for about this many cells of the other side.
+constexpr double kTileSide = 128;
+
+class Grouper {
+ public:
+  Grouper(Graph& graph, const Machine& machine, const GroupingRules& rules)
+      : graph_(graph), machine_(machine), rules_(rules), drafts_(graph, machine) {}
+
+  std::vector<Group> run() {
+    for (auto id = graph_.order.rbegin(); id != graph_.order.rend(); ++id) place(*id);
+    std::vector<Group> groups;
+    for (auto draft = drafts_.all.rbegin(); draft != drafts_.all.rend(); ++draft) {
+      TermMap done;
+      for (Write& write : draft->group.writes) {
+        for (Term& subscript : write.subscripts) subscript = resolve(*draft, subscript, done);
+        write.value = resolve(*draft, write.value, done);
+      }
+      groups.push_back(std::move(draft->group));
+    }
+    return groups;
+  }
+
+ private:
+  const Profile& profile(StageId id) const { return drafts_.profiles[id]; }
+
+  void place(StageId id) {
+    const Stage& stage = graph_.stages[id];
+    const std::vector<Use>& uses = drafts_.uses[id];
+    if (!stage.value || (uses.empty() && !stage.is_output())) return;
+    const bool may_inline = !stage.is_output() && !stage.is_kept && !stage.scatter;
+    if (may_inline && (rules_.never_stored.contains(id) || (stage.is_map() && drafts_.should_inline_map(id)))) {
+      inline_uses(id);
+    } else if (stage.scatter || !stream(id)) {
+      if (may_inline && !stage.is_map() && take_in(id)) {
+        inline_uses(id);
+      } else if (!join_next_group(id)) {
+        start_group(id);
+      }
+    }
+  }
+
+  /// Has the groups that use a reduction or a scan compute it, if that pays.
+  bool take_in(StageId id) {
+    const Use& use = drafts_.uses[id].front();
+    Draft& draft = drafts_.all[use.draft];
+    const bool is_streamed = streams_.contains(id);
+    if (profile(id).is_tiled && drafts_.can_take_tiled(id)) {
+      draft.group.pattern = graph_.stages[id].is_reduction() ? Pattern::Product : Pattern::Scan;
+      draft.group.is_repeated = is_streamed;
+    } else if (!graph_.stages[id].is_reduction()) {
+      return drafts_.can_take_scan(id);
+    } else if (is_streamed && drafts_.evaluations(id) > 0) {
+      return false;  // A nest would add its terms in another order, and so give it a second value.
+    } else if (drafts_.can_take_rows(id)) {
+      draft.rows = use.read->axes;
+      draft.along_rows = profile(id).reduces_along_rows;
+      ++draft.reductions;
+    } else {
+      return drafts_.should_recompute(id, id);
+    }
+    return true;
+  }
+
+  void note_reads(std::size_t draft, Term term, Use context) {
+    if (!term->reads_memory || !drafts_.all[draft].seen.insert(term).second) return;
+    if (term->kind == Kind::Read) {
+      Use& use = drafts_.uses[term->ref].emplace_back(context);
+      use.read = term;
+      const double points = typical_points(term->axes);
+      if (use.in_tiles) use.evaluations = points * std::ceil(use.evaluations / std::max(points, 1.0) / kTileSide);
+    } else if (term->kind == Kind::Reduce) {
+      const Pattern pattern = drafts_.all[draft].group.pattern;
+      context = {draft, nullptr, typical_points(term->axes) * typical_product(bounds_of(term)),
+                 pattern == Pattern::Product || pattern == Pattern::Stream, term};
+    }
+    for (Term operand : term->operands) note_reads(draft, operand, context);
+  }
+
+  void inline_uses(StageId id) {
+    for (const Use& use : drafts_.uses[id]) inline_use(use);
+  }
+
+  Term inline_use(Use use) {
+    const StageId id = use.read->ref;
+    if (++expansions_ > kMostExpansions) {
+      fail(ErrorKind::Program,
+           "'{}' is too large to store, and computing it wherever it is read takes more than the limit of a million "
+           "operations",
+           graph_.stages[id].name);
+    }
+    Draft& draft = drafts_.all[use.draft];
+    const Term value = draft.expansions[use.read] = graph_.expand(use.read);
+    draft.group.computed.push_back(id);
+    if (!draft.tiled && drafts_.is_epilogue(use)) draft.tiled = drafts_.tiled_behind(id);
+    if (use.in_tiles) use.evaluations *= kTileSide;
+    note_reads(use.draft, value, use);
+    return value;
+  }
+
+  Term resolve(const Draft& draft, Term term, TermMap& done) {
+    if (!term->reads_memory) return term;
+    if (const auto known = done.find(term); known != done.end()) return known->second;
+    Term resolved = nullptr;
+    if (const auto expansion = draft.expansions.find(term); expansion != draft.expansions.end()) {
+      resolved = resolve(draft, expansion->second, done);
+    } else {
+      std::vector<Term> operands;
+      for (Term operand : term->operands) operands.push_back(resolve(draft, operand, done));
+      resolved = graph_.terms.rebuild(term, std::move(operands));
+    }
+    return done[term] = resolved;
+  }
+
+  /// The stage's value with the table's cells written out, and its statistics too unless they are to be `stored`.
+  /// Those then get a pass of their own.
+  Group gather(StageId id, StageId table, bool stored, std::vector<Term>& cells) {
+    const Stage& stage = graph_.stages[id];
+    Group group = {id, Pattern::Stream, stage.axes, {}, {id}};
+    std::vector<Term> depths;  // The axes of the products written out so far, whose operands stay as they are.
+    const auto is_wanted = [&](Term read, int depth) {
+      const Profile& source = profile(read->ref);
+      const bool is_cell = !source.tables.empty() && source.points >= 0.8 * profile(table).points;
+      const bool wanted = is_subset(read->axes, stage.axes)
+                              ? source.statistic_of == table && !is_cell && (depth == 0 || !stored)
+                              : is_cell && !depends_on(read, depths);
+      if (!wanted) return false;
+      group.computed.push_back(read->ref);
+      if (is_cell && source.is_tiled) depths = joined(std::move(depths), graph_.stages[read->ref].value->bound);
+      if (read->ref == table) cells = read->operands;
+      return true;
+    };
+    group.writes = {{id, stage.axes, graph_.expand_all(stage.value, is_wanted)}};
+    return group;
+  }
+
+  /// How much of the making of the table a stream saves.
+  double share_of(StageId table, bool is_weighted) const {
+    const auto is_needed = [&](StageId id) { return graph_.stages[id].is_output() || drafts_.evaluations(id) > 0; };
+    if (std::ranges::any_of(profile(table).cell_maps, is_needed)) return 0;
+    // A weighted sum makes the statistics of its own rows on the way.
+    const std::set<int>& passes = profile(table).passes;
+    const bool has_both = *passes.begin() < 0 && *passes.rbegin() >= 0;
+    return 1.0 / static_cast<double>(passes.size() - (has_both && is_weighted ? 1 : 0));
+  }
+
+  /// Makes the stage a write of a stream over the product that it reduces: one that is there, or a new one.
+  bool stream(StageId id) {
+    const std::optional<StageId> table = profile(id).statistic_of;
+    if (!table || machine_.plain || rules_.never_streamed.contains(id)) return false;
+    for (const bool stored : {false, true}) {
+      std::vector<Term> cells;
+      Group group = gather(id, *table, stored, cells);
+      const std::optional<Stream> found =
+          cells.empty() ? std::nullopt : find_stream(graph_, machine_.target, group.axes, group.writes);
+      if (!found) continue;
+      for (auto [known, end] = streams_.equal_range(*table); known != end; ++known) {
+        if (join_stream(known->second.first, known->second.second, group, cells)) return true;
+      }
+      if (found->scores[0].cells() > 1.25 * profile(*table).points ||
+          !rules_.stream_pays(*found, share_of(*table, found->weighted.has_value())))
+        return false;
+      for (const StageId part : group.computed) {
+        if (profile(part).is_tiled && profile(part).points >= 0.8 * profile(*table).points)
+          streams_.insert({part, {drafts_.all.size(), cells}});
+      }
+      add_draft({std::move(group)});
+      return true;
+    }
+    return false;
+  }
+
+  bool join_stream(std::size_t place, const std::vector<Term>& its_cells, const Group& group,
+                   const std::vector<Term>& cells) {
+    Group& stream = drafts_.all[place].group;
+    const auto is_too_soon = [&](const Use& use) { return use.draft >= place; };
+    if (std::ranges::any_of(drafts_.uses[group.root], is_too_soon) || !has_room(drafts_.all[place], group.root) ||
+        its_cells.size() != cells.size())
+      return false;
+    // Both name the table's cells, which tells whose axes are whose. Any others are the values' columns.
+    TermMap same;
+    for (std::size_t n = 0; n < cells.size(); ++n) {
+      if (contains(group.axes, cells[n]) && contains(stream.axes, its_cells[n])) same[cells[n]] = its_cells[n];
+    }
+    Write write = group.writes[0];
+    std::vector<Term> axes = stream.axes;
+    for (Term& axis : write.subscripts) {
+      if (same.contains(axis) && same[axis]->extent != axis->extent) return false;
+      if (!same.contains(axis)) axes.push_back(axis);
+      axis = graph_.terms.substitute(axis, same);
+    }
+    write.value = graph_.terms.substitute(write.value, same);
+    std::vector<Write> writes = stream.writes;
+    writes.push_back(write);
+    const std::optional<Stream> found = find_stream(graph_, machine_.target, axes, writes);
+    if (!found || found->scores.size() > 1 ||
+        !is_subset(joined(found->batch().axes, found->rows().axes), write.subscripts) || !rules_.stream_pays(*found, 1))
+      return false;
+    stream.axes = std::move(axes);
+    stream.writes = std::move(writes);
+    stream.computed.insert(stream.computed.end(), group.computed.begin(), group.computed.end());
+    note_reads(place, write.value, {place, nullptr, typical_points(write.subscripts)});
+    return true;
+  }
+
+  bool has_room(const Draft& draft, StageId id) const {
+    const std::vector<Write>& writes = draft.group.writes;
+    return writes.size() < kMostWrites && std::ssize(writes) * 3 < machine_.target.max_buffers && !draft.is_table &&
+           !draft.group.is_start && !needs_slabs(graph_, machine_, id);
+  }
+
+  /// Stores a map from the group that runs next, which saves reading it back or reading their inputs twice.
+  bool join_next_group(StageId id) {
+    const Stage& stage = graph_.stages[id];
+    if (drafts_.all.empty() || machine_.plain || !stage.is_map() || drafts_.tiled_behind(id)) return false;
+    const std::size_t next = drafts_.all.size() - 1;
+    Draft& draft = drafts_.all[next];
+    const std::vector<Term>& axes = draft.group.axes;
+    if (draft.group.pattern != Pattern::Nest || draft.tiled || !has_room(draft, id) ||
+        stage.axes.size() > axes.size()) {
+      return false;
+    }
+
+    std::vector<Use> inside;
+    std::ranges::copy_if(drafts_.uses[id], std::back_inserter(inside),
+                         [&](const Use& use) { return use.draft == next; });
+    const auto own = std::ranges::find_if(
+        inside, [&](const Use& use) { return is_one_to_one(use.read->operands, stage.shape, axes); });
+    const std::vector<Term> subscripts =
+        own != inside.end() ? own->read->operands : std::vector(axes.begin(), axes.begin() + std::ssize(stage.axes));
+    if (!is_one_to_one(subscripts, stage.shape, axes)) return false;
+    const Use write = {next, graph_.terms.read(id, stage.type, subscripts), typical_points(axes)};
+    const auto is_never_empty = [&](Term axis) { return contains(subscripts, axis) || axis->extent->low > 0; };
+    const bool is_row_result =
+        profile(id).finishes && drafts_.suits_rows(write) && std::ranges::all_of(axes, is_never_empty);
+    const bool is_cheap = inside.size() <= 1 ? inside.empty() || own != inside.end()
+                                             : own != inside.end() && inside.size() <= 4 && profile(id).cost <= 16;
+    const std::optional<StageId> reduction = profile(id).finishes;
+    if (reduction && draft.rows && draft.along_rows != profile(*reduction).reduces_along_rows) return false;
+    if (!is_cheap || !(drafts_.is_epilogue(write) || is_row_result)) return false;
+
+    for (const Use& use : inside) inline_use(use);
+    draft.group.writes.insert(draft.group.writes.begin(), {id, subscripts, inline_use(write)});
+    return true;
+  }
+
+  void start_group(StageId id) {
+    const Stage& stage = graph_.stages[id];
+    Draft draft = {{id, Pattern::Nest, stage.axes, {{id, stage.axes, stage.value}}, {id}}};
+    draft.tiled = drafts_.tiled_behind(id);
+    if (stage.scatter) {
+      draft.group.pattern = Pattern::Scatter;
+      draft.group.writes[0].subscripts = stage.scatter->subscripts;
+    } else if (profile(id).is_tiled) {
+      draft.group.pattern = stage.is_reduction() ? Pattern::Product : Pattern::Scan;
+      draft.group.is_repeated = streams_.contains(id);
+    } else if (stage.is_reduction()) {
+      draft.rows = stage.value->axes;
+      draft.along_rows = profile(id).reduces_along_rows;
+    }
+    add_draft(std::move(draft));
+    if (!stage.scatter) return;
+
+    std::vector<Term> axes;
+    for (Term extent : stage.shape) axes.push_back(graph_.terms.axis("i", extent));
+    const std::optional<StageId> initial = stage.scatter->initial;
+    const Term first =
+        initial ? graph_.terms.cast(stage.type, graph_.terms.read(*initial, graph_.stages[*initial].type, axes))
+                : graph_.terms.constant(stage.type, 0);
+    add_draft({{.root = id, .axes = axes, .writes = {{id, axes, first}}, .is_start = true}});
+  }
+
+  void add_draft(Draft draft) {
+    const std::size_t place = drafts_.all.size();
+    draft.is_table = needs_slabs(graph_, machine_, draft.group.root);
+    const Group& group = drafts_.all.emplace_back(std::move(draft)).group;
+    for (Term root : terms_of(group.writes)) note_reads(place, root, {place, nullptr, typical_points(group.axes)});
+  }
+
+  Graph& graph_;
+  const Machine& machine_;
+  const GroupingRules& rules_;
+  Drafts drafts_;
+  /// For each product that is streamed: each such draft, and the subscripts at which that reads the cells.
+  std::multimap<StageId, std::pair<std::size_t, std::vector<Term>>> streams_;
+  int expansions_ = 0;
+};
+
+}  // namespace
+
+std::vector<Group> group_stages(Graph& graph, const Machine& machine, const GroupingRules& rules) {
+  return Grouper(graph, machine, rules).run();
+}
+
+}  // namespace lanecast::schedule

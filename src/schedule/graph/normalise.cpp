@@ -1,0 +1,270 @@
+#include <algorithm>
+#include <utility>
+
+#include "schedule/graph/cost.h"
+#include "schedule/graph/product.h"
+#include "schedule/graph/profile.h"
+#include "schedule/graph/rewrites.h"
+#include "schedule/terms/typical.h"
+
+namespace lanecast::schedule {
+namespace {
+
+/// A map of more instructions is not written out in a product.
+constexpr double kMostOperandCost = 48;
+/// Tiles do this many multiply-adds, on matrix units and without, in the time that a nest takes to load one operand.
+constexpr double kMatrixAdvantage = 128;
+constexpr double kTileAdvantage = 8;
+
+Term with_body(Terms& terms, Term reduce, Term body) {
+  std::vector<Term> operands = reduce->operands;
+  operands[0] = body;
+  return terms.rebuild(reduce, std::move(operands));
+}
+
+class Normaliser {
+ public:
+  Normaliser(Graph& graph, const Machine& machine)
+      : graph_(graph), terms_(graph.terms), machine_(machine), readers_(count_readers(graph)) {}
+
+  void normalise(StageId id) {
+    Stage& stage = graph_.stages[id];
+    if (stage.value && !stage.scatter) stage.value = with_cells_as_statistics(id, stage.value);
+    if (!stage.is_reduction()) return;
+    stage.value = join_steps(stage.value);
+    if (!stage.is_reduction()) return;
+    const Term open = with_factors_written_out(stage.value);
+    if (open->kind != Kind::Reduce) return;
+    if (const Term masked = with_masks_for_extents(open); is_contraction(masked)) {
+      stage.value = with_mask_on_operand(id, masked);
+    } else if (const Term product = behind_subscripts(id, open)) {
+      stage.value = product;
+    } else {
+      stage.value = in_rows(id, reads_product(stage.value) ? with_masks_for_extents(stage.value) : stage.value);
+    }
+  }
+
+ private:
+  /// Whether it reads the cells of a product that outgrows the arguments, perhaps through maps.
+  bool reads_product(Term term) {
+    const auto is_table = [&](Term read) { return graph_.outgrows_arguments(graph_.stages[read->ref].shape, 1); };
+    const auto is_cell_map = [&](Term read, int) { return graph_.stages[read->ref].is_map() && is_table(read); };
+    return std::ranges::any_of(find_all(graph_.expand_all(term, is_cell_map), Kind::Read), [&](Term read) {
+      return graph_.stages[read->ref].is_reduction() && is_table(read) &&
+             is_contraction(graph_.stages[read->ref].value);
+    });
+  }
+
+  /// One cell of each row of a table that others reduce, such as a label's logit, is one more of its rows' statistics.
+  /// So it needs neither the stored table nor a sum of its own, which would differ in its last bits.
+  Term with_cells_as_statistics(StageId id, Term value) {
+    TermMap statistics;
+    for (Term read : find_all(value, Kind::Read)) {
+      const Stage& table = graph_.stages[read->ref];
+      if (!table.value || table.home || read->ref >= std::ssize(readers_) || readers_[read->ref] < 2) continue;
+      for (std::size_t n = read->operands.size(); n-- > 0 && !statistics.contains(read);) {
+        std::vector<Term> rows = read->operands;
+        rows.erase(rows.begin() + static_cast<std::ptrdiff_t>(n));
+        std::vector<Term> shape = table.shape;
+        shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(n));
+        const Term picked = read->operands[n];
+        if (typical(table.shape[n]) < 64 || picked->axes.empty() || !is_subset(picked->axes, rows) ||
+            picked->has_check || !is_one_to_one(rows, shape, read->axes) || read->type != ScalarType::F32 ||
+            !reads_product(read))
+          continue;
+        std::vector<Term> subscripts = read->operands;
+        const Term key = subscripts[n] = terms_.axis(table.axes[n]->name, table.shape[n]);
+        const Term cell = terms_.where(terms_.test(Op::Equal, {key, picked}),
+                                       terms_.read(read->ref, read->type, subscripts), terms_.real(read->type, 0));
+        statistics[read] = graph_.name_value(id, read->axes, terms_.reduce(Reduction::Sum, cell, {key}));
+      }
+    }
+    return statistics.empty() ? value : terms_.replace(value, std::move(statistics));
+  }
+
+  /// A mask around a whole product moves to the operand whose axes it follows. An infinity in the other operand may
+  /// then meet a 0 that is only the mask's, so a sum that comes out as NaN is made again as it was written.
+  Term with_mask_on_operand(StageId id, Term reduce) {
+    const Term body = reduce->operands[0];
+    const Term zero = terms_.constant(body->type, 0);
+    if (reduce->reduction != Reduction::Sum || !is_op(body, Op::Where) || !contains(body->operands, zero))
+      return reduce;
+    const bool keeps_first = body->operands[2] == zero;
+    const Term mask = keeps_first ? body->operands[0] : terms_.negation(body->operands[0]);
+    const Term product = body->operands[keeps_first ? 1 : 2];
+    for (std::size_t n = 0; is_op(product, Op::Mul) && n < 2; ++n) {
+      if (!is_subset(mask->axes, product->operands[n]->axes)) continue;
+      const Term masked =
+          terms_.binary(Op::Mul, terms_.where(mask, product->operands[n], zero), product->operands[1 - n]);
+      if (!is_float(body->type)) return with_body(terms_, reduce, masked);
+      const std::vector<Term>& axes = graph_.stages[id].axes;
+      const Term fast = graph_.name_value(id, axes, with_body(terms_, reduce, masked));
+      const Term is_spoilt = terms_.test(Op::IsNan, {fast});
+      std::vector<Term> extents = extents_of(reduce->bound);
+      extents[0] = terms_.where(is_spoilt, extents[0], terms_.number(0));
+      const Term again = terms_.varying_axis(reduce->bound[0]->name, extents[0], reduce->bound[0]->extent);
+      std::vector<Term> bound = reduce->bound;
+      const Term as_written = terms_.substitute(body, {{std::exchange(bound[0], again), again}});
+      return terms_.where(is_spoilt,
+                          graph_.name_value(id, axes, terms_.reduce(Reduction::Sum, as_written, bound, extents)), fast);
+    }
+    return reduce;
+  }
+
+  /// sum[a](sum[b](x)) is sum[a, b](x), unless the inner one has another use or is a product.
+  Term join_steps(Term outer) {
+    const Term read = outer->operands[0];
+    if (read->kind != Kind::Read || is_arg(outer->reduction) || !has_whole_extents(outer)) return outer;
+    const std::vector<Term> axes = joined(outer->axes, outer->bound);
+    const auto is_own_step = [&](Term step, int depth) {
+      const Stage& stage = graph_.stages[step->ref];
+      const bool is_step = stage.is_reduction() || stage.value->kind == Kind::Read;
+      return depth == 0 && is_step && !stage.home && step->ref < std::ssize(readers_) && readers_[step->ref] == 1 &&
+             is_one_to_one(step->operands, stage.shape, axes) && is_subset(outer->bound, step->operands);
+    };
+    const Term inner = graph_.expand_all(read, is_own_step);
+    if (inner->kind != Kind::Reduce || inner->reduction != outer->reduction || !has_whole_extents(inner)) return outer;
+    const Term whole = terms_.reduce(outer->reduction, inner->operands[0], joined(outer->bound, inner->bound));
+    return is_contraction(inner) && !is_contraction(whole) ? outer : whole;
+  }
+
+  /// The bytes that a term reads, where each of its reads is made at every point of its axes.
+  double bytes_read(Term term) const {
+    double bytes = 0;
+    for (Term read : find_all(term, Kind::Read)) {
+      const double points = std::min(typical_points(read->axes), typical_product(graph_.stages[read->ref].shape));
+      bytes += points * static_cast<double>(size_of(read->type));
+    }
+    return bytes;
+  }
+
+  /// Writes out the maps that are larger than what they read: the differences of all pairs, or weights that are
+  /// scaled as they are widened.
+  Term with_factors_written_out(Term reduce) {
+    const auto is_cheap_map = [&](Term read, int) {
+      const Stage& stage = graph_.stages[read->ref];
+      return stage.is_map() && !stage.home && depends_on(read, reduce->bound) && !stage.value->has_reduction;
+    };
+    TermMap expansions;
+    for (Term read : find_all(reduce->operands[0], Kind::Read)) {
+      if (!is_cheap_map(read, 0)) continue;
+      for (const Term value : {graph_.expand(read), graph_.expand_all(read, is_cheap_map)}) {
+        const bool is_dynamic_pair = std::ranges::all_of(find_all(value, Kind::Read), [&](Term source) {
+          return source->axes.size() < read->axes.size() && !are_constant(extents_of(read->axes));
+        });
+        if (cost_of(value) > kMostOperandCost || (!is_dynamic_pair && bytes_read(value) > 0.75 * bytes_read(read)))
+          continue;
+        expansions[read] = value;
+      }
+    }
+    return terms_.replace(reduce, std::move(expansions));
+  }
+
+  /// Tiles take whole axes, so an extent that follows an outer index, as in a triangle, becomes a mask.
+  Term with_masks_for_extents(Term reduce) {
+    const Term axis = reduce->bound[0];
+    if (has_whole_extents(reduce) || axis->is_bounded_by_data || reduce->has_check || is_arg(reduce->reduction))
+      return reduce;
+    const Term body = terms_.where(terms_.less(axis, bounds_of(reduce)[0]), reduce->operands[0],
+                                   terms_.identity(reduce->reduction, reduce->type));
+    return terms_.reduce(reduce->reduction, body, reduce->bound);
+  }
+
+  /// A subscript that stays the same along the depth can hide a product: `p // N` and `p % N` of merged axes, or the
+  /// expert that a token picks. This makes the product over that subscript's every value, and gives the read of it.
+  Term behind_subscripts(StageId id, Term reduce) {
+    if (!has_whole_extents(reduce) || std::ranges::any_of(bounds_of(reduce), [](Term n) { return n->low < 1; }))
+      return nullptr;
+    const std::vector<Term>& old_axes = graph_.stages[id].axes;
+    for (Term axis : old_axes) {
+      for (Term divisor : divisors_of(reduce, axis)) {
+        const std::vector<Term> parts = {terms_.axis(axis->name, terms_.floor_div(axis->extent, divisor)),
+                                         terms_.axis(axis->name, divisor)};
+        const Term split = terms_.substitute(reduce, {{axis, terms_.flatten(parts, extents_of(parts))}});
+        std::vector<Term> axes = old_axes;
+        const auto place = axes.erase(std::find(axes.begin(), axes.end(), axis));
+        axes.insert(place, parts.begin(), parts.end());
+        // Where only the quotient matters, each of its values would otherwise be reduced many times over.
+        if (terms_.points(parts) != axis->extent || (!is_contraction(split) && is_subset(parts, split->axes))) continue;
+        return terms_.substitute(graph_.name_value(id, followed_by(split, axes), split),
+                                 terms_.positions_at(axis, parts));
+      }
+    }
+    for (Term read : find_all(reduce->operands[0], Kind::Read)) {
+      for (std::size_t n = 0; depends_on(read, reduce->bound) && n < read->operands.size(); ++n) {
+        const Term subscript = read->operands[n];
+        if (!subscript->reads_memory || depends_on(subscript, reduce->bound)) continue;
+        if (const Term gather = for_every_pick(id, reduce, subscript, graph_.stages[read->ref].shape[n])) return gather;
+      }
+    }
+    return nullptr;
+  }
+
+  static std::vector<Term> divisors_of(Term reduce, Term axis) {
+    std::vector<Term> divisors;
+    for (Term term : find_all(reduce, Kind::Apply)) {
+      if (has_positive_divisor(term) && term->operands[0] == axis && term->operands[1]->sizes_only &&
+          !contains(divisors, term->operands[1]))
+        divisors.push_back(term->operands[1]);
+    }
+    return divisors;
+  }
+
+  Term for_every_pick(StageId id, Term reduce, Term subscript, Term extent) {
+    std::vector<Term> checks;
+    const auto take_check = [&](Term term) {
+      if (term->kind != Kind::Checked || term->operands[2] != subscript || depends_on(term->operands[1], reduce->bound))
+        return term;
+      checks.push_back(term);
+      return term->operands[0];
+    };
+    TermMap done;
+    const Term unchecked = terms_.rewrite(reduce->operands[0], take_check, done);
+    const Term pick = terms_.axis("pick", extent);
+    const Term dense = with_body(terms_, reduce, terms_.replace(unchecked, {{subscript, pick}}));
+    if (dense->has_check || holds(dense, subscript) || !is_contraction(dense)) return nullptr;
+    const bool has_units = std::ranges::any_of(machine_.target.matrix_shapes, [&](const MatrixShape& shape) {
+      const Term body = dense->operands[0];
+      return is_op(body, Op::Mul) &&
+             std::ranges::all_of(body->operands, [&](Term side) { return is_exact_in(graph_, side, shape.operand); });
+    });
+    if (typical_points(dense->axes) > (has_units ? kMatrixAdvantage : kTileAdvantage) * typical_points(reduce->axes))
+      return nullptr;
+    // Where `??` allows a pick out of range, the sum has other terms than any of these.
+    if (checks.empty() && !is_constant(terms_.in_range({&subscript, 1}, {&extent, 1}), 1)) return nullptr;
+    std::vector<Term> axes = dense->axes;
+    std::swap(axes.back(), axes[axes.size() - 2]);
+    Term gather = terms_.substitute(graph_.name_value(id, axes, dense), {{pick, subscript}});
+    for (Term check : checks) gather = terms_.checked(gather, check->operands[1], subscript, check->ref);
+    return gather;
+  }
+
+  /// A reduction over all of a table, such as a loss over all pairs, first reduces each of the table's rows. Those
+  /// can be streamed, or made in slabs.
+  Term in_rows(StageId id, Term reduce) {
+    if (is_arg(reduce->reduction) || !has_whole_extents(reduce)) return reduce;
+    std::vector<Term> outer;
+    std::vector<Term> inner = reduce->bound;
+    while (inner.size() > 1 && graph_.outgrows_arguments(extents_of(inner), 4)) {
+      outer.push_back(inner.front());
+      inner.erase(inner.begin());
+    }
+    if (outer.empty()) return reduce;
+    const Term row = terms_.reduce(reduce->reduction, reduce->operands[0], inner);
+    return terms_.reduce(reduce->reduction, graph_.name_value(id, row->axes, row), outer);
+  }
+
+  Graph& graph_;
+  Terms& terms_;
+  const Machine& machine_;
+  std::vector<int> readers_;
+};
+
+}  // namespace
+
+void normalise_reductions(Graph& graph, const Machine& machine) {
+  Normaliser normaliser(graph, machine);
+  for (const StageId id : graph.order) normaliser.normalise(id);
+}
+
+}  // namespace lanecast::schedule

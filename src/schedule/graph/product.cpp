@@ -1,0 +1,189 @@
+#include "schedule/graph/product.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "schedule/graph/factors.h"
+#include "schedule/terms/typical.h"
+
+namespace lanecast::schedule {
+namespace {
+
+constexpr std::size_t kMostOperands = 3;
+constexpr std::size_t kMostReads = 64;
+/// An axis this long is worth a side of a tile.
+constexpr double kLongAxis = 8;
+
+/// The axes that one read follows and another does not, and the other way round.
+struct Sides {
+  std::vector<Term> rows;
+  std::vector<Term> columns;
+
+  double shorter() const { return std::min(typical_points(rows), typical_points(columns)); }
+  double reuse() const { return 1 / (1 / typical_points(rows) + 1 / typical_points(columns)); }
+};
+
+std::optional<Sides> best_sides(Term reduce, const std::vector<Term>& axes) {
+  std::vector<Term> reads = find_all(reduce->operands[0], Kind::Read);
+  std::erase_if(reads, [&](Term read) { return !depends_on(read, reduce->bound); });
+  if (reads.size() > kMostReads) return std::nullopt;
+  const auto only_in = [&](Term read, Term other) {
+    std::vector<Term> found = followed_by(read, axes);
+    std::erase_if(found, [&](Term axis) { return depends_on(other, axis); });
+    return found;
+  };
+  std::optional<Sides> best;
+  for (std::size_t a = 0; a < reads.size(); ++a) {
+    for (std::size_t b = a + 1; b < reads.size(); ++b) {
+      Sides sides = {only_in(reads[a], reads[b]), only_in(reads[b], reads[a])};
+      if (sides.rows.empty() || sides.columns.empty() || (best && sides.reuse() <= best->reuse())) continue;
+      best = std::move(sides);
+    }
+  }
+  return best;
+}
+
+bool suits_matrix_units(Graph& graph, const Target& target, Term left, Term right) {
+  return std::ranges::any_of(target.matrix_shapes, [&](const MatrixShape& shape) {
+    return is_exact_in(graph, left, shape.operand) && is_exact_in(graph, right, shape.operand);
+  });
+}
+
+/// Whether the factors can be multiplied in any order, and summed, with no overflow or underflow.
+bool can_regroup(Graph& graph, const std::vector<Factor>& factors, Term count) {
+  Magnitudes all = {1, 1};
+  for (const auto& [value, divides] : factors) {
+    const Magnitudes own = divides ? Magnitudes::of_type(value->type) : graph.magnitudes(value);
+    all = all * Magnitudes{std::min(own.quantum, 1.0), std::max(own.most, 1.0)};
+  }
+  return all.can_sum(static_cast<double>(count->high));
+}
+
+/// `sum` times two factors of any size, in an order in which nothing lies outside the sum, the factors and the result.
+Term times_both(Terms& terms, Term sum, Factor a, Factor b) {
+  const auto grows = [&](const Factor& factor) {
+    const Term is_large = terms.test(Op::Less, {terms.real(sum->type, 1), terms.unary(Op::Abs, factor.value)});
+    return factor.divides ? terms.negation(is_large) : is_large;
+  };
+  const Factor together = {product_of(terms, sum->type, {{a.value}, {b.value, a.divides != b.divides}}), a.divides};
+  return terms.where(terms.test(Op::Equal, {grows(a), grows(b)}), product_of(terms, sum->type, {{sum}, a, b}),
+                     product_of(terms, sum->type, {{sum}, together}));
+}
+
+/// Makes a sum of products the dot product of two operands, with what stays the same along the depth behind it.
+/// Floats are left as they were written unless that gains speed and their magnitudes allow it.
+Term as_dot(Graph& graph, const Target& target, Term body, Product& product) {
+  Terms& terms = graph.terms;
+  const ScalarType type = body->type;
+  const auto is_right = [&](Term term) { return depends_on(term, product.columns.axes); };
+  const auto is_mixed = [&](Term term) { return is_right(term) && depends_on(term, product.rows.axes); };
+  const bool was_dot = is_op(body, Op::Mul) && std::ranges::none_of(body->operands, is_mixed);
+  if (was_dot && suits_matrix_units(graph, target, body->operands[0], body->operands[1])) return body;
+
+  std::vector<Factor> left = factors_of(body);
+  if (!take_factors(left, is_mixed).empty()) return body;
+  std::vector<Factor> outside = take_factors(left, [&](Term term) { return !depends_on(term, product.depth.axes); });
+  if (is_float(type) && (type != ScalarType::F32 || !can_regroup(graph, left, product.depth.size))) return body;
+  const std::vector<Factor> right = take_factors(left, is_right);
+  std::array sides = {product_of(terms, type, left), product_of(terms, type, right)};
+  if (was_dot && !suits_matrix_units(graph, target, sides[0], sides[1])) return body;
+
+  std::vector<Factor> wild = take_factors(outside, [](Term term) { return is_float(term->type) && !is_scale(term); });
+  if (wild.size() > 2 || (is_float(type) && outside.size() > 2)) return body;
+  // An infinite factor makes infinities of both signs, which only their sum turns to NaN. So that one stays inside.
+  for (Factor& factor : wild) {
+    if (!factor.divides && !graph.magnitudes(factor.value).may_be_infinite) continue;
+    const Term is_infinite = factor.divides ? terms.test(Op::Equal, {factor.value, terms.real(type, 0)})
+                                            : terms.test(Op::IsInf, {factor.value});
+    Term& side = sides[is_right(factor.value) ? 1 : 0];
+    const Term infinite = terms.binary(Op::Mul, side, product_of(terms, type, {factor}));
+    side = terms.where(is_infinite, terms.cast(type, terms.cast(ScalarType::F16, infinite)), side);
+    factor.value = terms.where(is_infinite, terms.real(type, 1), factor.value);
+  }
+  outside.insert(outside.begin(), {product.result});
+  if (wild.size() == 1) outside.push_back(wild[0]);
+  product.value = product_of(terms, type, outside);
+  if (wild.size() == 2) product.value = times_both(terms, product.value, wild[0], wild[1]);
+  return terms.binary(Op::Mul, sides[0], sides[1]);
+}
+
+}  // namespace
+
+AxisGroup group_axes(Terms& terms, std::vector<Term> axes) {
+  const Term size = terms.points(axes);
+  return {std::move(axes), size};
+}
+
+bool Product::is_dot() const {
+  return reduction == Reduction::Sum && left.size() == 1 && right.size() == 1 && is_op(body, Op::Mul) &&
+         contains(body->operands, left[0].placeholder) && contains(body->operands, right[0].placeholder);
+}
+
+double Product::cells() const { return typical(batch.size) * typical(rows.size) * typical(columns.size); }
+
+bool is_contraction(Term reduce) {
+  if (reduce->kind != Kind::Reduce || !std::ranges::all_of(bounds_of(reduce), &TermNode::sizes_only)) return false;
+  const std::optional<Sides> sides = best_sides(reduce, reduce->axes);
+  return sides && sides->shorter() >= kLongAxis;
+}
+
+std::optional<Product> product_over(Graph& graph, const Target& target, Term reduce, std::vector<Term> batch,
+                                    std::vector<Term> rows, std::vector<Term> columns) {
+  Terms& terms = graph.terms;
+  if (!has_whole_extents(reduce) || reduce->operands[0]->has_reduction) return std::nullopt;
+  Product product = {group_axes(terms, std::move(batch)), group_axes(terms, std::move(rows)),
+                     group_axes(terms, std::move(columns)), group_axes(terms, reduce->bound), reduce->reduction};
+  product.value = product.result = terms.placeholder(reduce->type);
+  Term body = reduce->operands[0];
+  if (product.reduction == Reduction::Sum) body = as_dot(graph, target, body, product);
+
+  TermMap placeholders;
+  bool comes_apart = true;
+  walk({&body, 1}, [&](Term term) {
+    if (term->axes.empty() && !term->reads_memory) return false;
+    const bool is_right = depends_on(term, product.columns.axes);
+    if (is_right && depends_on(term, product.rows.axes)) {
+      comes_apart &= term->kind != Kind::Read;
+      return true;
+    }
+    (is_right ? product.right : product.left).push_back({term, placeholders[term] = terms.placeholder(term->type)});
+    return false;
+  });
+  const auto is_few = [](const std::vector<Operand>& side) { return !side.empty() && side.size() <= kMostOperands; };
+  if (!comes_apart || !is_few(product.left) || !is_few(product.right)) return std::nullopt;
+  product.body = terms.replace(body, std::move(placeholders));
+  if (product.body->has_check) return std::nullopt;
+  return product;
+}
+
+std::optional<Product> find_product(Graph& graph, const Target& target, Term reduce, const std::vector<Term>& axes) {
+  std::optional<Sides> sides = best_sides(reduce, axes);
+  if (!sides) return std::nullopt;
+  std::vector<Term> batch;
+  bool ends_in_rows = false;
+  for (Term axis : axes) {
+    if (!contains(sides->rows, axis) && !contains(sides->columns, axis)) {
+      batch.push_back(axis);
+    } else if (!is_constant(axis->extent, 1)) {
+      ends_in_rows = contains(sides->rows, axis);
+    }
+  }
+  if (ends_in_rows) std::swap(sides->rows, sides->columns);
+  return product_over(graph, target, reduce, std::move(batch), std::move(sides->rows), std::move(sides->columns));
+}
+
+bool suits_tiles(Graph& graph, const Product& product) {
+  for (const AxisGroup* group : {&product.batch, &product.rows, &product.columns, &product.depth}) {
+    if (group->size->high < 1 || graph.limits.index_type(group->size) != ScalarType::I32) return false;
+  }
+  return product.depth.size->low >= 1;
+}
+
+bool is_exact_in(Graph& graph, Term operand, ScalarType element) {
+  if (is_float(element)) return operand->type == ScalarType::F32 && graph.magnitudes(operand).is_exact_in(element);
+  return operand->type == ScalarType::I32 && operand->low >= lowest_value(element) &&
+         operand->high <= highest_value(element);
+}
+
+}  // namespace lanecast::schedule

@@ -1,0 +1,60 @@
+#pragma once
+
+// A contraction seen as a matrix product: each of its axes belongs to the batch, the rows, the columns or the depth.
+
+#include <optional>
+#include <vector>
+
+#include "schedule/graph/graph.h"
+
+namespace lanecast::schedule {
+
+/// Axes numbered as one, the last fastest.
+struct AxisGroup {
+  std::vector<Term> axes = {};
+  Term size = nullptr;
+};
+
+AxisGroup group_axes(Terms& terms, std::vector<Term> axes);
+
+/// A part of the body that does not follow both the rows and the columns, and so is evaluated once for a tile.
+struct Operand {
+  Term value = nullptr;
+  Term placeholder = nullptr;
+};
+
+struct Product {
+  AxisGroup batch;
+  AxisGroup rows;
+  AxisGroup columns;
+  AxisGroup depth;
+  Reduction reduction = Reduction::Sum;
+  Term body = nullptr;  ///< A formula of the operands' placeholders.
+  std::vector<Operand> left = {};
+  std::vector<Operand> right = {};
+  Term result = nullptr;  ///< The placeholder for the reduction of `body`.
+  Term value = nullptr;   ///< The contraction as it was written, as a formula of `result`.
+
+  /// It is the sum of one left operand times one right one.
+  bool is_dot() const;
+  /// The typical count of rows times columns, over the whole batch.
+  double cells() const;
+};
+
+/// Whether a `Reduce` of `Read`s is a contraction: two of its reads each stay the same along a long axis that
+/// the other follows.
+bool is_contraction(Term reduce);
+
+/// Null if the body does not come apart along these axes.
+std::optional<Product> product_over(Graph& graph, const Target& target, Term reduce, std::vector<Term> batch,
+                                    std::vector<Term> rows, std::vector<Term> columns);
+/// Chooses the rows and columns that give most reuse. If it can be, the last of `axes` is a column axis.
+std::optional<Product> find_product(Graph& graph, const Target& target, Term reduce, const std::vector<Term>& axes);
+
+/// The depth is never empty, and 32 bits number the positions of each group of axes.
+bool suits_tiles(Graph& graph, const Product& product);
+
+/// Whether `element` holds every value of a product's operand exactly.
+bool is_exact_in(Graph& graph, Term operand, ScalarType element);
+
+}  // namespace lanecast::schedule
