@@ -130,7 +130,7 @@ double float_result(Op op, ScalarType type, double a, double b, double c) {
     case Op::Tanh: return std::tanh(a);
     case Op::Sigmoid: return 1 / (1 + std::exp(-a));
     case Op::Erf: return std::erf(a);
-    default: return std::pow(a, b);
+    default: return a == 1 || b == 0 ? 1 : std::pow(a, b);  // Also beside a signalling NaN.
   }
 }
 

@@ -24,6 +24,14 @@ class DriverError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The driver has built a kernel, but cannot run it with as many threads as its workgroup has.
+class TooManyThreads : public DriverError {
+ public:
+  TooManyThreads(const std::string& message, int most) : DriverError(message), allowed(most) {}
+
+  int allowed;
+};
+
 /// Numbers the calls and copies of a device, in their order.
 using Tick = std::int64_t;
 
@@ -55,6 +63,8 @@ class Program {
   bool from_binary = false;
   /// The driver goes on compiling, on a thread of its own, when the kernel is first launched.
   bool compiles_at_launch = false;
+  /// Its time on the device over its estimate, or 0 until that has been measured.
+  double slowness = 0;
 };
 
 using Grid = std::array<std::int64_t, 3>;

@@ -6,6 +6,7 @@
 
 #include "driver/calls/handles.h"
 #include "driver/calls/kernel_state.h"
+#include "driver/compiler/tuning_store.h"
 #include "driver/helpers.h"
 
 namespace lanecast {
@@ -209,6 +210,24 @@ TEST(Specialising, KeepsTheRecentlyUsedAndWarnsOnce) {
   EXPECT_FALSE(often.expired());
   EXPECT_TRUE(once.expired());
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("name N in the option `dynamic`")));
+}
+
+TEST(Specialising, PassesOverStoredKnobsThatAreGone) {
+  const FreshCache cache;
+  const Device device("vulkan");
+  const Kernel axpy = compile(kAxpy, {.device = device});
+  const Floats x(4096, 1);
+  const std::vector<KnobInfo> defaults = knobs(axpy, {x, x});
+  const auto offers_more = [](const KnobInfo& knob) { return knob.values.size() > 1; };
+  const auto kept = std::find_if(defaults.begin(), defaults.end(), offers_more);
+  ASSERT_NE(kept, defaults.end());
+  const std::int64_t other = kept->values[kept->values[0] == kept->chosen ? 1 : 0];
+  const auto instance = driver::Compilable::of(axpy, "").instantiate({.types = {}, .sizes = {4096}});
+  ASSERT_TRUE(driver::store_tuning(*instance, device, {{"a_knob_of_old", 3}, {kept->name, other}}));
+
+  const Kernel tuned = compile(kAxpy, {.device = device});
+  EXPECT_EQ(knobs(tuned, {x, x}).at(kept - defaults.begin()).chosen, other);
+  EXPECT_EQ(tuned(x, x).to_vector<float>(), Floats(4096, 3));
 }
 
 TEST(Arguments, ThatWouldBecomeInfiniteAreRefused) {

@@ -42,6 +42,7 @@ struct Request {
 
 void list_devices(const Request& request);
 void list_targets(const Request& request);
+void test_device(const Request& request);
 void check_file(const Request& request);
 void run_kernel(const Request& request);
 void bench_kernel(const Request& request);

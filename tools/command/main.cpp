@@ -86,7 +86,8 @@ class Parser {
     }
     const std::vector<std::string> words = app_.remaining();
     if (words.empty()) refuse(ErrorKind::Usage, "{}; see 'lanecast --help'", error.what());
-    refuse(ErrorKind::Usage, "'{}' is not devices, targets, check, run, bench or compile; see 'lanecast --help'",
+    refuse(ErrorKind::Usage,
+           "'{}' is not devices, selftest, targets, check, run, bench or compile; see 'lanecast --help'",
            words.front());
   }
 
@@ -139,6 +140,8 @@ class Parser {
     CLI::App& devices = add("devices", "List the devices, best first", kDeviceExamples, list_devices);
     devices.add_flag("--json", request_.json, "Print JSON");
     add_device(devices);
+    add_device(add("selftest", "Check a device against the reference interpreter",
+                   "Example:\n  lanecast selftest -d vulkan", test_device));
     add("targets", "List the targets that need no device", "Example:\n  lanecast targets", list_targets);
     add_file(add("check", "Look for faults in a file", "Example:\n  lanecast check examples/softmax.lc", check_file));
   }

@@ -28,6 +28,8 @@ struct Specialisation {
   std::shared_ptr<runtime::LoadedExecutable> loaded = {};
   std::function<void(const HostCall&)> interpret = {};  ///< Instead, on `host`.
   bool writes_every_element = false;
+  /// The same kernel in workgroups of at most so many threads, where a driver may ask for that.
+  std::function<Specialisation(int)> with_fewer_threads = {};
 };
 
 /// For any device but `host`.

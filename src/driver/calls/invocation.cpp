@@ -67,7 +67,7 @@ Invocation::Invocation(const BoundCall& call, Arguments inputs, Tensors outputs,
     if (input_tensors_[i] != nullptr) add_input(i);
   }
   if (!placements_.empty()) {
-    placed_code_ = kernel->placed_code(call, placements_);
+    placed_code_ = kernel->placed_code(call, placements_, sizes_);
     code_ = placed_code_.get();
   }
   // Only the code that runs can say which of its outputs may be inputs.

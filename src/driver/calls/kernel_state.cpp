@@ -67,6 +67,20 @@ std::vector<std::uint64_t> scalar_defaults(const Definition& definition, const B
   return all;
 }
 
+/// OpenCL tells only once it has built a kernel how many threads that may have.
+std::shared_ptr<const Specialisation> accepted_by_driver(std::shared_ptr<const Specialisation> code,
+                                                         std::span<const std::int64_t> sizes) {
+  while (code->with_fewer_threads) {
+    try {
+      code->loaded->prepare(sizes);
+      break;
+    } catch (const runtime::WorkgroupRefused& refusal) {
+      code = std::make_shared<const Specialisation>(code->with_fewer_threads(refusal.allowed));
+    }
+  }
+  return code;
+}
+
 }  // namespace
 
 Specialisation load_on(const Device& device, std::shared_ptr<const Executable> executable) {
@@ -143,23 +157,24 @@ KernelState::RecentCall KernelState::bind_afresh(const Device& device, Arguments
   if (!slot->code) {
     slot->code = std::make_shared<const Specialisation>(definition_->specialise(fixed, device, options_));
   }
-  auto code = slot->code;
+  std::vector<std::int64_t> sizes = dynamic_sizes(kernel, bindings, slot->code->signature);
+  auto code = slot->code = accepted_by_driver(slot->code, sizes);
   lock.unlock();
-  std::vector<std::int64_t> sizes = dynamic_sizes(kernel, bindings, code->signature);
   std::vector<std::uint64_t> defaults = scalar_defaults(*definition_, bindings, code->signature, inputs);
   return {std::make_shared<const BoundCall>(BoundCall{device, std::move(fixed), std::move(code), std::move(sizes),
                                                       std::move(shapes.outputs), std::move(defaults)}),
           std::move(slot)};
 }
 
-std::shared_ptr<const Specialisation> KernelState::placed_code(const BoundCall& call, const Placements& placements) {
+std::shared_ptr<const Specialisation> KernelState::placed_code(const BoundCall& call, const Placements& placements,
+                                                               std::span<const std::int64_t> sizes) {
   const std::shared_ptr<Slot> slot = slot_for(call.device, call.fixed, placements);
   const std::lock_guard lock(slot->mutex);
   if (!slot->code) {
     slot->code = std::make_shared<const Specialisation>(
         definition_->with_placements(placements)->specialise(call.fixed, call.device, options_));
   }
-  return slot->code;
+  return slot->code = accepted_by_driver(slot->code, sizes);
 }
 
 std::shared_ptr<KernelState::Slot> KernelState::slot_for(const Device& device, const Bindings& fixed,

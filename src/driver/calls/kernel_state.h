@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -43,7 +44,8 @@ class KernelState {
   std::shared_ptr<const BoundCall> bind(Arguments inputs, Tensors outputs = {});
 
   /// The call's code, for arguments that lie so.
-  std::shared_ptr<const Specialisation> placed_code(const BoundCall& call, const Placements& placements);
+  std::shared_ptr<const Specialisation> placed_code(const BoundCall& call, const Placements& placements,
+                                                    std::span<const std::int64_t> sizes);
 
   /// Later calls specialise afresh.
   void forget_specialisations();

@@ -25,7 +25,7 @@ struct Placement {
   int lead = 0;
   std::int64_t pitch = kDense;  ///< In elements.
 
-  auto operator<=>(const Placement&) const = default;
+  auto operator<=>(const Placement&) const = default;  // NOLINT(modernize-use-nullptr): it takes the 0 in here for one.
 };
 
 using Placements = std::vector<Placement>;

@@ -13,6 +13,7 @@
 #include "driver/compiler/pipeline.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "driver/backend/backend.h"
 #include "driver/calls/handles.h"
@@ -35,6 +36,26 @@ Executable build_to_run(const Instance& instance, const Target& target, const sc
     executable = generate_code(std::move(module), target);
   });
   return executable;
+}
+
+detail::Specialisation load_scheduled(Executable executable, const std::shared_ptr<const Instance>& instance,
+                                      const Device& device, const schedule::Options& options) {
+  const bool is_opencl = executable.format == CodeFormat::OpenClC;
+  detail::Specialisation code = detail::load_on(device, std::make_shared<const Executable>(std::move(executable)));
+  code.writes_every_element = true;
+  if (!is_opencl || detail::opened(device)->target().cpu) return code;
+  code.with_fewer_threads = [instance, device, options](int threads) {
+    Target target = detail::opened(device)->target();
+    target.max_workgroup_threads = static_cast<int>(std::bit_floor(static_cast<unsigned>(threads)));
+    try {
+      return load_scheduled(build_to_run(*instance, target, options), instance, device, options);
+    } catch (const Error& error) {
+      // No tile may suit so few threads.
+      if (error.kind() != ErrorKind::Program) throw;
+      return load_scheduled(build_to_run(*instance, target, {.plain = true}), instance, device, {.plain = true});
+    }
+  };
+  return code;
 }
 
 }  // namespace
@@ -96,9 +117,9 @@ detail::Specialisation Compilable::specialise(const Bindings& fixed, const Devic
   Executable executable = options.knobs.empty()
                               ? cached_code({source_digest_, declaration().name, fixed, schedule, *opened}, compile)
                               : compile();
-  detail::Specialisation code = detail::load_on(device, std::make_shared<const Executable>(std::move(executable)));
-  code.writes_every_element = origin() == KernelInfo::Origin::Language;
-  return code;
+  if (origin() == KernelInfo::Origin::Language)
+    return load_scheduled(std::move(executable), instance, device, schedule);
+  return detail::load_on(device, std::make_shared<const Executable>(std::move(executable)));
 }
 
 }  // namespace lanecast::driver

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/execute/engine.h"
+#include "runtime/execute/slices.h"
 
 namespace lanecast::runtime {
 namespace {
@@ -22,6 +23,16 @@ bool is_redundant(const Launch& launch, const Signature& signature, const Call& 
   if (!launch.initialises_output) return false;
   const std::optional<int> input = signature.outputs[*launch.initialises_output].in_place_of;
   return input && call.inputs[*input].buffer->has_same_bytes(*call.outputs[*launch.initialises_output]);
+}
+
+bool can_replay(const ResolvedPlan& plan, const DeviceRecord& device) {
+  constexpr std::size_t kFewestLaunches = 4;
+  constexpr std::size_t kMostLaunches = 4096;  // A driver keeps some memory for each.
+  const auto is_short = [&](const ResolvedLaunch& launch) {
+    return is_short_launch(launch.seconds, *launch.program, device);
+  };
+  return plan.launches.size() >= kFewestLaunches && plan.launches.size() <= kMostLaunches && plan.spill_bytes == 0 &&
+         std::all_of(plan.launches.begin(), plan.launches.end(), is_short);
 }
 
 }  // namespace
@@ -42,7 +53,7 @@ void Engine::run(const std::shared_ptr<const Executable>& executable, const Reso
   try {
     guarded("run", signature.name, [&] {
       const std::shared_ptr<Outcome> outcome = begin_call(executable, bindings);
-      if (plan.can_replay && times == nullptr) {
+      if (times == nullptr && can_replay(plan, record_)) {
         replay(signature, bindings, recording);
       } else {
         for (const ResolvedLaunch& step : plan.launches) {
@@ -176,23 +187,17 @@ void Engine::launch(const ResolvedLaunch& launch, const Bindings& bindings, std:
 }
 
 double Engine::dispatch_in_slices(const ResolvedLaunch& launch, bool timed) {
-  Dispatch dispatch{launch.program, launch.code, bound_, block_, {}, {}, launch.seconds};
-  Grid& first = dispatch.first_group;
+  Dispatch dispatch{launch.program, launch.code, bound_, block_, {}, launch.groups, launch.seconds};
   double seconds = 0;
-  for (first[2] = 0; first[2] < launch.groups[2]; first[2] += launch.slice[2]) {
-    for (first[1] = 0; first[1] < launch.groups[1]; first[1] += launch.slice[1]) {
-      for (first[0] = 0; first[0] < launch.groups[0]; first[0] += launch.slice[0]) {
-        for (int axis = 0; axis < 3; ++axis) {
-          dispatch.groups[axis] = std::min(launch.slice[axis], launch.groups[axis] - first[axis]);
-        }
-        if (timed) {
-          seconds += queue_->time(dispatch);
-        } else {
-          queue_->launch(dispatch);
-        }
-        if (launch.slice != launch.groups) queue_->submit();
-      }
+  for (Slices slices(dispatch, record_); slices.next(dispatch);) {
+    if (timed || slices.wants_time()) {
+      const double taken = queue_->time(dispatch);
+      slices.took(taken);
+      seconds += taken;
+    } else {
+      queue_->launch(dispatch);
     }
+    if (slices.is_part()) queue_->submit();
   }
   return seconds;
 }

@@ -72,8 +72,11 @@ std::shared_ptr<Program> Programs::build_one(const KernelCode& kernel, const Exe
   }
   return {entry, entry->program.get()};
 } catch (const DriverError& error) {
-  fail(ErrorKind::Device, "{} cannot build '{}' (launch '{}'): {}", device_.label(), owner.plan.signature.name,
-       kernel.entry, error.what());
+  const std::string message = fmt::format("{} cannot build '{}' (launch '{}'): {}", device_.label(),
+                                          owner.plan.signature.name, kernel.entry, error.what());
+  if (const auto* refusal = dynamic_cast<const TooManyThreads*>(&error))
+    throw WorkgroupRefused(message, refusal->allowed);
+  throw Error(ErrorKind::Device, message);
 }
 
 std::shared_ptr<Programs::Entry> Programs::entry_for(const std::string& key) {

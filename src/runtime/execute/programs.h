@@ -9,10 +9,18 @@
 #include <string>
 #include <vector>
 
+#include "lanecast/error.h"
 #include "runtime/backend.h"
 #include "runtime/store/store.h"
 
 namespace lanecast::runtime {
+
+/// A kernel that would be built if its workgroup had at most `allowed` threads.
+struct WorkgroupRefused : Error {
+  WorkgroupRefused(const std::string& message, int most) : Error(ErrorKind::Device, message), allowed(most) {}
+
+  int allowed;
+};
 
 /// Has a device's driver build kernels: identical code once, and from the disk cache if it can. Any thread may call.
 class Programs {

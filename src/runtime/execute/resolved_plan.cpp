@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstring>
 #include <map>
 #include <utility>
 
+#include "runtime/execute/slices.h"
 #include "support/fail.h"
 #include "support/scalar.h"
 
@@ -15,20 +15,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "constants are passed by their low bytes");
 
-/// Desktops reset a GPU whose submission runs for two seconds.
-constexpr double kSliceSeconds = 0.2;
-/// A slice with fewer workgroups would leave the device idle and be no shorter.
-constexpr std::int64_t kMinGroupsPerComputeUnit = 4;
-
-constexpr std::size_t kFewestReplayed = 4;
-/// A driver keeps some memory for each.
-constexpr std::size_t kMostReplayed = 4096;
-
-/// What one compute unit of a modest device does in a second.
-constexpr double kGpuOperations = 64e9;
-constexpr double kCpuOperations = 8e9;
-constexpr double kBytes = 5e9;
-
 /// An estimate that overflows must not fail a call that would otherwise run.
 std::int64_t estimate(const SizeExpr& formula, std::span<const std::int64_t> sizes) {
   try {
@@ -36,25 +22,6 @@ std::int64_t estimate(const SizeExpr& formula, std::span<const std::int64_t> siz
   } catch (const Error&) {
     return INT64_MAX;
   }
-}
-
-double estimate_seconds(const ResolvedLaunch& launch, const Target& target) {
-  const double computing = static_cast<double>(launch.operations) / (target.cpu ? kCpuOperations : kGpuOperations);
-  return std::max(computing, static_cast<double>(launch.bytes) / kBytes) / target.compute_units;
-}
-
-Grid slice_of(const ResolvedLaunch& launch, const Target& target) {
-  double groups = 1;
-  for (const std::int64_t extent : launch.groups) groups *= static_cast<double>(extent);
-  const double most_parts = groups / static_cast<double>(kMinGroupsPerComputeUnit * target.compute_units);
-  auto parts =
-      static_cast<std::int64_t>(std::max(1.0, std::min(std::ceil(launch.seconds / kSliceSeconds), most_parts)));
-  Grid slice = launch.groups;
-  for (int axis = 2; axis >= 0; --axis) {
-    slice[axis] = ceil_div(launch.groups[axis], parts);
-    parts = ceil_div(parts, ceil_div(launch.groups[axis], slice[axis]));
-  }
-  return slice;
 }
 
 class Resolver {
@@ -80,9 +47,6 @@ class Resolver {
     }
     for_each_launch(variant, sizes_, [&](const Launch& launch, auto sizes) { add_launch(launch, sizes); });
     share_scratch();
-    const auto is_whole = [](const ResolvedLaunch& launch) { return launch.slice == launch.groups; };
-    plan_.can_replay = plan_.launches.size() >= kFewestReplayed && plan_.launches.size() <= kMostReplayed &&
-                       plan_.spill_bytes == 0 && std::all_of(plan_.launches.begin(), plan_.launches.end(), is_whole);
     return std::move(plan_);
   }
 
@@ -150,9 +114,8 @@ class Resolver {
 
     resolved.operations = estimate(launch.operations, sizes);
     resolved.bytes = estimate(launch.bytes, sizes);
-    resolved.seconds = estimate_seconds(resolved, device_.target);
+    resolved.seconds = estimate_seconds(resolved.operations, resolved.bytes, device_.target);
     plan_.seconds += resolved.seconds;
-    resolved.slice = slice_of(resolved, device_.target);
     plan_.launches.push_back(std::move(resolved));
   }
 

@@ -20,8 +20,6 @@ struct ResolvedLaunch {
   const KernelCode* code = nullptr;
   Program* program = nullptr;  ///< Left for the caller to set.
   Grid groups = {};
-  /// The workgroups of one submission. Fewer than `groups` if the launch is long.
-  Grid slice = {};
   std::vector<std::byte> block = {};  ///< With the sizes in place.
   std::int64_t operations = 0;
   std::int64_t bytes = 0;
@@ -41,9 +39,6 @@ struct ResolvedPlan {
   std::vector<ResolvedLaunch> launches;  ///< With loops written out, and without the empty ones.
   std::int64_t spill_bytes = 0;          ///< The largest block of arguments that lies in a buffer.
   double seconds = 0;                    ///< The sum of the launches' estimates.
-  /// Its launches can go to the queue together: none is cut or has a spilled block, and they are neither few nor
-  /// legion.
-  bool can_replay = false;
   bool can_fault = false;
 };
 

@@ -21,7 +21,8 @@ namespace lanecast::runtime::opencl {
   X(clEnqueueCopyBuffer) X(clEnqueueCopyBufferRect) X(clEnqueueMapBuffer) X(clEnqueueMarkerWithWaitList) \
   X(clEnqueueMigrateMemObjects) X(clEnqueueNDRangeKernel) X(clEnqueueReadBuffer) X(clEnqueueUnmapMemObject) \
   X(clEnqueueWriteBuffer) X(clFinish) X(clFlush) X(clGetCommandQueueInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \
-  X(clGetEventInfo) X(clGetEventProfilingInfo) X(clGetMemObjectInfo) X(clGetPlatformIDs) X(clGetPlatformInfo) \
+  X(clGetEventInfo) X(clGetEventProfilingInfo) X(clGetKernelWorkGroupInfo) X(clGetMemObjectInfo) \
+  X(clGetPlatformIDs) X(clGetPlatformInfo) \
   X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) X(clReleaseContext) X(clReleaseEvent) \
   X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram) X(clRetainCommandQueue) X(clRetainContext) \
   X(clRetainMemObject) X(clSetKernelArg) X(clWaitForEvents)
@@ -95,6 +96,8 @@ struct Context {
   Owned<cl_context> handle;
   bool is_pocl = false;
   bool is_nvidia = false;
+  /// rusticl 22 loses what is mapped on one queue and used on another.
+  bool keeps_to_one_queue = false;
 
   Owned<cl_command_queue> make_queue(cl_command_queue_properties properties) const {
     return create("clCreateCommandQueue", cl().clCreateCommandQueue, handle.get(), device, properties);

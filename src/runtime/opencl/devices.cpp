@@ -31,6 +31,7 @@ class ClAdapter final : public Adapter {
 
   std::unique_ptr<Queue> open(const DeviceRecord& record) const override {
     Context context = {device_, open_context(), is_pocl_, record.target.faults.has(DriverFault::Complements)};
+    context.keeps_to_one_queue = record.driver.starts_with("rusticl");
     if (adopted_) check(cl().clRetainCommandQueue(adopted_), "clRetainCommandQueue");
     return open_queue(std::move(context), Owned<cl_command_queue>(adopted_), record);
   }

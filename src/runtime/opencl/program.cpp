@@ -33,6 +33,19 @@ ClProgram::ClProgram(const Context& context, const KernelCode& code, std::string
     if (edited != ptx) load(edited);
   }
   kernel_ = ClKernel(program_.get(), code.entry);
+  // NVIDIA answers 256 for every kernel, and runs any workgroup that the kernel requires.
+  if (!context.is_nvidia) check_threads(code.workgroup[0] * code.workgroup[1] * code.workgroup[2]);
+}
+
+void ClProgram::check_threads(int threads) const {
+  std::size_t allowed = 0;
+  check(cl().clGetKernelWorkGroupInfo(kernel_.handle(), context_.device, CL_KERNEL_WORK_GROUP_SIZE, sizeof allowed,
+                                      &allowed, nullptr),
+        "clGetKernelWorkGroupInfo");
+  if (allowed == 0 || allowed >= static_cast<std::size_t>(threads)) return;
+  throw TooManyThreads(
+      fmt::format("its workgroup has {} threads, and the driver allows this kernel {}", threads, allowed),
+      static_cast<int>(allowed));
 }
 
 std::string ClProgram::binary() const {

@@ -38,6 +38,7 @@ class ClProgram final : public Program {
   void load(std::string_view binary);
   void compile(std::string_view source);
   void build();
+  void check_threads(int threads) const;
   std::string read_binary() const;
 
   const Context& context_;

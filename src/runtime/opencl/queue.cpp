@@ -104,6 +104,7 @@ class ClQueue final : public Queue {
   }
 
   Stream* side_stream() override {
+    if (context_.keeps_to_one_queue) return nullptr;
     side_is_busy_ = true;
     return &side();
   }
@@ -200,7 +201,10 @@ class ClQueue final : public Queue {
   }
 
  private:
-  ClStream& side() { return side_ ? *side_ : side_.emplace(context_.make_queue(0)); }
+  ClStream& side() {
+    if (context_.keeps_to_one_queue) return main_;
+    return side_ ? *side_ : side_.emplace(context_.make_queue(0));
+  }
 
   /// Null if the device is out of memory.
   std::unique_ptr<ClMemory> make_memory(void* host, std::int64_t bytes) {

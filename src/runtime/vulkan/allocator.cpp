@@ -1,5 +1,6 @@
 #include "runtime/vulkan/allocator.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "support/scalar.h"
@@ -7,13 +8,25 @@
 namespace lanecast::runtime::vulkan {
 namespace {
 
-constexpr std::int64_t kSharedBlockBytes = std::int64_t{16} << 20;
-constexpr std::int64_t kLargestSharedBytes = kSharedBlockBytes / 8;
+constexpr std::int64_t kLeastSharedBlockBytes = std::int64_t{16} << 20;
+constexpr std::int64_t kLeastBuffersInABlock = 8;
 constexpr VkExternalMemoryHandleTypeFlagBits kHostAllocation = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
 
 bool is_out_of_memory(VkResult result) {
   return result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY ||
          result == VK_ERROR_TOO_MANY_OBJECTS;
+}
+
+std::int64_t most_allocations(const Context& context) {
+  return context.physical.properties.core.limits.maxMemoryAllocationCount;
+}
+
+/// Large enough that the buffers with blocks of their own fill the memory with half the allocations that are allowed.
+std::int64_t shared_block_bytes(const Context& context) {
+  const std::int64_t least_alone =
+      round_up(2 * context.record.memory_bytes / most_allocations(context), kMaxOffsetAlignment);
+  return std::max(kLeastSharedBlockBytes,
+                  std::min(kLeastBuffersInABlock * least_alone, context.record.target.max_buffer_bytes));
 }
 
 }  // namespace
@@ -36,10 +49,11 @@ VulkanMemory::VulkanMemory(const Memory& whole, std::int64_t offset, std::int64_
 
 std::unique_ptr<Memory> Allocator::allocate(std::int64_t bytes) {
   const Place place = context_.record.type == DeviceType::Cpu ? Place::Host : Place::Device;
-  if (bytes <= kLargestSharedBytes) {
+  const std::int64_t block_bytes = shared_block_bytes(context_);
+  if (bytes <= block_bytes / kLeastBuffersInABlock) {
     std::shared_ptr<const Block> block = shared_block_.lock();
-    if (!block || shared_block_used_ + bytes > kSharedBlockBytes) {
-      shared_block_ = block = make_block(kSharedBlockBytes, place, nullptr);
+    if (!block || shared_block_used_ + bytes > block_bytes) {
+      shared_block_ = block = make_block(block_bytes, place, nullptr);
       shared_block_used_ = 0;
     }
     if (block) {
@@ -80,7 +94,10 @@ std::shared_ptr<const Block> Allocator::pinned(std::int64_t bytes) {
 std::shared_ptr<const Block> Allocator::make_block(std::int64_t bytes, Place place, std::byte* imported) {
   const DeviceFunctions& vk = context_.vk;
   VkDevice device = context_.device;
+  // Going past the limit is undefined, not an error.
+  if (token_.use_count() > most_allocations(context_)) return nullptr;
   auto block = std::make_shared<Block>();
+  block->token = token_;
   block->buffer = make_buffer(bytes, imported != nullptr);
   VkMemoryRequirements needs{};
   vk.vkGetBufferMemoryRequirements(device, block->buffer.get(), &needs);

@@ -17,6 +17,7 @@ struct Block {
   Owned<VkBuffer> buffer;
   std::uint64_t address = 0;
   std::byte* host = nullptr;
+  std::shared_ptr<const void> token;  ///< The allocator counts its blocks by the copies of this.
 };
 
 struct VulkanMemory final : Memory {
@@ -55,6 +56,7 @@ class Allocator {
   /// Small buffers are cut from shared blocks, since drivers allow few allocations and make them slowly.
   std::weak_ptr<const Block> shared_block_;
   std::int64_t shared_block_used_ = 0;
+  std::shared_ptr<const void> token_ = std::make_shared<char>();
 };
 
 }  // namespace lanecast::runtime::vulkan

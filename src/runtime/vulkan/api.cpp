@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <string>
 
 #include "support/platform/library.h"
@@ -30,6 +31,14 @@ std::string result_name(VkResult result) {
 #undef LANECAST_NAME
 }
 
+bool loader_has(std::string_view extension) {
+  constexpr const char* kName = "vkEnumerateInstanceExtensionProperties";
+  const auto list = reinterpret_cast<PFN_vkEnumerateInstanceExtensionProperties>(vkGetInstanceProcAddr(nullptr, kName));
+  const auto listed = enumerate<VkExtensionProperties>(kName, [&](auto... items) { return list(nullptr, items...); });
+  return std::ranges::any_of(listed,
+                             [&](const VkExtensionProperties& each) { return extension == each.extensionName; });
+}
+
 VkInstance create_instance() {
   const SharedLibrary loader("libvulkan.so.1");
   if (!loader.failure().empty()) throw DriverError("no loader (libvulkan1 on Debian): " + loader.failure());
@@ -43,6 +52,13 @@ VkInstance create_instance() {
   application.apiVersion = kApiVersion;
   auto info = blank<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
   info.pApplicationInfo = &application;
+  // The loader hides drivers that are layered over another API, such as MoltenVK, unless it is asked for them.
+  const char* const portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+  if (loader_has(portability)) {
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    info.enabledExtensionCount = 1;
+    info.ppEnabledExtensionNames = &portability;
+  }
 
   VkInstance instance = VK_NULL_HANDLE;
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(vkGetInstanceProcAddr(nullptr, "vkCreateInstance"));

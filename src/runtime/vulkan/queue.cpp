@@ -12,6 +12,7 @@
 #include "runtime/vulkan/matrix_layout.h"
 #include "runtime/vulkan/pipeline.h"
 #include "runtime/vulkan/recording.h"
+#include "support/stopwatch.h"
 
 namespace lanecast::runtime::vulkan {
 namespace {
@@ -80,7 +81,14 @@ class VulkanQueue final : public Queue {
 
   double time(const Dispatch& dispatch) override {
     const std::uint32_t valid_bits = context_.physical.families[context_.family].timestampValidBits;
-    if (valid_bits == 0) throw DriverError("its queue has no timestamps");
+    if (valid_bits == 0) {
+      // The host's clock also counts the submission.
+      commands_.finish();
+      launch(dispatch);
+      const Stopwatch watch;
+      commands_.finish();
+      return watch.seconds();
+    }
     if (!timestamps_) {
       auto info = blank<VkQueryPoolCreateInfo>(VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO);
       info.queryType = VK_QUERY_TYPE_TIMESTAMP;

@@ -34,8 +34,11 @@ struct FakeDevice {
   std::int64_t memory_bytes = std::int64_t{1} << 30;
   std::vector<QueueFamily> families = {{1, true, true, true}};
   bool has_global_priority = false;
-  bool has_infinities = true;  ///< Under OpenCL.
-  bool has_subgroups = false;  ///< Under Vulkan, of 32 or 64.
+  bool has_infinities = true;             ///< Under OpenCL.
+  bool has_subgroups = false;             ///< Under Vulkan, of 32 or 64.
+  int kernel_threads = 1024;              ///< What OpenCL allows any kernel, once it is built.
+  std::uint32_t most_allocations = 4096;  ///< Under Vulkan.
+  double group_seconds = 0;               ///< What a workgroup takes under Vulkan.
 
   /// Every call of this function fails, and so does the call with this number.
   std::string failing_function = {};
@@ -49,6 +52,9 @@ struct FakeDevice {
   std::int64_t live_objects = 0;
   std::int64_t used_bytes = 0;
   std::int64_t compilations = 0;
+  std::int64_t launched_threads = 0;  ///< In a workgroup of OpenCL's last launch.
+  std::uint32_t allocations = 0;
+  std::vector<std::int64_t> dispatched_groups = {};  ///< If they take time.
 
   bool fails(std::string_view function) { return calls++ == failing_call || function == failing_function; }
 };

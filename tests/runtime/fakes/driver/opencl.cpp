@@ -127,7 +127,8 @@ cl_int device_info(cl_device_id handle, cl_device_info what, size_t room, void* 
     case CL_DEVICE_GLOBAL_MEM_SIZE:
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE: return answer.of(device.memory_bytes);
     case CL_DEVICE_LOCAL_MEM_SIZE: return answer.of<cl_ulong>(32768);
-    case CL_DEVICE_SINGLE_FP_CONFIG: return answer.of<cl_device_fp_config>(device.has_infinities * CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA);
+    case CL_DEVICE_SINGLE_FP_CONFIG:
+      return answer.of<cl_device_fp_config>(device.has_infinities * CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA);
     case CL_DEVICE_MAX_WORK_GROUP_SIZE:
     case CL_DEVICE_MAX_PARAMETER_SIZE: return answer.of<size_t>(1024);
     case CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS: return answer.of<cl_uint>(3);
@@ -168,7 +169,14 @@ void add_programs(cl_icd_dispatch& table) {
     return make<cl_kernel>(program, "clCreateKernel", status);
   };
   table.clSetKernelArg = [](cl_kernel kernel, auto...) { return status_of(kernel, "clSetKernelArg"); };
-  table.clEnqueueNDRangeKernel = [](auto queue, auto...) { return status_of(queue, "clEnqueueNDRangeKernel"); };
+  table.clGetKernelWorkGroupInfo = [](cl_kernel kernel, auto, auto, auto, void* value, auto) {
+    *static_cast<size_t*>(value) = object(kernel).device->kernel_threads;
+    return status_of(kernel, "clGetKernelWorkGroupInfo");
+  };
+  table.clEnqueueNDRangeKernel = [](auto queue, auto, auto, auto, auto, const size_t* threads, auto...) {
+    object(queue).device->launched_threads = static_cast<std::int64_t>(threads[0]);
+    return status_of(queue, "clEnqueueNDRangeKernel");
+  };
 }
 
 void add_memory(cl_icd_dispatch& table) {

@@ -4,10 +4,13 @@
 #include <vulkan/vk_icd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <memory>
+#include <thread>
+#include <utility>
 
 #include "runtime/fakes/driver/machine.h"
 
@@ -30,6 +33,7 @@ struct Object {
   char* contents = nullptr;
   std::int64_t bytes = 0;
   bool holds_pipeline = false;
+  std::int64_t groups = 0;  ///< Those that a command buffer has yet to run.
 };
 
 Object& object(void* handle) { return *static_cast<Object*>(handle); }
@@ -96,6 +100,7 @@ void get_properties(VkPhysicalDevice handle, VkPhysicalDeviceProperties* propert
   limits.maxComputeWorkGroupInvocations = limits.maxPushConstantsSize = 128;
   std::fill_n(limits.maxComputeWorkGroupSize, 3, 128);
   std::fill_n(limits.maxComputeWorkGroupCount, 3, 65535);
+  limits.maxMemoryAllocationCount = device_of(handle).most_allocations;
   limits.maxStorageBufferRange = 1 << 27;
   limits.maxPerStageDescriptorStorageBuffers = 4;
 }
@@ -194,6 +199,7 @@ VkResult allocate_memory(VkDevice handle, const VkMemoryAllocateInfo* info, cons
   const std::int64_t bytes = info->allocationSize;
   if (local && device.used_bytes + bytes > device.memory_bytes) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
   if (const VkResult result = make(handle, "vkAllocateMemory", memory)) return result;
+  if (++device.allocations > device.most_allocations) std::abort();
   object(*memory).contents = static_cast<char*>(std::calloc(bytes, 1));
   device.used_bytes += object(*memory).bytes = local ? bytes : 0;
   return VK_SUCCESS;
@@ -208,6 +214,8 @@ VkResult get_cache_data(VkDevice device, VkPipelineCache, std::size_t* size, voi
 VkResult submit(VkQueue queue, std::uint32_t, const VkSubmitInfo* info, VkFence) {
   if (const VkResult result = result_of(queue, "vkQueueSubmit", VK_ERROR_DEVICE_LOST)) return result;
   for (const Copy& copy : object(info->pCommandBuffers[0]).copies) std::memcpy(copy.to, copy.from, copy.bytes);
+  const auto groups = static_cast<double>(std::exchange(object(info->pCommandBuffers[0]).groups, 0));
+  std::this_thread::sleep_for(std::chrono::duration<double>(groups * device_of(queue).group_seconds));
   return VK_SUCCESS;
 }
 
@@ -253,6 +261,7 @@ void add_memory(Functions& functions) {
   DEFINE(vkAllocateMemory, allocate_memory);
   DEFINE(vkFreeMemory, [](auto device, VkDeviceMemory memory, auto) {
     device_of(device).used_bytes -= object(memory).bytes;
+    --device_of(device).allocations;
     std::free(object(memory).contents);
     destroy(memory);
   });
@@ -323,7 +332,11 @@ void add_commands(Functions& functions) {
   IGNORE(vkCmdBindPipeline);
   IGNORE(vkCmdBindDescriptorSets);
   IGNORE(vkCmdPushConstants);
-  IGNORE(vkCmdDispatchBase);
+  DEFINE(vkCmdDispatchBase,
+         [](VkCommandBuffer commands, auto, auto, auto, std::uint32_t x, std::uint32_t y, std::uint32_t z) {
+           if (device_of(commands).group_seconds == 0) return;
+           object(commands).groups += device_of(commands).dispatched_groups.emplace_back(std::int64_t{x} * y * z);
+         });
   MAY_FAIL(vkBeginCommandBuffer, VK_ERROR_OUT_OF_HOST_MEMORY);
   MAY_FAIL(vkEndCommandBuffer, VK_ERROR_OUT_OF_HOST_MEMORY);
   PLAIN_OBJECT(Fence);
