@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace lanecast {
 
@@ -14,7 +15,12 @@ struct FaultRecord {
   std::int64_t value = 0;
 };
 
-/// For a record in which a fault was met. A value takes the place of the last `{}` in its message.
+/// In the message of a check with a value, `{}` is the value's place, and `{{` and `}}` are braces. This doubles those
+/// of a text that is to stand in one as it is.
+std::string escape_braces(std::string_view text);
+bool has_place_for_value(std::string_view message);
+
+/// For a record in which a fault was met.
 std::string describe_fault(const FaultRecord& record, std::span<const std::string> messages);
 
 }  // namespace lanecast

@@ -23,8 +23,8 @@ std::string fault_of(const std::string& body, const std::vector<std::int64_t>& x
 }
 
 TEST(Checks, GiveTheValueOfTheFirstFailingLane) {
-  const std::string body = R"(let v = x[0 +: 8]  check(v >= 0 && v < 10, "a{}.lc: {} is out of range", v))";
-  EXPECT_EQ(fault_of(body, {1, 2, 3, 4, 5, -7000000000, 6, 99}), "a{}.lc: -7000000000 is out of range");
+  const std::string body = R"(let v = x[0 +: 8]  check(v >= 0 && v < 10, "a{{}}.lc: {} is out of range # {{}}", v))";
+  EXPECT_EQ(fault_of(body, {1, 2, 3, 4, 5, -7000000000, 6, 99}), "a{}.lc: -7000000000 is out of range # {}");
   EXPECT_EQ(fault_of(body, {1, 2, 3, 4, 5, 6, 7, 8}), "nothing was thrown");
 }
 

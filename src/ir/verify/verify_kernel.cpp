@@ -8,6 +8,7 @@
 #include "ir/text/syntax.h"
 #include "ir/verify.h"
 #include "ir/verify/parts.h"
+#include "support/fault_record.h"
 
 namespace lanecast::ir {
 namespace {
@@ -236,7 +237,7 @@ class KernelVerifier {
     const Type value = type_of(check.value);
     demand(is_integer(value.scalar) && (value.lanes == 1 || value.lanes == type.lanes),
            "a check's value is an integer, scalar or with the condition's lanes, not {}", value);
-    demand(module_.plan.faults[check.fault].find("{}") != std::string::npos,
+    demand(has_place_for_value(module_.plan.faults[check.fault]),
            "the message of a check with a value needs {{}} in its place");
   }
 
