@@ -153,6 +153,12 @@ void bind_kernels(nb::module_& module) {
            })
       .def("shapes",
            [](const Kernel& kernel, const nb::list& inputs) { return kernel.shapes(to_arguments(inputs)).outputs; })
+      .def("explain",
+           [](const Kernel& kernel, const nb::list& inputs, const std::string& target) {
+             const std::vector<Argument> arguments = to_arguments(inputs);
+             const Explanation explanation = unlocked([&] { return explain(kernel, arguments, target); });
+             return std::pair(to_json(explanation), to_string(explanation));
+           })
       .def("generate", [](const Kernel& kernel, Emit form, const nb::list& inputs, const std::string& target) {
         const std::vector<Argument> arguments = to_arguments(inputs);
         return unlocked([&] {

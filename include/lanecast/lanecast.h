@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lanecast/explain.h"
 #include "lanecast/runtime.h"
 
 namespace lanecast {
@@ -59,6 +60,10 @@ LANECAST_API std::vector<GeneratedFile> generate(const Kernel& kernel, Emit form
 /// The bytes of a bundle with each kernel for each target or family, and for its `Options::device` with any tuning
 /// results; with neither, for "portable". Sizes that its options do not fix are dynamic.
 LANECAST_API std::string make_bundle(List<Kernel> kernels, List<std::string> targets = {}, bool validate = false);
+
+/// The launches that the schedule makes of a `.lc` kernel, with no device. `target` is as in `GenerateOptions`. Inputs
+/// need no data, and sizes that nothing binds are dynamic.
+LANECAST_API Explanation explain(const Kernel& kernel, Arguments inputs = {}, const std::string& target = {});
 
 // Checking and tuning
 

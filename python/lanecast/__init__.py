@@ -3,7 +3,7 @@
 from ._devices import Device, devices
 from ._einsum import einsum
 from ._errors import DataError, DeviceError, Error, ProgramError, UsageError
-from ._kernel import Kernel, Layout, compile, load
+from ._kernel import Explanation, Kernel, Layout, compile, load
 from ._native import version as _version
 from ._tensor import Tensor, from_dlpack
 
@@ -13,6 +13,7 @@ __all__ = [
     "Device",
     "DeviceError",
     "Error",
+    "Explanation",
     "Kernel",
     "Layout",
     "ProgramError",

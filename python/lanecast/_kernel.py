@@ -1,5 +1,6 @@
 import functools
 import itertools
+import json
 import os
 import re
 import unicodedata
@@ -35,6 +36,15 @@ class Layout(NamedTuple):
 
     shape: tuple[int, ...]
     dtype: DTypeLike
+
+
+class Explanation(dict[str, Any]):
+    """The fields of `lanecast explain --json`. It prints as that command's text."""
+
+    text = ""
+
+    def __repr__(self) -> str:
+        return self.text
 
 
 class _Built:
@@ -111,12 +121,23 @@ class Kernel:
     ) -> str:
         """The generated code for these inputs. Sizes that they do not bind are dynamic."""
         place = target or (self.device.api if self._recipe.selector else "")
-        if place == "host":
-            target = "portable"  # The interpreter has no code of its own.
         emit = emit or ("spirv-asm" if place.endswith("vulkan") else "opencl")
         if emit not in _native.Emit.__members__:
             raise UsageError(f"emit is one of {', '.join(_native.Emit.__members__)}, not {emit!r}")
-        return "\n".join(self._built.handle.generate(_native.Emit[emit], self._arguments(inputs, {}), target))
+        return "\n".join(
+            self._built.handle.generate(_native.Emit[emit], self._arguments(inputs, {}), self._target(target))
+        )
+
+    def explain(self, /, *inputs: Any, target: str = "", **named: Any) -> Explanation:
+        """The launches for these inputs, which may be layouts, and their costs. `target` is as for `source`."""
+        fields, text = self._built.handle.explain(self._arguments(inputs, named), self._target(target))
+        explanation = Explanation(json.loads(fields))
+        explanation.text = text.rstrip()
+        return explanation
+
+    def _target(self, target: str) -> str:
+        """The interpreter has no code of its own."""
+        return target or ("portable" if self._recipe.selector and self.device.api == "host" else "")
 
     def __getstate__(self) -> tuple[Any, ...]:
         return _PICKLE_VERSION, *self._recipe

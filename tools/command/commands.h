@@ -47,6 +47,7 @@ void check_file(const Request& request);
 void run_kernel(const Request& request);
 void bench_kernel(const Request& request);
 void compile_kernel(const Request& request);
+void explain_kernel(const Request& request);
 
 template <typename... Args>
 [[noreturn]] void refuse(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {

@@ -49,6 +49,10 @@ constexpr const char* kCompileExamples = R"(Examples:
   lanecast compile examples/softmax.lc --target h100 --emit spirv --validate -o shaders
   lanecast compile examples/matmul.lc --target portable,cpu --emit bundle -o matmul.lcb)";
 
+constexpr const char* kExplainExamples = R"(Examples:
+  lanecast explain examples/softmax.lc N=4096 D=1024
+  lanecast explain examples/matmul.lc M=1024 K=1024 N=1024 --target h100 --json)";
+
 class Parser {
  public:
   Parser() {
@@ -58,6 +62,7 @@ class Parser {
     add_run();
     add_bench();
     add_compile();
+    add_explain();
   }
 
   int execute(int argc, char** argv) {
@@ -87,7 +92,7 @@ class Parser {
     const std::vector<std::string> words = app_.remaining();
     if (words.empty()) refuse(ErrorKind::Usage, "{}; see 'lanecast --help'", error.what());
     refuse(ErrorKind::Usage,
-           "'{}' is not devices, selftest, targets, check, run, bench or compile; see 'lanecast --help'",
+           "'{}' is not devices, selftest, targets, check, run, bench, compile or explain; see 'lanecast --help'",
            words.front());
   }
 
@@ -181,6 +186,14 @@ class Parser {
     compile
         .add_option("-o,--output", request_.output, "A file, a folder for one file a launch, or - for standard output")
         ->type_name("PATH");
+  }
+
+  void add_explain() {
+    CLI::App& explain =
+        add("explain", "Show the launches of a kernel, and their costs", kExplainExamples, explain_kernel);
+    add_common(explain);
+    add_list(explain, "--target", request_.targets, "NAME", "A target or family of 'lanecast targets'");
+    explain.add_flag("--json", request_.json, "Print JSON");
   }
 
   CLI::App app_{"Compiles tensor expressions to OpenCL C and SPIR-V, and runs them on the best device.", "lanecast"};

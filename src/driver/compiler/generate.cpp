@@ -66,6 +66,9 @@ class Job {
     const driver::Compilable& definition = driver::Compilable::of(kernel, purpose);
     const Bindings bindings = detail::bind_arguments(definition, options_, inputs);
     fixed_ = definition.fixed_bindings(bindings, options_, nullptr);
+    for (std::size_t i = 0; i < fixed_.sizes.size(); ++i) {
+      if (!fixed_.sizes[i]) dynamic_sizes_.push_back(bindings.sizes[i]);
+    }
     instance_ = definition.instantiate(fixed_);
   }
 
@@ -80,6 +83,12 @@ class Job {
 
   Executable build(const Destination& to, const ir::PassObserver& observer = {}) const {
     return driver::build(*instance_, to.target, schedule_for(to), observer);
+  }
+
+  Explanation explain(const Destination& to) const {
+    Explanation explanation;
+    run_on_deep_stack([&] { explanation = instance_->explain(to.target, schedule_for(to), dynamic_sizes_); });
+    return explanation;
   }
 
   void warn_of_ignored_knob(const Destination& to) const {
@@ -98,6 +107,7 @@ class Job {
   const std::string& name_;
   const Options& options_;
   Bindings fixed_;
+  std::vector<std::optional<std::int64_t>> dynamic_sizes_;
   std::shared_ptr<const driver::Instance> instance_;
 };
 
@@ -146,6 +156,13 @@ std::vector<GeneratedFile> generate(const Kernel& kernel, Emit form, Arguments i
     files.push_back(std::move(file));
   }
   return files;
+}
+
+Explanation explain(const Kernel& kernel, Arguments inputs, const std::string& target) {
+  const Job job(kernel, inputs, "explaining the schedule");
+  const Destination destination = choose_destination(Emit::Plan, target, job.options());
+  job.warn_of_ignored_knob(destination);
+  return job.explain(destination);
 }
 
 std::string make_bundle(List<Kernel> kernels, List<std::string> targets, bool validate) {

@@ -66,6 +66,12 @@ class IrInstance final : public driver::Instance {
     return {ir::parse(source_), {}};
   }
 
+  Explanation explain(const Target& /*target*/, const schedule::Options& /*options*/,
+                      std::span<const std::optional<std::int64_t>> /*sizes*/) const override {
+    fail(ErrorKind::Usage, "'{}' is kernel IR, which states its own launches; only .lc text has a schedule to explain",
+         module_.plan.signature.name);
+  }
+
   Signature host_signature() const override { return module_.plan.signature; }
 
   void interpret(const detail::HostCall& call) const override {

@@ -3,6 +3,8 @@
 // From a kernel's text to device code.
 
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,6 +24,9 @@ class Instance {
   virtual std::string identity() const = 0;
   /// Call it on a deep stack.
   virtual schedule::Scheduled lower(const Target& target, const schedule::Options& options) const = 0;
+  /// Likewise. `sizes` has the values of the dynamic ones, where they are known.
+  virtual Explanation explain(const Target& target, const schedule::Options& options,
+                              std::span<const std::optional<std::int64_t>> sizes) const = 0;
 
   /// For `interpret`, which may allow less overlap than a device.
   virtual Signature host_signature() const = 0;

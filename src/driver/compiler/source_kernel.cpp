@@ -8,6 +8,7 @@
 #include "reference/reference.h"
 #include "runtime/store/archive.h"
 #include "runtime/store/store.h"
+#include "schedule/explain.h"
 
 namespace lanecast {
 namespace {
@@ -46,6 +47,11 @@ class SourceInstance final : public driver::Instance {
 
   schedule::Scheduled lower(const Target& target, const schedule::Options& options) const override {
     return schedule::schedule(program_, target, options);
+  }
+
+  Explanation explain(const Target& target, const schedule::Options& options,
+                      std::span<const std::optional<std::int64_t>> sizes) const override {
+    return schedule::explain(program_, target, options, sizes);
   }
 
   Signature host_signature() const override {

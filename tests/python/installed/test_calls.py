@@ -199,6 +199,12 @@ class Calls(unittest.TestCase):
         elsewhere = pickle.loads(kept.replace(b"Vhost", b"Vname=nothing"))
         self.assertRaises(lanecast.DeviceError, pickle.loads(pickle.dumps(elsewhere)))
 
+    def test_explain(self):
+        axpy = lanecast.compile(AXPY, device="host", dynamic="N")
+        explanation = axpy.explain(y=lanecast.Layout((4096,), np.float32))
+        self.assertEqual((explanation["target"], explanation["sizes"]), ("portable-opencl", {"N": 4096}))
+        self.assertIn(explanation["launches"][0]["name"], str(explanation))
+
     def test_source_follows_the_device(self):
         self.assertIn("OpEntryPoint", lanecast.compile(AXPY, device="vulkan").source())
         self.assertIn("kernel void", lanecast.compile(AXPY, device="opencl").source(X, X))
