@@ -46,6 +46,8 @@ struct GenerateOptions {
   bool validate = false;
   /// Sees the kernel IR as it is scheduled, and after each pass.
   std::function<void(std::string_view pass, std::string_view ir)> on_pass = {};
+  /// SPIR-V says which line of the source each part comes from, for debuggers and profilers.
+  bool lines = false;
 };
 
 struct GeneratedFile {

@@ -1,8 +1,10 @@
 // Kernels and their statements.
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -186,8 +188,23 @@ void declare_local(Printer& printer, const ir::Buffer* buffer) {
   printer.line("};");
 }
 
+/// The text may be a user's, so nothing in it may end its comment, or carry that on to the next line.
+void print_description(Printer& printer, std::string_view text) {
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    std::string line(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+    std::ranges::replace_if(
+        line, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
+    // A slash may end the trigraph for a backslash.
+    line.erase(line.find_last_not_of(" \\/") + 1);
+    if (!line.empty()) printer.line("// " + line);
+  }
+}
+
 void print_kernel(Printer& printer) {
   const ir::Kernel& kernel = printer.kernel();
+  print_description(printer, kernel.description);
   printer.fresh_name(printer.code().entry);
   if (ir::uses_f64(kernel)) printer.enable_extension("cl_khr_fp64");
   std::vector<std::string> parameters = buffer_parameters(printer);
@@ -205,11 +222,29 @@ void print_kernel(Printer& printer) {
 
 }  // namespace
 
+std::string routine_function(Printer& printer, const ir::Routine& routine) {
+  const std::string type = type_name(routine.type);
+  const std::string name = fmt::format("lc_{}_{}", name_of(routine.op), type);
+  return printer.define(name, [&] {
+    const std::string text = printer.apart([&] {
+      std::string parameters;
+      for (const ir::Variable* parameter : routine.parameters) {
+        parameters += fmt::format("{}{} {}", parameters.empty() ? "" : ", ", type, printer.name(parameter));
+      }
+      printer.line(fmt::format("static inline __attribute__((always_inline)) {} {}({}) {{", type, name, parameters));
+      const ir::Block& body = routine.kernel.body;
+      StatementPrinter(printer).print_indented({body.begin(), body.end() - 1});
+      printer.line(fmt::format("  return {};", spell(printer, body.back().as<ir::Store>()->value).code));
+    });
+    return text + "}";
+  });
+}
+
 Executable emit(const ir::Module& module, const Target& target) {
   Executable executable = ir::outline_executable(module, target);
   const std::vector<const ir::Store*> streamed = streaming_stores(module, target);
   for (std::size_t place = 0; place < module.kernels.size(); ++place) {
-    Printer printer(module.kernels[place], target, streamed[place], executable.kernels[place]);
+    Printer printer(module, module.kernels[place], target, streamed[place], executable.kernels[place]);
     print_kernel(printer);
     executable.kernels[place].code = printer.program(/*may_be_joined=*/module.kernels.size() > 1);
   }

@@ -7,6 +7,7 @@
 
 #include "codegen_opencl/printer.h"
 #include "ir/build.h"
+#include "ir/needs.h"
 #include "support/driver_faults.h"
 #include "support/fail.h"
 
@@ -29,6 +30,11 @@ bool overflows(Expr expr) {
 
 bool is_computed_unsigned(Expr expr) {
   return overflows(expr) || (expr->op == Op::Abs && is_signed(expr->type.scalar));
+}
+
+/// A cast reads better than `as_int`, but only scalars have one.
+Text with_other_sign(Type from, Type to, const Text& value) {
+  return to.lanes == 1 && from != to ? cast_scalar(to.scalar, value) : reinterpret(from, to, value);
 }
 
 class ExpressionPrinter {
@@ -101,8 +107,11 @@ class ExpressionPrinter {
       case Op::NativeReciprocal: return call(native_maths_function(printer_, expr->op, type.lanes), expr->operands);
       case Op::UnpackF16: return call(unpack_f16_function(printer_, type.lanes / 2), expr->operands);
       case Op::PackF16: return call(pack_f16_function(printer_, type.lanes), expr->operands);
-      default: bug("{} reached the OpenCL C emitter", name_of(expr->op));
+      default: break;
     }
+    const ir::Routine* routine = find_routine(printer_.module(), expr);
+    if (routine == nullptr) bug("{} reached the OpenCL C emitter", name_of(expr->op));
+    return call(routine_function(printer_, *routine), expr->operands);
   }
 
  private:
@@ -189,7 +198,9 @@ class ExpressionPrinter {
   Text infix_of(Expr a, std::string_view symbol, Precedence precedence, Expr b, bool as_unsigned = false) {
     const bool vectors = a->type.lanes > 1;
     const Text left = side(a, vectors && !is_uniform(b), as_unsigned);
-    return infix(left, symbol, precedence, side(b, vectors, as_unsigned));
+    // C makes a scalar unsigned beside one that is.
+    const bool follows = !vectors && !is_computed_unsigned(b) && b->op != Op::Constant;
+    return infix(left, symbol, precedence, side(b, vectors, as_unsigned && !follows));
   }
 
   Text binary(Expr expr, std::string_view symbol, Precedence precedence) {
@@ -226,7 +237,7 @@ class ExpressionPrinter {
 
   Text ring_arithmetic(Expr expr) {
     const Type type = expr->type;
-    if (overflows(expr)) return reinterpret(unsigned_form(type), type, ring_operator(expr, true));
+    if (overflows(expr)) return with_other_sign(unsigned_form(type), type, ring_operator(expr, true));
     // The product of two promoted `ushort`s may not fit an `int`.
     if (type == Type{ScalarType::U16} && expr->op == Op::Mul && expr->may_wrap) {
       const Text left = cast_scalar(ScalarType::U32, spell(expr->operands[0]));
@@ -243,7 +254,7 @@ class ExpressionPrinter {
     if (expr->op == Op::Constant) return literal(type, expr->bits);
     const bool converts = expr->op == Op::Cast || expr->op == Op::Bitcast;
     if (converts && expr->operands[0]->type == type) return spell(expr->operands[0]);
-    return reinterpret(expr->type, type, spell(expr));
+    return with_other_sign(expr->type, type, spell(expr));
   }
 
   Text magnitude(Expr expr) {

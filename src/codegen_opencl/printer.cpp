@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace lanecast::codegen_opencl {
 
@@ -21,6 +22,16 @@ void Printer::indented(const std::function<void()>& body) {
   ++depth_;
   body();
   --depth_;
+}
+
+std::string Printer::apart(const std::function<void()>& body) {
+  std::string lines = std::exchange(lines_, {});
+  Names names = std::exchange(names_, {});
+  const int depth = std::exchange(depth_, 0);
+  body();
+  depth_ = depth;
+  names_ = std::move(names);
+  return std::exchange(lines_, std::move(lines));
 }
 
 void Printer::declare(const ir::Variable* variable, std::string_view value) {

@@ -19,9 +19,11 @@ namespace lanecast::codegen_opencl {
 
 class Printer {
  public:
-  Printer(const ir::Kernel& kernel, const Target& target, const ir::Store* streamed, KernelCode& code)
-      : kernel_(kernel), target_(target), streamed_(streamed), code_(code) {}
+  Printer(const ir::Module& module, const ir::Kernel& kernel, const Target& target, const ir::Store* streamed,
+          KernelCode& code)
+      : module_(module), kernel_(kernel), target_(target), streamed_(streamed), code_(code) {}
 
+  const ir::Module& module() const { return module_; }
   const ir::Kernel& kernel() const { return kernel_; }
   const Target& target() const { return target_; }
   KernelCode& code() const { return code_; }
@@ -38,6 +40,9 @@ class Printer {
   void line(std::string_view text);
   /// The lines that `body` appends go one level deeper.
   void indented(const std::function<void()>& body);
+  /// Gives the lines that `body` appends, as those of a function with names of its own, and leaves the kernel as it
+  /// was.
+  std::string apart(const std::function<void()>& body);
   /// "const TYPE NAME = VALUE;"
   void declare(const ir::Variable* variable, std::string_view value);
 
@@ -52,6 +57,7 @@ class Printer {
  private:
   const std::string& name(const void* owner, std::string_view hint);
 
+  const ir::Module& module_;
   const ir::Kernel& kernel_;
   const Target& target_;
   const ir::Store* streamed_;
@@ -64,6 +70,10 @@ class Printer {
   std::string lines_;
   int depth_ = 0;
 };
+
+// emit.cpp
+/// Defines the routine, and gives the name to call.
+std::string routine_function(Printer& printer, const ir::Routine& routine);
 
 // expressions.cpp
 Text spell(Printer& printer, ir::Expr expr);

@@ -167,6 +167,11 @@ Id Builder::glsl(GLSLstd450 function, Id result_type, Words operands) {
   return emit(spv::OpExtInst, result_type, operands);
 }
 
+void Builder::mark_line(std::string_view file, int line, int column) {
+  if (file_ == 0) append(strings_, spv::OpString, joined({file_ = new_id()}, name_literal(file)));
+  emit_void(spv::OpLine, {file_, word(line), word(column)});
+}
+
 void Builder::begin_block(Id label) {
   emit_void(spv::OpLabel, {label});
   present_block_ = label;
@@ -220,7 +225,8 @@ std::string Builder::finish(std::string_view entry, const std::array<int, 3>& wo
          joined(joined({spv::ExecutionModelGLCompute, function_}, literal(entry)), interface_));
   for (const Words& mode : execution_modes_) append(module, spv::OpExecutionMode, mode);
   for (const Words& mode : execution_modes_of_ids_) append(module, spv::OpExecutionModeId, mode);
-  for (const Words* section : {&names_, &decorations_, &declarations_}) module = joined(std::move(module), *section);
+  for (const Words* section : {&strings_, &names_, &decorations_, &declarations_})
+    module = joined(std::move(module), *section);
 
   append(module, spv::OpFunction, {nothing, function_, spv::FunctionControlMaskNone, signature});
   append(module, spv::OpLabel, {first_block_});

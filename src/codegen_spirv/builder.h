@@ -73,6 +73,9 @@ class Builder {
   void emit_void(spv::Op op, const Words& operands);
   Id glsl(GLSLstd450 function, Id result_type, Words operands);
 
+  /// Says where in a file the instructions that follow in this block come from.
+  void mark_line(std::string_view file, int line, int column);
+
   void begin_block(Id label);
   Id present_block() const { return present_block_; }
   void when(Id condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
@@ -92,6 +95,7 @@ class Builder {
   Id first_block_ = new_id();
   Id present_block_ = first_block_;
   Id glsl_ = 0;
+  Id file_ = 0;
 
   std::set<spv::Capability> capabilities_ = {spv::CapabilityShader};
   std::set<std::string> extensions_;
@@ -102,6 +106,7 @@ class Builder {
   Words interface_;
 
   // The module's sections.
+  Words strings_;
   Words names_;
   Words decorations_;
   Words declarations_;

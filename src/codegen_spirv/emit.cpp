@@ -28,8 +28,11 @@ Words loop_control(const ir::For& loop, int version) {
 
 class KernelEmitter {
  public:
-  KernelEmitter(const ir::Kernel& kernel, const ArgumentLayout& layout, const Target& target)
+  /// With a `source`, the code says which lines it comes from.
+  KernelEmitter(const ir::Kernel& kernel, const ArgumentLayout& layout, const Target& target, const Source* source)
       : target_(target),
+        source_(source),
+        location_(kernel.location),
         builder_(target.spirv_version),
         values_(builder_, kernel, target),
         memory_(builder_, values_, kernel, read_arguments(builder_, values_, kernel, layout)),
@@ -43,7 +46,14 @@ class KernelEmitter {
 
  private:
   void emit(const ir::Block& block) {
-    for (const ir::Stmt& stmt : block) std::visit([&](const auto& kind) { emit(kind); }, stmt.kind);
+    for (const ir::Stmt& stmt : block) {
+      if (stmt.location.offset != Location::kNowhere) location_ = stmt.location;
+      if (source_ != nullptr && location_.offset != Location::kNowhere) {
+        const Source::Position position = source_->position_of(location_);
+        builder_.mark_line(source_->name, position.line, position.column);
+      }
+      std::visit([&](const auto& kind) { emit(kind); }, stmt.kind);
+    }
   }
 
   /// The value of a `Let`, the one place where a load may stand.
@@ -143,6 +153,8 @@ class KernelEmitter {
   }
 
   const Target& target_;
+  const Source* source_;
+  Location location_;  ///< The last that was known.
   Builder builder_;
   Values values_;
   Memory memory_;
@@ -155,7 +167,8 @@ Executable emit(const ir::Module& module, const Target& target) {
   Executable executable = ir::outline_executable(module, target);
   for (std::size_t i = 0; i < module.kernels.size(); ++i) {
     KernelCode& code = executable.kernels[i];
-    KernelEmitter(module.kernels[i], code.arguments, target).fill(code, module.kernels[i].body);
+    KernelEmitter(module.kernels[i], code.arguments, target, module.wants_source_lines ? module.source.get() : nullptr)
+        .fill(code, module.kernels[i].body);
   }
   return executable;
 }

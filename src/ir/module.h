@@ -19,6 +19,16 @@ struct Kernel {
   std::vector<Matrix> matrices = {};
   Block body = {};
   Location location = {};
+  /// What it computes, for people who read the generated code. Any text, in lines.
+  std::string description = {};
+};
+
+/// A maths function for one type, which kernels in the legal form call. Its body ends by storing the result.
+struct Routine {
+  Op op = Op::Exp;
+  Type type;
+  std::vector<const Variable*> parameters;
+  Kernel kernel;
 };
 
 /// Kernels, and the plan that launches them.
@@ -28,6 +38,8 @@ struct Module {
   Plan plan;
   std::vector<Kernel> kernels;
   std::vector<std::vector<Location>> launch_locations = {};  ///< By variant, for those that came from text.
+  std::vector<Routine> routines = {};
+  bool wants_source_lines = false;  ///< In SPIR-V, for debuggers and profilers.
 };
 
 }  // namespace lanecast::ir

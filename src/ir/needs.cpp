@@ -50,6 +50,12 @@ std::vector<ScalarType> constant_types(const Kernel& kernel) {
   return types;
 }
 
+const Routine* find_routine(const Module& module, Expr node) {
+  const auto serves = [&](const Routine& routine) { return routine.op == node->op && routine.type == node->type; };
+  const auto found = std::ranges::find_if(module.routines, serves);
+  return found == module.routines.end() ? nullptr : &*found;
+}
+
 Target used_features(const Module& module, Target target) {
   int integer_widths = target.buffer_addresses ? 64 : 0;
   int float_widths = 0;
@@ -67,7 +73,11 @@ Target used_features(const Module& module, Target target) {
       (is_float(type.scalar) ? float_widths : integer_widths) |= bit_width(type.scalar);
     return false;
   };
-  for (const Kernel& kernel : module.kernels) {
+  std::vector<const Kernel*> all;
+  for (const Kernel& kernel : module.kernels) all.push_back(&kernel);
+  for (const Routine& routine : module.routines) all.push_back(&routine.kernel);
+  for (const Kernel* each : all) {
+    const Kernel& kernel = *each;
     uses_type(kernel, note);
     for (const Variable* constant : kernel.constants) note(constant->type);
     for (const Buffer* buffer : kernel.buffers) stored_widths |= bit_width(buffer->element);

@@ -24,6 +24,9 @@ std::int64_t shared_bytes_allowed(const Target& target);
 /// As `lay_out_arguments` takes them: a pair of words is passed as one 64-bit value.
 std::vector<ScalarType> constant_types(const Kernel& kernel);
 
+/// The one that a node in the legal form calls, or null.
+const Routine* find_routine(const Module& module, Expr node);
+
 /// The target without the types, operations and shared memory that this module, in the legal form, does not use.
 Target used_features(const Module& module, Target target);
 

@@ -62,13 +62,17 @@ void Source::index() {
   }
 }
 
+Source::Position Source::position_of(Location where) const {
+  const std::size_t offset = std::min<std::size_t>(where.offset, text.size());
+  const std::size_t milestone = offset / kMilestoneSpacing;
+  return milestone < milestones.size() ? advance(milestones[milestone], text, milestone * kMilestoneSpacing, offset)
+                                       : advance({}, text, 0, offset);
+}
+
 std::string Source::describe(Location where, std::string_view message) const {
   if (where.offset == Location::kNowhere) return fmt::format("{}: error: {}", name, message);
   const std::size_t offset = std::min<std::size_t>(where.offset, text.size());
-  const std::size_t milestone = offset / kMilestoneSpacing;
-  const Position position = milestone < milestones.size()
-                                ? advance(milestones[milestone], text, milestone * kMilestoneSpacing, offset)
-                                : advance({}, text, 0, offset);
+  const Position position = position_of(where);
   return fmt::format("{}:{}:{}: error: {}\n{}", name, position.line, position.column, message, excerpt(text, offset));
 }
 

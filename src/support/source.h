@@ -28,6 +28,8 @@ struct Source {
   /// Makes `describe` take constant time, for a text that no longer changes and may be described often.
   void index();
 
+  Position position_of(Location where) const;
+
   /// "FILE:LINE:COLUMN: error: MESSAGE", then the line and a caret. With no location, "FILE: error: MESSAGE".
   std::string describe(Location where, std::string_view message) const;
 

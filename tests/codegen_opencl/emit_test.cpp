@@ -31,11 +31,11 @@ constexpr Spelling kSpellings[] = {
     {"portable", "y[i] = s * s + (s - (s - 1)) / s", "y[i] = s * s + (s - (s - 1.0f)) / s;"},
     {"portable", "y[i] = select(n < 3 && s > 0 || n == 9, s, 0)", "(n < 3 && s > 0.0f) || n == 9 ? s : 0.0f"},
     {"portable", "z[i] = i * 3 - 5", "z[i] = i * 3 - 5;"},
-    {"portable", "z[i] = n * n - i", "z[i] = as_int(as_uint(n) * as_uint(n) - as_uint(i));"},
+    {"portable", "z[i] = n * n - i", "z[i] = (int)((uint)n * n - i);"},
     {"portable", "z[i] = i32(bytes[i] + bytes[0])", "(uchar)(bytes_value + bytes_value_1)"},
     {"portable", "y[i * 4 +: 4] = x[i * 4 +: 4] * s", "x_value * s;"},
     // Accesses are as wide as the proven alignment allows.
-    {"h100", "y[i * 4 +: 4] = x[i * 4 +: 4 if i < n]", "i < n ? *(global const float4*)(x + at) : (float4)(0.0f)"},
+    {"h100", "y[i * 4 +: 4] = x[i * 4 +: 4 if i < n]", "i < n ? *(global const float4*)(x + x_at) : (float4)(0.0f)"},
     {"h100", "y[i * 4 +: 4] = x[i +: 4]", "vload4(0, x + i)"},
     {"h100", "y[i * 4 +: 4] = x[i * 2 +: 4]", "(float4)(p[0], p[1])"},
     {"h100", "y[i * 8 +: 8] = x[i * 8 +: 8]", "p[1] = value.s4567;"},

@@ -91,6 +91,17 @@ TEST(Spelling, PromisesNothingOfBuffersThatMayBeOne) {
   EXPECT_THAT(harness::compile(module, named_target("portable-opencl")).kernels[0].code, Not(HasSubstr("restrict")));
 }
 
+TEST(Spelling, GivesLinesOnRequest) {
+  ir::Module module =
+      harness::parse("lcir 1\nkernel k(n: i32) -> (y: i32[4]) {\n  for i in 0..n {\n    y[i] = i\n  }\n}");
+  const Target target = named_target("portable-vulkan");
+  EXPECT_EQ(count(codegen_spirv::disassemble(harness::compile(module, target).kernels[0].code), "OpLine"), 0);
+  module.wants_source_lines = true;
+  const Executable code = harness::compile(module, target);
+  harness::validate(code, target);
+  EXPECT_THAT(codegen_spirv::disassemble(code.kernels[0].code), ContainsRegex("OpLine %[0-9]+ 4 5"));
+}
+
 TEST(Spelling, KeepsToWhatVulkanDefines) {
   const std::string text =
       assembly(R"(k(a: i32, b: i32, c: i64, x: f32) -> (y: i32[2], z: f32[1]) workgroup(1) groups(1) {

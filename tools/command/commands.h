@@ -38,6 +38,7 @@ struct Request {
   std::string emit;
   bool validate = false;
   bool print_passes = false;
+  bool lines = false;
 };
 
 void list_devices(const Request& request);

@@ -125,7 +125,9 @@ void compile_kernel(const Request& request) {
   check_names(request, {info});
   KernelBindings bound = read_bindings(request, info);
   bound.options.device = device;
-  GenerateOptions options{.target = request.targets.empty() ? "" : request.targets[0], .validate = request.validate};
+  GenerateOptions options{.target = request.targets.empty() ? "" : request.targets[0],
+                          .validate = request.validate,
+                          .lines = request.lines};
   if (request.print_passes) {
     options.on_pass = [](std::string_view pass, std::string_view ir) {
       fmt::print(stderr, "# after {}\n{}\n", pass, ir);

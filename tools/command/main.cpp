@@ -182,6 +182,7 @@ class Parser {
         ->required()
         ->check(CLI::IsMember({"ir", "opencl", "spirv", "spirv-asm", "plan", "bundle"}));
     compile.add_flag("--validate", request_.validate, "Have clang or SPIRV-Tools check the code");
+    compile.add_flag("--lines", request_.lines, "Put the source's line numbers in SPIR-V");
     compile.add_flag("--print-passes", request_.print_passes, "Print the kernel IR after each pass, on standard error");
     compile
         .add_option("-o,--output", request_.output, "A file, a folder for one file a launch, or - for standard output")

@@ -81,8 +81,8 @@ class Job {
     return text;
   }
 
-  Executable build(const Destination& to, const ir::PassObserver& observer = {}) const {
-    return driver::build(*instance_, to.target, schedule_for(to), observer);
+  Executable build(const Destination& to, const ir::PassObserver& observer = {}, bool with_lines = false) const {
+    return driver::build(*instance_, to.target, schedule_for(to), observer, with_lines);
   }
 
   Explanation explain(const Destination& to) const {
@@ -143,7 +143,7 @@ std::vector<GeneratedFile> generate(const Kernel& kernel, Emit form, Arguments i
     const auto observer = [&](std::string_view pass, const ir::Module& module) {
       options.on_pass(pass, ir::print(module));
     };
-    executable = job.build(destination, options.on_pass ? observer : ir::PassObserver());
+    executable = job.build(destination, options.on_pass ? observer : ir::PassObserver(), options.lines);
   }
   if (options.validate) driver::validate(executable, destination.target);
   if (form == Emit::Ir) return {{kernel.info().name + ".lcir", job.print_ir(destination)}};

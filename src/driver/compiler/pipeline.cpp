@@ -93,10 +93,11 @@ schedule::Scheduled lower(const Instance& instance, const Target& target, const 
 }
 
 Executable build(const Instance& instance, const Target& target, const schedule::Options& options,
-                 const ir::PassObserver& observer) {
+                 const ir::PassObserver& observer, bool with_lines) {
   Executable executable;
   run_on_deep_stack([&] {
     ir::Module module = instance.lower(target, options).module;
+    module.wants_source_lines = with_lines;
     if (observer) observer("schedule", module);
     executable = generate_code(std::move(module), target, observer);
   });

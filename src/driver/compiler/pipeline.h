@@ -63,6 +63,6 @@ std::string find_ignored(const Knobs& asked, const std::vector<schedule::Knob>& 
 schedule::Scheduled lower(const Instance& instance, const Target& target, const schedule::Options& options);
 
 Executable build(const Instance& instance, const Target& target, const schedule::Options& options,
-                 const ir::PassObserver& observer = {});
+                 const ir::PassObserver& observer = {}, bool with_lines = false);
 
 }  // namespace lanecast::driver

@@ -62,6 +62,7 @@ constexpr Pass kPasses[] = {
     {"cast_to", cast_to},
     {"hide_zero_factors", hide_zero_factors},
     {"hide_distant_indices", hide_distant_indices},
+    {"define_routines", define_routines},
     {kLastPass, name_values},
 };
 

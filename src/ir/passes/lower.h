@@ -17,7 +17,8 @@ void lower_matrix_cells(Module& module, const Target& target);
 void lower_shuffles(Module& module, const Target& target);
 
 /// Expands the maths functions from the library in ir/maths, computing in `f32` for `f16` and `bf16`. So too
-/// `FloorDiv` and `Mod` of floats. Only `Sqrt` is left. It may make any other operation, so `lower_arithmetic` follows
+/// `FloorDiv` and `Mod` of floats. Only `Sqrt` is left, and in OpenCL C what `define_routines` is to serve.
+/// It may make any other operation, so `lower_arithmetic` follows
 /// it.
 void lower_maths(Module& module, const Target& target);
 
@@ -48,5 +49,8 @@ void cast_to(Module& module, const Target& target);
 /// Binds each shared or deep expression, and each load, to a variable just before the statement that first uses it.
 /// Everything later in that scope reuses the variable, so a pure load is performed once.
 void name_values(Module& module, const Target& target);
+
+/// Gives the module a routine, in the legal form, for each maths function and type that its kernels still use.
+void define_routines(Module& module, const Target& target);
 
 }  // namespace lanecast::ir

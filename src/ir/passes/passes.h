@@ -31,7 +31,7 @@
 //             NativeShiftRight; Popcount and Clz on 32 bits
 //   floats    Div Fma Round Floor Ceil Trunc IsNan IsInf Sqrt NativeMin NativeMax NativeFloatToInt NativeExp2
 //             NativeLog2 NativeSqrt NativeRsqrt NativeReciprocal UnpackF16 PackF16;
-//             Min and Max of `f32` if `nan_keeping_min_max`
+//             Min and Max of `f32` if `nan_keeping_min_max`; any for which the module has a routine
 //
 // Shape
 //   - Expressions are shallow trees: what is shared or deep has a `Let`, so an emitter recurses and keeps no table

@@ -116,7 +116,7 @@ class LegalityChecker {
     for (Expr operand : operands) value(operand->type, node->op == Op::Bitcast);
     value(node->type,
           node->op == Op::Load || node->op == Op::Variable || node->op == Op::Bitcast || node->op == Op::Constant);
-    allowed(is_spelt(node, target_), "it has no {} from {} to {}", name_of(node->op),
+    allowed((is_spelt(node, target_) || find_routine(module_, node)), "it has no {} from {} to {}", name_of(node->op),
             (operands.empty() ? node : operands[0])->type, node->type);
   }
 

@@ -10,10 +10,10 @@ kernel void high_bits_kernel(global const long* restrict flags,
                              global const uint* restrict x,
                              global uint* restrict y) {
   const int i = (int)get_local_id(0) * 4;
-  const int at = i >> 1;
+  const int x_at = i >> 1;
   const long4 flags_value = lc_load_global_long_long2x2(flags + i);
-  const uint2 x_value = *(global const uint2*)(x + at);
-  const short4 t = select((short4)(9), convert_short4((uint4)(x_value.s0, x_value.s0 >> 16u, x_value.s1, x_value.s1 >> 16u)), convert_short4((flags_value << 32L) != 0L));
-  const uint4 t_1 = convert_uint4(convert_ushort4(t));
-  *(global uint2*)(y + at) = (uint2)(t_1.s0 | (t_1.s1 << 16u), t_1.s2 | (t_1.s3 << 16u));
+  const uint2 x_value = *(global const uint2*)(x + x_at);
+  const short4 chosen = select((short4)(9), convert_short4((uint4)(x_value.s0, x_value.s0 >> 16u, x_value.s1, x_value.s1 >> 16u)), convert_short4((flags_value << 32L) != 0L));
+  const uint4 converted = convert_uint4(convert_ushort4(chosen));
+  *(global uint2*)(y + x_at) = (uint2)(converted.s0 | (converted.s1 << 16u), converted.s2 | (converted.s3 << 16u));
 }

@@ -8,8 +8,8 @@ kernel void gather_kernel(global const float* restrict table,
                           int N) {
   const int local_x = (int)get_local_id(0);
   const uint k = at[local_x];
-  const uint t = (uint)N;
-  if (t <= k) atomic_max(fault, 1u);
-  const float table_value = k < t ? table[k] : 0.0f;
+  const uint converted = (uint)N;
+  if (converted <= k) atomic_max(fault, 1u);
+  const float table_value = k < converted ? table[k] : 0.0f;
   y[local_x] = table_value;
 }

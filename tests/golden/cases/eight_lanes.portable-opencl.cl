@@ -14,7 +14,7 @@ static inline void lc_store_global_float_float4x2(float8 value, global float* to
 __attribute__((reqd_work_group_size(8, 1, 1)))
 kernel void relu_kernel(global const float* restrict x,
                         global float* restrict y) {
-  const int at = (int)get_local_id(0) * 8;
-  const float8 v = lc_load_global_float_float4x2(x + at);
-  lc_store_global_float_float4x2(select((float8)(0.0f), v, v > 0.0f), y + at);
+  const int x_at = (int)get_local_id(0) * 8;
+  const float8 v = lc_load_global_float_float4x2(x + x_at);
+  lc_store_global_float_float4x2(select((float8)(0.0f), v, v > 0.0f), y + x_at);
 }

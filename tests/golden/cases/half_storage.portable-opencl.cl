@@ -15,7 +15,7 @@ __attribute__((reqd_work_group_size(16, 1, 1)))
 kernel void halve_kernel(global const uint* restrict x,
                          global uint* restrict y) {
   const int i = (int)get_local_id(0) * 4;
-  const int at = i >> 1;
-  const uint2 x_value = *(global const uint2*)(x + at);
-  *(global uint2*)(y + at) = lc_pack_f16_x2(lc_unpack_f16_x2(x_value) * 0.5f);
+  const int x_at = i >> 1;
+  const uint2 x_value = *(global const uint2*)(x + x_at);
+  *(global uint2*)(y + x_at) = lc_pack_f16_x2(lc_unpack_f16_x2(x_value) * 0.5f);
 }

@@ -28,14 +28,14 @@ kernel void halves_by_row_y_kernel(global const uint* restrict x,
   const uint4 x_value = *(global const uint4*)(x + (member * 4 + n * 32));
   sum = sum + lc_unpack_f16_x4(x_value);
   const float8 partial = sum;
-  const float4 t = partial.s0123 + partial.s4567;
-  const float2 t_1 = t.s01 + t.s23;
-  const float t_2 = t_1.s0 + t_1.s1;
-  const float other = lc_shuffle_float(t_2, member ^ 4, 8);
-  const float t_3 = t_2 + other;
-  const float other_1 = lc_shuffle_float(t_3, member ^ 2, 8);
-  const float t_4 = t_3 + other_1;
-  const float other_2 = lc_shuffle_float(t_4, member ^ 1, 8);
-  const float reduced = t_4 + other_2;
+  const float4 added = partial.s0123 + partial.s4567;
+  const float2 added_1 = added.s01 + added.s23;
+  const float added_2 = added_1.s0 + added_1.s1;
+  const float other = lc_shuffle_float(added_2, member ^ 4, 8);
+  const float added_3 = added_2 + other;
+  const float other_1 = lc_shuffle_float(added_3, member ^ 2, 8);
+  const float added_4 = added_3 + other_1;
+  const float other_2 = lc_shuffle_float(added_4, member ^ 1, 8);
+  const float reduced = added_4 + other_2;
   if (member < 1) y[n] = reduced;
 }

@@ -8,9 +8,9 @@ kernel void sum_kernel(global const float* restrict c,
                        uint a_start,
                        uint b_start) {
   const int i = (int)get_local_id(0);
-  const uint t = (uint)i;
-  const float packed_inputs_bits = as_float(packed_inputs[t + a_start]);
-  const float packed_inputs_bits_1 = as_float(packed_inputs[t + b_start]);
+  const uint converted = (uint)i;
+  const float packed_inputs_bits = as_float(packed_inputs[converted + a_start]);
+  const float packed_inputs_bits_1 = as_float(packed_inputs[converted + b_start]);
   const float c_value = c[i];
   const float d_value = d[i];
   y[i] = packed_inputs_bits + packed_inputs_bits_1 + c_value + d_value;

@@ -5,6 +5,6 @@ kernel void wrap_kernel(global const uint* restrict x,
                         global int* restrict y) {
   const int local_x = (int)get_local_id(0);
   const uint x_value = x[local_x >> 2];
-  const int t = (((int)(x_value >> ((uint)(local_x & 3) * 8u)) << 24) >> 24) * 100;
-  y[local_x] = (as_int(abs((t << 24) >> 24)) << 24) >> 24;
+  const int multiplied = (((int)(x_value >> ((uint)(local_x & 3) * 8u)) << 24) >> 24) * 100;
+  y[local_x] = (as_int(abs((multiplied << 24) >> 24)) << 24) >> 24;
 }

@@ -5,6 +5,6 @@ kernel void to_integer_kernel(global const float* restrict x,
                               global int* restrict y) {
   const int local_x = (int)get_local_id(0);
   const float x_value = x[local_x];
-  const float t = x_value * 4e+09f;
-  y[local_x] = isnan(t) ? 0 : t >= 2147483648.0f ? 2147483647 : (int)fmin(fmax(t, -2147483648.0f), 2147483520.0f);
+  const float multiplied = x_value * 4e+09f;
+  y[local_x] = isnan(multiplied) ? 0 : multiplied >= 2147483648.0f ? 2147483647 : (int)fmin(fmax(multiplied, -2147483648.0f), 2147483520.0f);
 }

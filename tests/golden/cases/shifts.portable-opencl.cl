@@ -6,7 +6,7 @@ kernel void shift_kernel(global const uint* restrict x,
                          global uint* restrict y) {
   const int local_x = (int)get_local_id(0);
   const int count_value = count[local_x];
-  const uint t = as_uint(count_value) * 10u;
+  const uint converted = (uint)count_value * 10u;
   const uint x_value = x[local_x];
-  y[local_x] = (t <= 31u ? x_value << (t & 31u) : 0u) + (x_value >> 1u);
+  y[local_x] = (converted <= 31u ? x_value << (converted & 31u) : 0u) + (x_value >> 1u);
 }

@@ -16,5 +16,5 @@ kernel void negate_kernel(global const int* restrict from,
                           global int* restrict to) {
   const int group_x = (int)get_global_id(0);
   const int from_value = from[group_x];
-  to[group_x] = as_int(-as_uint(from_value));
+  to[group_x] = (int)-(uint)from_value;
 }

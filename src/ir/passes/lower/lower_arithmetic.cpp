@@ -182,7 +182,7 @@ Expr lower(Expr node, const std::vector<Expr>& operands, const Target& target) {
   const Known b = {operands.back(), node->operands.back()->facts};
   switch (op) {
     case Op::FloorDiv:
-    case Op::Mod: return divide_integers(op == Op::Mod, a, b, target);
+    case Op::Mod: return is_integer(type) ? divide_integers(op == Op::Mod, a, b, target) : Expr();
     case Op::NativeDiv:
     case Op::NativeRem: return native_division(op, a.value, b.value, target);
     case Op::ShiftLeft:

@@ -1,11 +1,15 @@
 #include <algorithm>
 #include <cstddef>
+#include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "ir/maths/maths.h"
+#include "ir/needs.h"
+#include "ir/passes/flow.h"
 #include "ir/passes/lower.h"
+#include "ir/passes/passes.h"
 #include "ir/passes/rewriting.h"
 #include "ir/writer.h"
 
@@ -50,10 +54,35 @@ bool may_branch(Expr node) {
   return node->op == Op::Sin || node->op == Op::Cos || node->op == Op::Tan || divides_floats(node);
 }
 
+/// OpenCL C is read by people, so it calls long functions by name. The workarounds follow values, and cannot through
+/// a call.
+bool has_routines(const Target& target) {
+  return target.format == CodeFormat::OpenClC && target.faults == DriverFaults();
+}
+
+/// The nodes to leave for `define_routines`. Some forms for constant operands are short, and a sine and a cosine of one
+/// angle share most of their work.
+NodeSet calls_in(const Block& body) {
+  NodeSet calls;
+  std::unordered_map<Expr, Expr> by_angle;
+  for_each_node(body, [&](Expr node) {
+    const bool is_short = node->op == Op::Div || node->op == Op::Sqrt || node->op == Op::Rsqrt;
+    if (!is_maths(node) || is_short || node->operands.back()->op == Op::Constant) return;
+    const bool turns = node->op == Op::Sin || node->op == Op::Cos;
+    if (turns && !by_angle.emplace(node->operands[0], node).second) {
+      calls.erase(by_angle.at(node->operands[0]));
+    } else {
+      calls.insert(node);
+    }
+  });
+  return calls;
+}
+
 /// A branch is a statement before the one that needs its values, so what is built on them is known only in that block.
 class MathsLowering {
  public:
-  MathsLowering(Pool& pool, const Target& target) : pool_(pool), target_(target) {}
+  MathsLowering(Pool& pool, const Target& target, NodeSet calls)
+      : pool_(pool), target_(target), calls_(std::move(calls)) {}
 
   void lower(Block& block) {
     const std::size_t outer = scope_log_.size();
@@ -97,7 +126,9 @@ class MathsLowering {
       if (!is_maths(node)) return remember(node, {rebuild(node, std::move(operands)), needs_branch});
       const ScalarType type = node->type.scalar;
       for (Expr& operand : operands) operand = cast(type == ScalarType::F64 ? type : ScalarType::F32, operand);
-      remember(node, {cast(type, expand(node->op, operands, target_, branch)), needs_branch});
+      const Expr result =
+          calls_.contains(node) ? call(node->op, operands) : expand(node->op, operands, target_, branch);
+      remember(node, {cast(type, result), needs_branch});
     });
     return known_.at(root).value;
   }
@@ -126,6 +157,7 @@ class MathsLowering {
 
   Pool& pool_;
   const Target& target_;
+  NodeSet calls_;
   std::unordered_map<Expr, Known> known_;
   std::vector<Expr> scope_log_;
   std::vector<Expr> statement_log_;  ///< Those that read a mutable variable.
@@ -137,12 +169,40 @@ bool has_branches(Expr condition) {
   return found;
 }
 
+Routine routine_for(Expr node, const Module& caller, const Target& target) {
+  Pool& pool = *caller.pool;
+  Routine routine = {node->op, node->type, {}, {.name = std::string(name_of(node->op))}};
+  std::vector<Expr> operands;
+  for (std::size_t place = 0; place < node->operands.size(); ++place) {
+    operands.push_back(use(pool, routine.parameters.emplace_back(pool.variable(place == 0 ? "a" : "b", node->type))));
+  }
+  const Buffer* result = pool.buffer({.name = "result", .element = node->type.scalar, .writable = true});
+  routine.kernel.buffers = {result};
+  Writer(pool, routine.kernel.body).store({result, integer(pool, {ScalarType::I32}, 0), {}}, call(node->op, operands));
+  MathsLowering(pool, target, {}).lower(routine.kernel.body);
+
+  Module alone = {.pool = caller.pool, .source = {}, .plan = {}, .kernels = {std::move(routine.kernel)}};
+  legalise(alone, target);
+  routine.kernel = std::move(alone.kernels.front());
+  return routine;
+}
+
 }  // namespace
 
 void lower_maths(Module& module, const Target& target) {
   for (Kernel& kernel : module.kernels) {
     hoist_loop_conditions(kernel.body, has_branches);
-    MathsLowering(*module.pool, target).lower(kernel.body);
+    MathsLowering(*module.pool, target, has_routines(target) ? calls_in(kernel.body) : NodeSet()).lower(kernel.body);
+  }
+}
+
+void define_routines(Module& module, const Target& target) {
+  if (!has_routines(target)) return;
+  for (const Kernel& kernel : module.kernels) {
+    for_each_node(kernel.body, [&](Expr node) {
+      if (!is_maths(node) || node->op == Op::Div || node->op == Op::Sqrt || find_routine(module, node)) return;
+      module.routines.push_back(routine_for(node, module, target));
+    });
   }
 }
 

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -40,18 +40,55 @@ bool is_large(Expr node) {
   return !fits_inline(node, budget);
 }
 
-std::string name_for(Expr node, bool is_index) {
-  if (node->op == Op::Bitcast && node->operands[0]->op == Op::Load) return node->operands[0]->buffer->name + "_bits";
-  switch (node->op) {
-    case Op::Load: return node->buffer->name + "_value";
-    case Op::LocalId: return std::string("local_") + "xyz"[node->bits];
-    case Op::GroupId: return std::string("group_") + "xyz"[node->bits];
+/// Words that a program's own names are unlikely to be, so that those keep theirs.
+std::string_view result_of(Op op) {
+  switch (op) {
+    case Op::Add: return "added";
+    case Op::Sub: return "subtracted";
+    case Op::Mul: return "multiplied";
+    case Op::Fma: return "fused";
+    case Op::Div:
+    case Op::FloorDiv:
+    case Op::NativeDiv: return "divided";
+    case Op::Mod:
+    case Op::NativeRem: return "left_over";
+    case Op::Negate: return "negated";
+    case Op::Abs: return "magnitude";
+    case Op::Min:
+    case Op::NativeMin: return "lesser";
+    case Op::Max:
+    case Op::NativeMax: return "greater";
+    case Op::Select:
+    case Op::MaskSelect: return "chosen";
+    case Op::BitAnd: return "kept_bits";
+    case Op::BitOr: return "set_bits";
+    case Op::BitXor:
+    case Op::BitNot: return "flipped";
+    case Op::NativeShiftLeft:
+    case Op::NativeShiftRight: return "shifted";
+    case Op::Cast:
+    case Op::NativeFloatToInt: return "converted";
+    case Op::Bitcast: return "recast";
+    case Op::Concat:
+    case Op::Slice: return "lanes";
     case Op::UnpackF16: return "floats";
-    default: break;
+    case Op::PackF16: return "halves";
+    default: return {};
   }
-  if (is_index) return "at";
+}
+
+/// `indexed` is the buffer whose index the node is, or null.
+std::string name_for(Expr node, const Buffer* indexed) {
+  if (node->op == Op::Bitcast && node->operands[0]->op == Op::Load) return node->operands[0]->buffer->name + "_bits";
+  if (node->op == Op::Load) return node->buffer->name + "_value";
+  if (node->op == Op::LocalId) return std::string("local_") + "xyz"[node->bits];
+  if (node->op == Op::GroupId) return std::string("group_") + "xyz"[node->bits];
+  if (indexed != nullptr) return indexed->name + "_at";
   if (node->type.scalar == ScalarType::Bool) return "holds";
-  return is_signed(node->type.scalar) && node->facts.within(-1, 0) ? "mask" : "t";
+  if (is_signed(node->type.scalar) && node->facts.within(-1, 0)) return "mask";
+  if (const std::string_view word = result_of(node->op); !word.empty()) return std::string(word);
+  const std::string_view function = name_of(node->op);
+  return std::string(function.substr(function.find('_') + 1)) + "_value";
 }
 
 class ValueNamer {
@@ -63,8 +100,8 @@ class ValueNamer {
     for (const Stmt& stmt : block) {
       const bool repeats = stmt.as<While>() != nullptr;
       for (const Expr expr : expressions_of(stmt)) roots_.push_back(count(expr, !repeats));
-      if (const Load* load = stmt.as<Load>()) indices_.insert(load->from.index);
-      if (const Store* store = stmt.as<Store>()) indices_.insert(store->to.index);
+      if (const Load* load = stmt.as<Load>()) indices_.emplace(load->from.index, load->from.buffer);
+      if (const Store* store = stmt.as<Store>()) indices_.emplace(store->to.index, store->to.buffer);
       if (repeats || stmt.as<For>() || stmt.as<Assign>()) ++epoch_;
       for (const Block* inner : blocks_of(stmt)) count(*inner);
     }
@@ -119,7 +156,7 @@ class ValueNamer {
         return known->second;
       }
     }
-    if (node->op == Op::Load) indices_.insert(node->operands[0]);
+    if (node->op == Op::Load) indices_.emplace(node->operands[0], node->buffer);
     std::vector<int> operands;
     for (const Expr operand : node->operands) operands.push_back(count(operand, share));
     const auto index = static_cast<int>(values_.size());
@@ -184,7 +221,7 @@ class ValueNamer {
     const bool deserves_name = value.uses > 1 || (loads && place != Place::UnderBitcast) ||
                                (place == Place::Operand && value.tree_size > kLargestTree);
     if (deserves_name && place != Place::NamedByCaller) {
-      value.built = bind(name_for(value.built, indices_.contains(node)), value.built, site);
+      value.built = bind(name_for(value.built, indices_[node]), value.built, site);
       value.tree_size = 0;
     }
     return value.built;
@@ -196,7 +233,7 @@ class ValueNamer {
   std::size_t next_root_ = 0;
   std::unordered_map<Expr, int> in_scope_;
   std::vector<Expr> scope_log_;
-  std::unordered_set<Expr> indices_;
+  std::unordered_map<Expr, const Buffer*> indices_;
   /// Moves on wherever a mutable variable may change, which ends the reuse of volatile values.
   int epoch_ = 0;
   std::unordered_map<const Variable*, const Variable*> refined_;
