@@ -16,7 +16,11 @@ struct Divided {
 };
 
 /// Whether a remainder has the other sign than the divisor, so that Python takes one more step.
-Expr is_opposed(const Reals& reals, Expr remainder, Expr b) { return reals.flip_sign(remainder, b) < 0; }
+/// By its bits, since a comparison may take for 0 a subnormal that would still be returned.
+Expr is_opposed(const Reals& reals, Expr remainder, Expr b) {
+  const ScalarType natural = unsigned_type(bit_width(b->type.scalar));
+  return cast(natural, reals.bits(reals.flip_sign(remainder, b))) > cast(natural, reals.bits(-0.0));
+}
 
 /// With the leading bit of a subnormal in place too.
 Unpacked unpack_normalised(const Reals& reals, Expr x) {

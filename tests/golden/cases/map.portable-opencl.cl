@@ -6,9 +6,9 @@ kernel void saxpy_z_kernel(global const float* x,
                            global float* z,
                            float a) {
   const int i = (int)(get_group_id(0) + get_global_offset(0) / 32) * 32 + (int)get_local_id(0);
-  const int at = i * 4;
-  const float4 x_value = *(global const float4*)(x + at);
-  const float4 y_value = *(global const float4*)(y + at);
+  const int x_at = i * 4;
+  const float4 x_value = *(global const float4*)(x + x_at);
+  const float4 y_value = *(global const float4*)(y + x_at);
   const float4 z_value = mad(x_value, (float4)(a), y_value);
-  *(global float4*)(z + at) = z_value;
+  *(global float4*)(z + x_at) = z_value;
 }
