@@ -170,6 +170,35 @@ TEST_P(Elements, OfViewsAreNotCopied) {
   }
 }
 
+TEST_P(Elements, AreUpdatedWithNoCopyWhereThatIsSafe) {
+  const Kernel step =
+      kernel(R"(kernel step(w: f32[M, N], m: f32[M, N], g: f32[M, N]) -> (w2: f32[M, N], m2: f32[M, N]) {
+    m2[i, j] = 2 * m[i, j] + g[i, j]
+    w2[i, j] = w[i, j] - m2[i, j]
+  })");
+  const Tensor grid = counting({3, 5});
+  for (const Tensor& w : {counting({2, 2}), grid.slice(1, 3).slice(1, 3, 1)}) {
+    const Tensor m = counting({2, 2});
+    const Floats before = w.to_vector<float>();
+    EXPECT_THAT(copies_in(step.profile({w, m, counting({2, 2})}, {w, m})), ElementsAre());
+    EXPECT_THAT(w.to_vector<float>(), ElementsAre(before[0], before[1] - 3, before[2] - 6, before[3] - 9));
+    EXPECT_THAT(m.to_vector<float>(), ElementsAre(0, 3, 6, 9));
+  }
+
+  const Kernel transpose = kernel("kernel k(x: f32[N, N]) -> (y: f32[N, N]) { y[i, j] = x[j, i] }");
+  const Tensor corner = grid.slice(0, 2).slice(3, 5, 1);
+  transpose.run({corner}, {corner});
+  EXPECT_THAT(grid.to_vector<float>(), ElementsAre(0, 1, 2, 3, 8, 5, 6, 4, 4, 9, 10, 5, 3, 13, 14));
+
+  const Kernel turn =
+      kernel("kernel k(x: f32[N]) -> (y: f32[N], s: f32) { y[i] = x[N - 1 - i]; s = sum[i](x[i] * y[i]) }");
+  const Tensor line = counting({20'001}).slice(1, 20'001);
+  Floats expected = line.to_vector<float>();
+  std::reverse(expected.begin(), expected.end());
+  EXPECT_NEAR(turn.call({line}, {line, std::nullopt})[1].to_vector<double>()[0], 20'000.0 * 20'001 * 20'002 / 6, 1e8);
+  EXPECT_EQ(line.to_vector<float>(), expected);
+}
+
 TEST_P(Elements, ServeAsScalars) {
   const Kernel head = kernel("kernel k(x: f32[N], count: i32, by: f32) -> (y: f32) { y = by * sum[i < count](x[i]) }");
   const Tensor counts(device, view(std::vector<std::int64_t>{0, 3, std::int64_t{1} << 32}, {3}));

@@ -44,18 +44,34 @@ void require_outputs(const BoundCall& call, std::size_t count) {
 Invocation::Invocation(const BoundCall& call, Arguments inputs, Tensors outputs, KernelState* kernel)
     : call_(call),
       signature_(call.code->signature),
-      can_place_(kernel != nullptr && call.code->loaded && kernel->definition()->takes_placements()),
-      code_(call.code.get()) {
+      can_place_(kernel != nullptr && call.code->loaded && kernel->definition()->takes_placements()) {
   check_outputs(outputs);
-  sizes_.assign(call.sizes.begin(), call.sizes.end());
+  arrange(inputs, outputs, kernel);
+  const auto is_refused = [&](const Placement& output) {
+    return output.updated_input >= 0 && !code_->loaded->may_alias(sizes_, {output.parameter, output.updated_input});
+  };
+  if (std::any_of(placements_.begin(), placements_.end(), is_refused)) {
+    can_place_updates_ = false;
+    arrange(inputs, outputs, kernel);
+  }
+  // Only the code that runs can say which of its outputs may be inputs.
+  for (int i = 0; i < std::ssize(input_tensors_); ++i) {
+    if (input_tensors_[i] != nullptr && must_copy(i)) copy_input(i);
+  }
+}
+
+void Invocation::arrange(Arguments inputs, Tensors outputs, KernelState* kernel) {
   const auto count = static_cast<int>(signature_.inputs.size());
-  inputs_.resize(count);
-  input_tensors_.resize(count);
+  sizes_.assign(call_.sizes.begin(), call_.sizes.end());
+  inputs_.assign(count, {});
+  input_tensors_.assign(count, nullptr);
+  [](auto&... lists) { (lists.clear(), ...); }(outputs_, output_tensors_, updated_, placements_, copies_before_,
+                                               copies_after_);
   for (int i = 0; i < count; ++i) {
     const Parameter& parameter = signature_.inputs[i];
     if (parameter.kind == ParameterKind::Size) continue;
     if (!is_given(inputs, i)) {
-      inputs_[i].bits = call.defaults[i];
+      inputs_[i].bits = call_.defaults[i];
     } else if (parameter.kind == ParameterKind::Scalar && !reads_on_device(inputs[i], parameter.type)) {
       inputs_[i].bits = scalar_bits(inputs[i], parameter.name, parameter.type);
     } else {
@@ -64,16 +80,10 @@ Invocation::Invocation(const BoundCall& call, Arguments inputs, Tensors outputs,
   }
   for (int i = 0; i < std::ssize(outputs); ++i) add_output(i, outputs);
   for (int i = 0; i < count; ++i) {
-    if (input_tensors_[i] != nullptr) add_input(i);
+    if (input_tensors_[i] != nullptr && inputs_[i].buffer == nullptr) add_input(i);
   }
-  if (!placements_.empty()) {
-    placed_code_ = kernel->placed_code(call, placements_, sizes_);
-    code_ = placed_code_.get();
-  }
-  // Only the code that runs can say which of its outputs may be inputs.
-  for (int i = 0; i < count; ++i) {
-    if (input_tensors_[i] != nullptr && must_copy(i)) copy_input(i);
-  }
+  placed_code_ = placements_.empty() ? nullptr : kernel->placed_code(call_, placements_, sizes_);
+  code_ = placed_code_ ? placed_code_.get() : call_.code.get();
 }
 
 void Invocation::check_outputs(Tensors outputs) const {
@@ -115,9 +125,12 @@ void Invocation::add_output(int output, Tensors outputs) {
   runtime::Buffer* buffer = storage.buffer.get();
   // An interpreter stops at a fault or an interrupt, which must not leave an update half done.
   if (!kernels_can_take(*tensor, true) || (updated && buffer == nullptr)) {
-    buffer = can_place_ && !updated && !lies_among_others(*tensor, outputs) ? place(*tensor, true, output) : nullptr;
+    const int input = updated ? input_updated_by(output, *tensor) : -1;
+    const bool placeable = can_place_ && (!updated || input >= 0) && !lies_among_others(*tensor, outputs);
+    buffer = placeable ? place(*tensor, true, output) : nullptr;
     if (buffer != nullptr) {
-      inputs_.push_back({buffer});
+      placements_.back().updated_input = input;
+      (input >= 0 ? inputs_[input] : inputs_.emplace_back()).buffer = buffer;
     } else {
       const Parameter& parameter = signature_.outputs[output];
       tensor = &stand_in_for(*tensor, parameter, !call_.code->writes_every_element);
@@ -129,6 +142,24 @@ void Invocation::add_output(int output, Tensors outputs) {
   output_tensors_.push_back(tensor);
   outputs_.push_back(buffer);
   updated_.push_back(updated ? 1 : 0);
+}
+
+/// The input that can be placed with the output, as it is the same elements and no other input meets them, or -1.
+int Invocation::input_updated_by(int output, const Tensor& tensor) const {
+  const Parameter& written = signature_.outputs[output];
+  // A scatter into its input would go through a whole temporary all the same.
+  if (!can_place_ || !can_place_updates_ || written.in_place_of) return -1;
+  int found = -1;
+  for (int i = 0; i < std::ssize(input_tensors_); ++i) {
+    if (input_tensors_[i] == nullptr || !storage_of(*input_tensors_[i]).overlaps(storage_of(tensor))) continue;
+    const Parameter& read = signature_.inputs[i];
+    if (found >= 0 || read.kind != ParameterKind::Tensor || read.type != written.type || read.shape != written.shape ||
+        !storage_of(*input_tensors_[i]).buffer->has_same_bytes(*storage_of(tensor).buffer)) {
+      return -1;
+    }
+    found = i;
+  }
+  return found;
 }
 
 void Invocation::add_input(int input) {

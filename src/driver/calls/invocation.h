@@ -40,6 +40,8 @@ class Invocation {
     Tensor to;
   };
 
+  void arrange(Arguments inputs, Tensors outputs, KernelState* kernel);
+  int input_updated_by(int output, const Tensor& tensor) const;
   void check_outputs(Tensors outputs) const;
   const Tensor& tensor_of(const Argument& argument);
   bool reads_on_device(const Argument& scalar, ScalarType declared) const;
@@ -56,10 +58,11 @@ class Invocation {
   const BoundCall& call_;
   const Signature& signature_;
   bool can_place_;
+  bool can_place_updates_ = true;
   Placements placements_;
   std::vector<std::shared_ptr<runtime::Buffer>> placed_buffers_;
   std::shared_ptr<const Specialisation> placed_code_;
-  const Specialisation* code_;
+  const Specialisation* code_ = nullptr;
   std::list<Tensor> temporaries_;
   std::vector<Copy> copies_before_;
   std::vector<Copy> copies_after_;

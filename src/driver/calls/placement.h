@@ -12,7 +12,7 @@ namespace lanecast::detail {
 
 /// The code takes the tensor as part of a flat buffer, and after its own sizes gets one more: the 16-byte blocks
 /// before the tensor's first. With a dynamic pitch, it then gets that too. For an output, it takes the same buffer
-/// as one more input.
+/// as one more input, or as the input that it updates.
 struct Placement {
   static constexpr std::int64_t kDense = 0;
   static constexpr std::int64_t kDynamicPitch = -1;
@@ -24,6 +24,7 @@ struct Placement {
   /// The elements before the tensor in its first block. They are static, so that loads can still be vectors.
   int lead = 0;
   std::int64_t pitch = kDense;  ///< In elements.
+  int updated_input = -1;       ///< For an output: an input of its shape that is the same elements.
 
   auto operator<=>(const Placement&) const = default;  // NOLINT(modernize-use-nullptr): it takes the 0 in here for one.
 };

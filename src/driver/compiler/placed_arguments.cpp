@@ -55,18 +55,19 @@ class Placer {
   }
 
   frontend::Program run(const detail::Placements& placements) {
-    std::vector<Access> accesses;
-    for (const Placement& placement : placements) accesses.push_back(add_access(placement));
+    for (const Placement& placement : placements) place(placement);
     frontend::Program result = std::move(builder_.program());
     const std::size_t first_own = result.tensors.size();
     append(result, std::move(program_));
-    for (std::size_t i = 0; i < placements.size(); ++i) connect(result, first_own, placements[i], accesses[i]);
+    for (const Access& access : accesses_) connect(result, first_own, access);
     return result;
   }
 
  private:
-  /// A flat buffer, and the place in it of each point of the indices.
+  /// How one parameter reaches its flat buffer: the place in that of each point of the indices.
   struct Access {
+    bool is_output = false;
+    int parameter = 0;
     TensorId flat = 0;
     std::vector<IndexId> indices = {};
     NodeId position = -1;
@@ -94,37 +95,50 @@ class Placer {
     return builder_.operation(op, type, std::move(operands), {});
   }
 
-  Access add_access(const Placement& placement) {
+  void place(const Placement& placement) {
     const Parameter declared = (placement.is_output ? signature().outputs : signature().inputs)[placement.parameter];
     const auto lanes = static_cast<std::int64_t>(kBufferAlignment / size_of(placement.type));
     const SizeExpr start = add_size(declared.name + "_start") * lanes + placement.lead;
-    Access access{.position = builder_.size_node(start)};
+    std::vector<SizeExpr> strides;
     SizeExpr length = start + 1;
     for (std::size_t axis = 0; axis < declared.shape.size(); ++axis) {
-      SizeExpr stride = product(std::span(declared.shape).subspan(axis + 1));
+      SizeExpr& stride = strides.emplace_back(product(std::span(declared.shape).subspan(axis + 1)));
       if (axis == 0 && placement.pitch > 0) stride = placement.pitch;
       if (axis == 0 && placement.pitch == Placement::kDynamicPitch) stride = add_size(declared.name + "_pitch");
-      access.indices.push_back(builder_.add_index({"i" + std::to_string(axis), declared.shape[axis]}));
-      const NodeId step =
-          operation(Op::Mul, ScalarType::I64, {builder_.index_node(access.indices.back()), builder_.size_node(stride)});
-      access.position = operation(Op::Add, ScalarType::I64, {access.position, step});
       length = length + (declared.shape[axis] - 1) * stride;
     }
 
-    Parameter flat = {declared.name, ParameterKind::Tensor, placement.type, {length}};
-    int input = placement.parameter;
-    if (placement.is_output) {
-      input = static_cast<int>(signature().inputs.size());
-      signature().outputs[placement.parameter] = flat;
-      signature().outputs[placement.parameter].in_place_of = input;
-      flat.name = unused_name(declared.name + "_around");
-      signature().inputs.emplace_back();
+    const int read_input = placement.is_output ? placement.updated_input : placement.parameter;
+    const int input = read_input >= 0 ? read_input : static_cast<int>(signature().inputs.size());
+    if (read_input < 0) signature().inputs.push_back({unused_name(declared.name + "_around")});
+    const std::string name = signature().inputs[input].name;
+    signature().inputs[input] = {name, ParameterKind::Tensor, placement.type, {length}};
+    const TensorId flat = builder_.add_tensor({name, TensorKind::Input, placement.type, {length}, input});
+    if (read_input >= 0) {
+      Access& access = add_access({false, input, flat}, declared.shape, start, strides);
+      access.element = builder_.read(flat, {access.position}, {});
+      if (declared.kind == ParameterKind::Scalar) access.scalar = add_scalar(declared, access.element);
+      for (Parameter& output : signature().outputs) {
+        if (output.in_place_of == input) output.in_place_of.reset();
+      }
     }
-    signature().inputs[input] = flat;
-    access.flat = builder_.add_tensor({flat.name, TensorKind::Input, flat.type, flat.shape, input});
-    if (!placement.is_output) access.element = builder_.read(access.flat, {access.position}, {});
-    if (declared.kind == ParameterKind::Scalar) access.scalar = add_scalar(declared, access.element);
-    return access;
+    if (placement.is_output) {
+      add_access({true, placement.parameter, flat}, declared.shape, start, strides);
+      signature().outputs[placement.parameter] = {declared.name, ParameterKind::Tensor, placement.type, {length}, {},
+                                                  input};
+    }
+  }
+
+  Access& add_access(Access access, const std::vector<SizeExpr>& shape, const SizeExpr& start,
+                     const std::vector<SizeExpr>& strides) {
+    access.position = builder_.size_node(start);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      access.indices.push_back(builder_.add_index({"i" + std::to_string(axis), shape[axis]}));
+      const NodeId step = operation(Op::Mul, ScalarType::I64,
+                                    {builder_.index_node(access.indices.back()), builder_.size_node(strides[axis])});
+      access.position = operation(Op::Add, ScalarType::I64, {access.position, step});
+    }
+    return accesses_.emplace_back(std::move(access));
   }
 
   /// An integer that the declared type cannot hold becomes a subscript out of range, so the error gives its value.
@@ -154,27 +168,22 @@ class Placer {
     return add_map(builder_.read(checked, {operation(Op::Where, I64, {fits, number(0), wide})}, {}));
   }
 
-  static void connect(frontend::Program& program, std::size_t first_own, const Placement& placement,
-                      const Access& access) {
+  static void connect(frontend::Program& program, std::size_t first_own, const Access& access) {
     if (access.scalar >= 0) {
       for (frontend::Node& node : program.nodes) {
-        if (node.op == Op::Scalar && node.id == placement.parameter) node = {Op::Read, node.type, {}, access.scalar};
+        if (node.op == Op::Scalar && node.id == access.parameter) node = {Op::Read, node.type, {}, access.scalar};
       }
       return;
     }
     const auto own = std::find_if(program.tensors.begin() + static_cast<std::ptrdiff_t>(first_own),
                                   program.tensors.end(), [&](const frontend::Tensor& tensor) {
-                                    return (placement.is_output ? tensor.output : tensor.input) == placement.parameter;
+                                    return (access.is_output ? tensor.output : tensor.input) == access.parameter;
                                   });
-    if (placement.is_output)
-      return scatter_output(program, static_cast<TensorId>(own - program.tensors.begin()), access);
+    if (access.is_output) return scatter_output(program, static_cast<TensorId>(own - program.tensors.begin()), access);
     own->kind = TensorKind::Map;
     own->input.reset();
     own->indices = access.indices;
     own->value = access.element;
-    for (Parameter& output : program.signature.outputs) {
-      if (output.in_place_of == placement.parameter) output.in_place_of.reset();
-    }
   }
 
   static void scatter_output(frontend::Program& program, TensorId id, const Access& access) {
@@ -199,6 +208,7 @@ class Placer {
 
   frontend::Program program_;
   frontend::Builder builder_;
+  std::vector<Access> accesses_;
 };
 
 }  // namespace

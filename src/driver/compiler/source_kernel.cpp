@@ -109,7 +109,8 @@ class SourceKernel final : public driver::Compilable {
 
   std::shared_ptr<const detail::Definition> with_placements(const detail::Placements& placements) const override {
     runtime::Archive archive;
-    for (detail::Placement each : placements) archive(each.is_output, each.parameter, each.type, each.lead, each.pitch);
+    for (detail::Placement each : placements)
+      archive(each.is_output, each.parameter, each.type, each.lead, each.pitch, each.updated_input);
     return std::make_shared<const SourceKernel>(file_, index_, runtime::digest({source_digest(), archive.written()}),
                                                 placements);
   }
