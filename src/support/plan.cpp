@@ -23,6 +23,18 @@ bool uses_size(const Launch& launch, int position) {
   return used;
 }
 
+bool has_sound_progress(const Variant& variant, const LaunchLoop& loop) {
+  const int index = *loop.progress;
+  if (index < 0 || index >= std::ssize(variant.scratch) || variant.scratch[index].type != ScalarType::I64 ||
+      variant.scratch[index].is_table()) {
+    return false;
+  }
+  return std::any_of(
+      variant.launches.begin() + loop.first, variant.launches.begin() + loop.end, [&](const Launch& launch) {
+        return std::count(launch.buffers.begin(), launch.buffers.end(), BufferRef{BufferRef::Kind::Scratch, index}) > 0;
+      });
+}
+
 }  // namespace
 
 SizeExpr loop_step(const Signature& signature) {
@@ -39,6 +51,7 @@ bool has_sound_loops(const Variant& variant, const Signature& signature) {
   for (const LaunchLoop& loop : variant.loops) {
     if (loop.first < next || loop.end <= loop.first || loop.end > std::ssize(variant.launches)) return false;
     if (uses_size(loop.count, step) || !none_steps(next, loop.first)) return false;
+    if (loop.progress && !has_sound_progress(variant, loop)) return false;
     next = loop.end;
   }
   return none_steps(next, std::ssize(variant.launches));
@@ -50,7 +63,8 @@ bool may_alias(const Signature& signature, const Variant& variant, const Alias& 
 }
 
 void for_each_launch(const Variant& variant, std::span<const std::int64_t> sizes,
-                     const std::function<void(const Launch&, std::span<const std::int64_t>)>& visit) {
+                     const std::function<void(const Launch&, std::span<const std::int64_t>)>& visit,
+                     const std::function<void(const LaunchLoop&)>& visit_open_loop) {
   std::vector<std::int64_t> with_step(sizes.begin(), sizes.end());
   std::int64_t& step = with_step.emplace_back();
   const auto visit_all = [&](std::size_t first, std::size_t end) {
@@ -60,6 +74,11 @@ void for_each_launch(const Variant& variant, std::span<const std::int64_t> sizes
   int next = 0;
   for (const LaunchLoop& loop : variant.loops) {
     visit_all(next, loop.first);
+    next = loop.end;
+    if (loop.progress) {
+      visit_open_loop(loop);
+      continue;
+    }
     const std::int64_t count = loop.count.evaluate(sizes);
     if (count > room / (loop.end - loop.first)) {
       fail(ErrorKind::Data, "a loop of {} steps takes the call past the limit of {} launches", count,
@@ -67,9 +86,28 @@ void for_each_launch(const Variant& variant, std::span<const std::int64_t> sizes
     }
     for (step = 0; step < count; ++step) visit_all(loop.first, loop.end);
     room -= step * (loop.end - loop.first);
-    next = loop.end;
   }
   visit_all(next, variant.launches.size());
+}
+
+void run_open_loop(std::int64_t count, const std::function<void(std::int64_t)>& run_round,
+                   const std::function<std::int64_t()>& read_progress) {
+  constexpr std::int64_t kMostRoundsBetweenReads = 1024;
+  std::int64_t next_read = 8;
+  for (std::int64_t step = 0; step < count; ++step) {
+    if (step != next_read || step + 1 == count) {
+      run_round(step);
+      continue;
+    }
+    const std::int64_t before = read_progress();
+    run_round(step);
+    if (read_progress() == before) return;
+    next_read += std::min(step / 2, kMostRoundsBetweenReads);
+  }
+}
+
+bool uses_step(const SizeExpr& formula, const Signature& signature) {
+  return uses_size(formula, static_cast<int>(signature.sizes.size()));
 }
 
 }  // namespace lanecast

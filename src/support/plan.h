@@ -79,6 +79,9 @@ struct LaunchLoop {
   int first = 0;
   int end = 0;
   SizeExpr count = {};
+  /// Makes the loop open: a scratch whose first `i64` changes in every round until the rest would do nothing, so that
+  /// a host may leave them out.
+  std::optional<int> progress = {};
 };
 
 /// The launches give the result of separate buffers if these two are one buffer, whichever other aliases are too.
@@ -108,15 +111,24 @@ struct Plan {
 /// The step of a `LaunchLoop`, for formulas.
 SizeExpr loop_step(const Signature& signature);
 
-/// Whether the loops are in order, apart, not empty and within the launches, and only their launches use the step.
+/// Whether the loops are in order, apart, not empty and within the launches, only their launches use the step,
+/// and their progress is in a scratch of `i64` that one of those takes.
 bool has_sound_loops(const Variant& variant, const Signature& signature);
 
 /// Whether the output and the input may be one buffer.
 bool may_alias(const Signature& signature, const Variant& variant, const Alias& alias);
 
 /// Visits the launches in the order in which they run, each with the sizes and then its step. Throws an
-/// `ErrorKind::Data` if the loops come to more than a million launches.
+/// `ErrorKind::Data` if the loops come to more than a million launches. An open loop goes to `visit_open_loop` instead.
 void for_each_launch(const Variant& variant, std::span<const std::int64_t> sizes,
-                     const std::function<void(const Launch&, std::span<const std::int64_t>)>& visit);
+                     const std::function<void(const Launch&, std::span<const std::int64_t>)>& visit,
+                     const std::function<void(const LaunchLoop&)>& visit_open_loop);
+
+/// Runs an open loop's rounds, by their steps, and reads its progress ever more seldom.
+void run_open_loop(std::int64_t count, const std::function<void(std::int64_t)>& run_round,
+                   const std::function<std::int64_t()>& read_progress);
+
+/// Whether the formula uses the step of a loop.
+bool uses_step(const SizeExpr& formula, const Signature& signature);
 
 }  // namespace lanecast

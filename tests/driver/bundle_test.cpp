@@ -23,6 +23,14 @@ TEST(Bundles, OfVersionOneStillRun) {
   }
 }
 
+// Likewise.
+TEST(Bundles, OfVersionTwoStillRun) {
+  const Program program = load_bundle_file(LANECAST_SOURCE_DIR "/tests/driver/samples/version-2.lcb");
+  for (const char* api : {"opencl", "vulkan"}) {
+    EXPECT_THAT(program.kernel({}, {.device = Device(api)}).call({27})[0].to_vector<int>(), ElementsAre(111));
+  }
+}
+
 TEST(Bundles, PickTheVariantThatTheDeviceAndTheArgumentsFit) {
   const Program source = parse("kernel k<T>(x: T[N]) -> (y: T[N]) { y[i] = x[i] + x[i] }");
   const Kernel floats = source.kernel({}, {.types = {{"T", ScalarType::F32}}});

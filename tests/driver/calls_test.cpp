@@ -127,6 +127,14 @@ TEST_P(Calls, LoopOverLaunches) {
   }
 }
 
+TEST_P(Calls, LeaveALoopThatMakesNoProgress) {
+  const Kernel parsed = load_file(LANECAST_SOURCE_DIR "/tests/driver/samples/version-2.lcir").kernel();
+  const Kernel collatz = parse_ir(generate(parsed, Emit::Ir)[0].contents).kernel({}, {.device = device});
+  const std::vector<Tensor> outputs = collatz.call({27});
+  EXPECT_THAT(outputs[0].to_vector<int>(), ElementsAre(111));
+  EXPECT_THAT(outputs[1].to_vector<int>(), ElementsAre(testing::Lt(170)));
+}
+
 TEST(Arguments, ThatAreWrongAreRefused) {
   const Device host("host");
   const Kernel axpy = compile(kAxpy, {.device = host});

@@ -94,7 +94,9 @@ Json describe_scratch(const Scratch& scratch) {
 }
 
 Json describe_loop(const LaunchLoop& loop) {
-  return {{"first", loop.first}, {"end", loop.end}, {"count", formula(loop.count)}};
+  Json json = {{"first", loop.first}, {"end", loop.end}, {"count", formula(loop.count)}};
+  if (loop.progress) json["progress"] = *loop.progress;
+  return json;
 }
 
 Json describe_alias(const Alias& alias) { return {{"output", alias.output}, {"input", alias.input}}; }

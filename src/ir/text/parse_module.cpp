@@ -108,13 +108,14 @@ class ModuleParser {
   }
 
   void loop(Variant& variant) {
-    const auto first = static_cast<int>(variant.launches.size());
-    const SizeExpr count = plan_.begin_loop();
+    LaunchLoop loop = plan_.begin_loop();
+    loop.first = static_cast<int>(variant.launches.size());
     tokens_.expect("{");
     launch(variant);
     while (!tokens_.accept("}")) launch(variant);
     plan_.end_loop();
-    variant.loops.push_back({first, static_cast<int>(variant.launches.size()), count});
+    loop.end = static_cast<int>(variant.launches.size());
+    variant.loops.push_back(std::move(loop));
   }
 
   void launch(Variant& variant) {

@@ -78,6 +78,7 @@ std::vector<SizeExpr> PlanParser::shape() {
 int PlanParser::tensor(BufferRef::Kind kind) {
   const auto found = names_.find(tokens_.peek().text);
   if (found == names_.end() || !found->second.buffer || found->second.buffer->kind != kind) {
+    if (kind == BufferRef::Kind::Scratch) tokens_.unexpected("a scratch buffer");
     tokens_.unexpected(kind == BufferRef::Kind::Input ? "an input tensor" : "an output");
   }
   tokens_.take();
@@ -128,13 +129,18 @@ void PlanParser::end_variant() {
   for (const std::string_view name : std::exchange(scratch_names_, {})) names_.erase(name);
 }
 
-SizeExpr PlanParser::begin_loop() {
+LaunchLoop PlanParser::begin_loop() {
   const Token name = tokens_.name();
   tokens_.expect("<");
-  SizeExpr count = size();
+  LaunchLoop loop = {.count = size()};
+  if (tokens_.accept("progress")) {
+    tokens_.expect("(");
+    loop.progress = tensor(BufferRef::Kind::Scratch);
+    tokens_.expect(")");
+  }
   define(name, {.size = loop_step(signature_)});
   step_name_ = name.text;
-  return count;
+  return loop;
 }
 
 void PlanParser::end_loop() { names_.erase(step_name_); }

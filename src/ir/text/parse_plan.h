@@ -26,8 +26,8 @@ class PlanParser {
   /// `NAME: TYPE[ELEMENTS]`, and for a table `= [VALUES]`
   void scratch(Variant& variant);
   void end_variant();
-  /// `NAME < COUNT`. Gives the count, and the name stands for the step until `end_loop`.
-  SizeExpr begin_loop();
+  /// `NAME < COUNT`, and perhaps `progress(SCRATCH)`. The name stands for the step until `end_loop`.
+  LaunchLoop begin_loop();
   void end_loop();
   /// `(ARGUMENTS)`
   void arguments(Launch& launch);

@@ -194,7 +194,8 @@ class ProgramPrinter {
     int next = 0;
     for (const LaunchLoop& loop : variant.loops) {
       for (; next < loop.first; ++next) text += line(variant.launches.at(next));
-      text += fmt::format("{}for {} < {} {{\n", indent, step.to_string(), loop.count.to_string());
+      const std::string progress = loop.progress ? fmt::format(" progress({})", scratch_names.at(*loop.progress)) : "";
+      text += fmt::format("{}for {} < {}{} {{\n", indent, step.to_string(), loop.count.to_string(), progress);
       for (; next < loop.end; ++next) text += "  " + line(with_step_named(variant.launches.at(next), step));
       text += fmt::format("{}}}\n", indent);
     }

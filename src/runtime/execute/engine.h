@@ -132,6 +132,9 @@ class Engine {
   /// Appends the launch's buffers to `bound_`, and its block to `block_`.
   void bind(const ResolvedLaunch& launch, const Bindings& bindings);
   void replay(const Signature& signature, const Bindings& bindings, std::unique_ptr<Recording>& recording);
+  void launch_in_turn(const Signature& signature, const Bindings& bindings, std::vector<LaunchTime>* times);
+  void launch_rounds(const OpenLoop& loop, const Signature& signature, const Bindings& bindings,
+                     std::vector<LaunchTime>* times);
   void launch(const ResolvedLaunch& launch, const Bindings& bindings, std::vector<LaunchTime>* times);
   double dispatch_in_slices(const ResolvedLaunch& launch, bool timed);
 

@@ -32,7 +32,7 @@ bool can_replay(const ResolvedPlan& plan, const DeviceRecord& device) {
     return is_short_launch(launch.seconds, *launch.program, device);
   };
   return plan.launches.size() >= kFewestLaunches && plan.launches.size() <= kMostLaunches && plan.spill_bytes == 0 &&
-         std::all_of(plan.launches.begin(), plan.launches.end(), is_short);
+         plan.open_loops.empty() && std::all_of(plan.launches.begin(), plan.launches.end(), is_short);
 }
 
 }  // namespace
@@ -56,9 +56,7 @@ void Engine::run(const std::shared_ptr<const Executable>& executable, const Reso
       if (times == nullptr && can_replay(plan, record_)) {
         replay(signature, bindings, recording);
       } else {
-        for (const ResolvedLaunch& step : plan.launches) {
-          if (!is_redundant(*step.launch, signature, call)) launch(step, bindings, times);
-        }
+        launch_in_turn(signature, bindings, times);
       }
       queue_->offer();
       end_call(outcome, outcome);
@@ -160,6 +158,41 @@ void Engine::replay(const Signature& signature, const Bindings& bindings, std::u
   }
   queue_->launch_all(dispatches_, recording);
   unfinished_commands_ += static_cast<int>(dispatches_.size());
+}
+
+void Engine::launch_in_turn(const Signature& signature, const Bindings& bindings, std::vector<LaunchTime>* times) {
+  const ResolvedPlan& plan = bindings.plan;
+  auto loop = plan.open_loops.begin();
+  for (std::size_t i = 0; i < plan.launches.size(); ++i) {
+    if (loop != plan.open_loops.end() && loop->first == i) {
+      launch_rounds(*loop, signature, bindings, times);
+      i = (loop++)->end - 1;
+    } else if (!is_redundant(*plan.launches[i].launch, signature, bindings.call)) {
+      launch(plan.launches[i], bindings, times);
+    }
+  }
+}
+
+void Engine::launch_rounds(const OpenLoop& loop, const Signature& signature, const Bindings& bindings,
+                           std::vector<LaunchTime>* times) {
+  const auto body = std::span(bindings.plan.launches).subspan(loop.first, loop.end - loop.first);
+  std::vector<ResolvedLaunch> round(body.begin(), body.end());
+  std::vector<std::int64_t> sizes = bindings.plan.sizes;
+  sizes.emplace_back();
+  const auto run_round = [&](std::int64_t step) {
+    sizes.back() = step;
+    for (ResolvedLaunch& each : round) {
+      if (is_redundant(*each.launch, signature, bindings.call)) continue;
+      if (resolve_launch(each, signature, sizes, record_)) launch(each, bindings, times);
+    }
+  };
+  run_open_loop(loop.count, run_round, [&] {
+    // Not through `finish`, which would settle this call's outcome before its end.
+    std::int64_t progress = 0;
+    const int arena = bindings.plan.arena_of_scratch[loop.progress];
+    if (arena >= 0) transfers_.download(std::as_writable_bytes(std::span(&progress, 1)), *bindings.arenas[arena], 0);
+    return progress;
+  });
 }
 
 void Engine::launch(const ResolvedLaunch& launch, const Bindings& bindings, std::vector<LaunchTime>* times) {

@@ -24,6 +24,15 @@ std::int64_t estimate(const SizeExpr& formula, std::span<const std::int64_t> siz
   }
 }
 
+/// " (with M=2, N=3)"
+std::string describe_values(const Signature& signature, std::span<const std::int64_t> sizes) {
+  std::string text;
+  for (std::size_t i = 0; i < signature.sizes.size(); ++i) {
+    text += fmt::format("{}{}={}", i == 0 ? " (with " : ", ", signature.sizes[i], sizes[i]);
+  }
+  return text.empty() ? text : text + ")";
+}
+
 class Resolver {
  public:
   Resolver(const Executable& executable, std::span<const std::int64_t> sizes, const DeviceRecord& device,
@@ -45,7 +54,9 @@ class Resolver {
     for (const Scratch& scratch : variant.scratch) {
       scratch_bytes_.push_back(bytes_of("the temporary", scratch.name, scratch.type, scratch.elements));
     }
-    for_each_launch(variant, sizes_, [&](const Launch& launch, auto sizes) { add_launch(launch, sizes); });
+    for_each_launch(
+        variant, sizes_, [&](const Launch& launch, auto sizes) { add_launch(launch, sizes); },
+        [&](const LaunchLoop& loop) { add_open_loop(loop); });
     share_scratch();
     return std::move(plan_);
   }
@@ -67,13 +78,7 @@ class Resolver {
     }
   }
 
-  std::string describe_sizes() const {
-    std::string text;
-    for (std::size_t i = 0; i < sizes_.size(); ++i) {
-      text += fmt::format("{}{}={}", i == 0 ? " (with " : ", ", signature_.sizes[i], sizes_[i]);
-    }
-    return text.empty() ? text : text + ")";
-  }
+  std::string describe_sizes() const { return describe_values(signature_, sizes_); }
 
   std::int64_t bytes_of(const Parameter& parameter) const {
     if (parameter.kind != ParameterKind::Tensor) return 0;
@@ -97,34 +102,32 @@ class Resolver {
          describe_sizes());
   }
 
-  void add_launch(const Launch& launch, std::span<const std::int64_t> sizes) {
-    ResolvedLaunch resolved{.launch = &launch, .code = &executable_.kernels.at(launch.kernel)};
-    for (int axis = 0; axis < 3; ++axis) resolved.groups[axis] = launch.groups[axis].evaluate(sizes);
-    if (*std::min_element(resolved.groups.begin(), resolved.groups.end()) <= 0) return;
-    check_limits(resolved);
-
-    resolved.block.resize(resolved.code->arguments.block_bytes);
-    for (std::size_t i = 0; i < launch.constants.size(); ++i) {
-      if (launch.constants[i].input) continue;
-      const auto bits = static_cast<std::uint64_t>(launch.constants[i].size.evaluate(sizes));
-      place_constant(resolved.block, resolved.code->arguments, i, bits);
+  void add_open_loop(const LaunchLoop& loop) {
+    OpenLoop open = {plan_.launches.size(), 0, loop.count.evaluate(sizes_), *loop.progress};
+    if (open.count <= 0) return;
+    std::vector<std::int64_t> first_round(sizes_.begin(), sizes_.end());
+    first_round.push_back(0);
+    const auto varies = [&](const SizeExpr& groups) { return uses_step(groups, signature_); };
+    for (int i = loop.first; i < loop.end; ++i) {
+      const Launch& launch = plan_.variant->launches[i];
+      add_launch(launch, first_round, std::any_of(launch.groups.begin(), launch.groups.end(), varies));
     }
+    open.end = plan_.launches.size();
+    if (open.end > open.first) plan_.open_loops.push_back(open);
+  }
+
+  void add_launch(const Launch& launch, std::span<const std::int64_t> sizes, bool even_if_empty = false) {
+    ResolvedLaunch resolved{.launch = &launch, .code = &executable_.kernels.at(launch.kernel)};
+    resolved.block.resize(resolved.code->arguments.block_bytes);
+    if (!resolve_launch(resolved, signature_, sizes, device_) && !even_if_empty) return;
+    check_bound_bytes(resolved);
     for (const BufferRef& buffer : launch.buffers) plan_.can_fault |= buffer.kind == BufferRef::Kind::Fault;
     if (resolved.code->arguments.spilled) plan_.spill_bytes = std::max(plan_.spill_bytes, std::ssize(resolved.block));
-
-    resolved.operations = estimate(launch.operations, sizes);
-    resolved.bytes = estimate(launch.bytes, sizes);
-    resolved.seconds = estimate_seconds(resolved.operations, resolved.bytes, device_.target);
     plan_.seconds += resolved.seconds;
     plan_.launches.push_back(std::move(resolved));
   }
 
-  void check_limits(const ResolvedLaunch& resolved) const {
-    for (int axis = 0; axis < 3; ++axis) {
-      if (resolved.groups[axis] <= device_.target.max_groups[axis]) continue;
-      fail(ErrorKind::Data, "'{}' needs {} workgroups along axis {}{}, but {} allows {}", signature_.name,
-           resolved.groups[axis], axis, describe_sizes(), device_.label(), device_.target.max_groups[axis]);
-    }
+  void check_bound_bytes(const ResolvedLaunch& resolved) const {
     if (resolved.code->arguments.by_address) return;
     for (const BufferRef& buffer : resolved.launch->buffers) {
       if (bytes_behind(buffer) <= max_bound_bytes_) continue;
@@ -143,21 +146,29 @@ class Resolver {
   }
 
   void share_scratch() {
-    std::vector<std::size_t> last_use(scratch_bytes_.size());
+    std::vector<std::size_t> last_use(scratch_bytes_.size(), SIZE_MAX);
     for (std::size_t i = 0; i < plan_.launches.size(); ++i) {
       for (const int scratch : scratch_of(i)) last_use.at(scratch) = i;
+    }
+    // What an open loop uses last, its next round uses again.
+    std::vector<std::vector<int>> ending(plan_.launches.size());
+    for (std::size_t scratch = 0; scratch < last_use.size(); ++scratch) {
+      std::size_t last = last_use[scratch];
+      for (const OpenLoop& loop : plan_.open_loops) {
+        if (loop.first <= last && last < loop.end) last = loop.end - 1;
+      }
+      if (last < ending.size()) ending[last].push_back(static_cast<int>(scratch));
     }
     plan_.arena_of_scratch.assign(scratch_bytes_.size(), -1);
     std::multimap<std::int64_t, int> free_arenas;
     for (std::size_t i = 0; i < plan_.launches.size(); ++i) {
-      const std::vector<int> used = scratch_of(i);
-      for (const int scratch : used) {
+      for (const int scratch : scratch_of(i)) {
         int& arena = plan_.arena_of_scratch[scratch];
         if (arena < 0) arena = take_arena(free_arenas, scratch_bytes_[scratch]);
       }
-      for (const int scratch : used) {
+      for (const int scratch : ending[i]) {
         const int arena = plan_.arena_of_scratch[scratch];
-        if (last_use[scratch] == i) free_arenas.emplace(plan_.arena_bytes[arena], arena);
+        free_arenas.emplace(plan_.arena_bytes[arena], arena);
       }
     }
   }
@@ -202,6 +213,27 @@ class Resolver {
 ResolvedPlan resolve_plan(const Executable& executable, std::span<const std::int64_t> sizes, const DeviceRecord& device,
                           std::int64_t max_bound_bytes) {
   return Resolver(executable, sizes, device, max_bound_bytes).resolve();
+}
+
+bool resolve_launch(ResolvedLaunch& launch, const Signature& signature, std::span<const std::int64_t> sizes,
+                    const DeviceRecord& device) {
+  const Launch& formulas = *launch.launch;
+  for (int axis = 0; axis < 3; ++axis) launch.groups[axis] = formulas.groups[axis].evaluate(sizes);
+  if (*std::min_element(launch.groups.begin(), launch.groups.end()) <= 0) return false;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (launch.groups[axis] <= device.target.max_groups[axis]) continue;
+    fail(ErrorKind::Data, "'{}' needs {} workgroups along axis {}{}, but {} allows {}", signature.name,
+         launch.groups[axis], axis, describe_values(signature, sizes), device.label(), device.target.max_groups[axis]);
+  }
+  for (std::size_t i = 0; i < formulas.constants.size(); ++i) {
+    if (formulas.constants[i].input) continue;
+    const auto bits = static_cast<std::uint64_t>(formulas.constants[i].size.evaluate(sizes));
+    place_constant(launch.block, launch.code->arguments, i, bits);
+  }
+  launch.operations = estimate(formulas.operations, sizes);
+  launch.bytes = estimate(formulas.bytes, sizes);
+  launch.seconds = estimate_seconds(launch.operations, launch.bytes, device.target);
+  return true;
 }
 
 void place_constant(std::span<std::byte> block, const ArgumentLayout& layout, std::size_t constant,

@@ -26,6 +26,14 @@ struct ResolvedLaunch {
   double seconds = 0;  ///< An estimate, on the high side.
 };
 
+/// A loop that may end early, whose launches are worked out afresh for each round.
+struct OpenLoop {
+  std::size_t first = 0;  ///< In `ResolvedPlan::launches`, which has those of the first round.
+  std::size_t end = 0;
+  std::int64_t count = 0;
+  int progress = 0;
+};
+
 struct ResolvedPlan {
   std::vector<std::int64_t> sizes;
   std::vector<std::int64_t> input_bytes;  ///< 0 for what is not a tensor.
@@ -36,15 +44,20 @@ struct ResolvedPlan {
   const Variant* variant = nullptr;
   /// For each scratch that is a table, its buffer. Left for the caller to set.
   std::vector<const Buffer*> tables;
-  std::vector<ResolvedLaunch> launches;  ///< With loops written out, and without the empty ones.
-  std::int64_t spill_bytes = 0;          ///< The largest block of arguments that lies in a buffer.
-  double seconds = 0;                    ///< The sum of the launches' estimates.
+  std::vector<ResolvedLaunch> launches;  ///< With closed loops written out, and without what is always empty.
+  std::vector<OpenLoop> open_loops;
+  std::int64_t spill_bytes = 0;  ///< The largest block of arguments that lies in a buffer.
+  double seconds = 0;            ///< The sum of the launches' estimates.
   bool can_fault = false;
 };
 
 /// The result points into `executable`. Throws `ErrorKind::Data` if the sizes break a requirement or a limit.
 ResolvedPlan resolve_plan(const Executable& executable, std::span<const std::int64_t> sizes, const DeviceRecord& device,
                           std::int64_t max_bound_bytes);
+
+/// Works out the launch for `sizes`, which end in the step. False if it has no workgroups.
+bool resolve_launch(ResolvedLaunch& launch, const Signature& signature, std::span<const std::int64_t> sizes,
+                    const DeviceRecord& device);
 
 /// Writes a constant's bits where `layout` has it.
 void place_constant(std::span<std::byte> block, const ArgumentLayout& layout, std::size_t constant, std::uint64_t bits);

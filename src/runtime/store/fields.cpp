@@ -90,7 +90,7 @@ void fields(Archive& archive, Scratch& scratch) {
   archive.expect(scratch.is_whole(), "a table of the wrong length");
 }
 
-void fields(Archive& archive, LaunchLoop& loop) { archive(loop.first, loop.end, loop.count); }
+void fields(Archive& archive, LaunchLoop& loop) { archive(loop.first, loop.end, loop.count, loop.progress); }
 
 void fields(Archive& archive, Alias& alias) { archive(alias.output, alias.input); }
 

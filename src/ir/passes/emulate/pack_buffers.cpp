@@ -180,7 +180,8 @@ class LaunchPacker {
       variant_.launches.insert(variant_.launches.end(), afterwards.begin(), afterwards.end());
       new_places.push_back(static_cast<int>(variant_.launches.size()));
     }
-    for (LaunchLoop& loop : variant_.loops) loop = {new_places[loop.first], new_places[loop.end], loop.count};
+    for (LaunchLoop& loop : variant_.loops)
+      loop = {new_places[loop.first], new_places[loop.end], loop.count, loop.progress};
   }
 
  private:
