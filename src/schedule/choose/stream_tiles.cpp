@@ -144,16 +144,22 @@ std::optional<ChainedTiling> plan_chain(Chooser& chooser, const Stream& stream) 
   return plan_in_shared_memory(chooser, stream);
 }
 
+/// A score's depth is never sliced.
+std::int64_t most_depth_of(const Target& target, const Stream& stream) {
+  const std::int64_t limit = target.quirks.loop_iteration_limit;
+  return limit > 0 ? limit / 4 / std::ssize(stream.scores) : kLongestChain * kMostChains;
+}
+
 }  // namespace
 
 std::optional<StreamPlan> plan_stream(Chooser& chooser, const Stream& stream) {
-  const std::int64_t limit = chooser.target.quirks.loop_iteration_limit;
-  const std::int64_t most_depth = limit > 0 ? limit / 4 / std::ssize(stream.scores) : kLongestChain * kMostChains;
-  if (stream.keys().size->low < 1 || (stream.weighted && !suits_tiles(chooser.graph, stream.values)))
+  const std::int64_t most_depth = most_depth_of(chooser.target, stream);
+  if (!chooser.graph.limits.assume_positive(stream.keys().size) ||
+      (stream.weighted && !suits_tiles(chooser.graph, stream.values)))
     return std::nullopt;
   for (const Product& score : stream.scores) {
-    if (!suits_tiles(chooser.graph, score) || score.depth.size->low > most_depth) return std::nullopt;
-    chooser.graph.limits.require_at_most(score.depth.size, most_depth);
+    if (!suits_tiles(chooser.graph, score) || typical(score.depth.size) > static_cast<double>(most_depth))
+      return std::nullopt;
   }
   if (std::optional<StreamPlan> plan = plan_on_units(chooser, stream)) return plan;
   std::optional<ChainedTiling> tiling = plan_chain(chooser, stream);
@@ -162,6 +168,8 @@ std::optional<StreamPlan> plan_stream(Chooser& chooser, const Stream& stream) {
 }
 
 std::vector<Term> load_stream_operands(Chooser& chooser, const Stream& stream, StreamPlan& plan) {
+  for (const Product& score : stream.scores)
+    chooser.graph.limits.require_at_most(score.depth.size, most_depth_of(chooser.target, stream));
   std::vector<Term> loaded;
   if (auto* chained = std::get_if<ChainedTiling>(&plan.tiling)) {
     for (TilePlan& score : chained->scores) load_operands(chooser, "keys_", score, Purpose::Stream);

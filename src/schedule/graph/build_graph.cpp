@@ -13,11 +13,20 @@
 #include "schedule/graph/product.h"
 #include "schedule/terms/size_arithmetic.h"
 #include "schedule/terms/typical.h"
+#include "support/fault_record.h"
 
 namespace lanecast::schedule {
 namespace {
 
 using frontend::NodeId;
+
+/// Stands for the offending subscript in a message. No valid UTF-8 holds it.
+constexpr std::string_view kSubscript = "\xff";
+
+std::string with_place(const std::string& message) {
+  std::string text = escape_braces(message);
+  return text.replace(text.rfind(kSubscript), kSubscript.size(), "{}");
+}
 
 /// Whether a subscript slides with both a bound axis and a free one, as a filter's window does.
 bool is_window(Term reduce) {
@@ -129,7 +138,7 @@ class GraphBuilder {
       stage.scatter = {.subscripts = terms(tensor.subscripts), .accumulates = tensor.accumulates};
       if (tensor.initial) stage.scatter->initial = stages_[*tensor.initial];
       stage.value = guard_range(stage.value, stage.scatter->subscripts, stage.shape, 0, [&](std::size_t axis) {
-        return frontend::bad_store_message(program_, tensor, axis, "{}");
+        return frontend::bad_store_message(program_, tensor, axis, kSubscript);
       });
     }
     stages_.push_back(graph_.add_stage(std::move(stage)));
@@ -155,8 +164,9 @@ class GraphBuilder {
       case Op::Scalar: return terms_.scalar(node.id, node.type);
       case Op::Index: return axes_[node.id];
       case Op::Read:
-        return guard_range(read(node), subscripts(node), graph_.stages[stages_[node.id]].shape, guards_.of_node[id],
-                           [&](std::size_t axis) { return frontend::bad_read_message(program_, node, axis, "{}"); });
+        return guard_range(
+            read(node), subscripts(node), graph_.stages[stages_[node.id]].shape, guards_.of_node[id],
+            [&](std::size_t axis) { return frontend::bad_read_message(program_, node, axis, kSubscript); });
       case Op::ReadOr: {
         const Term value = terms_.cast(node.type, read(node));
         const Term inside = in_range(node);
@@ -207,7 +217,7 @@ class GraphBuilder {
                    const std::function<std::string(std::size_t axis)>& message) {
     for (std::size_t n = 0; n < shape.size(); ++n) {
       value = guard(value, terms_.in_range(subscripts.subspan(n, 1), shape.subspan(n, 1)), subscripts[n], guard_id,
-                    [&] { return message(n); });
+                    [&] { return with_place(message(n)); });
     }
     return value;
   }
@@ -268,29 +278,33 @@ class GraphBuilder {
     if (term->kind != Kind::Reduce && term->kind != Kind::Scan) return term;
     if (term->kind == Kind::Reduce && is_tiny(term)) return unroll(terms_, term);
     if (depends_on(term, varying_)) return term;
-    const auto [at, is_new] = hoisted_.try_emplace(renamed(term), 0);
+    const std::vector<Term> axes = in_subscript_order(term->axes, term);
+    const auto [at, is_new] = hoisted_.try_emplace(renamed(term, axes));
+    auto& [read, its_axes] = at->second;
     if (is_new) {
-      at->second = graph_.add_stage(
-          {.name = name_, .type = term->type, .shape = extents_of(term->axes), .axes = term->axes, .value = term});
+      const StageId stage = graph_.add_stage({name_, term->type, extents_of(term->axes), term->axes, term});
+      at->second = {terms_.read(stage, term->type, term->axes), axes};
     }
-    return terms_.read(at->second, term->type, term->axes);
+    TermMap same;
+    for (std::size_t n = 0; n < axes.size(); ++n) same[its_axes[n]] = axes[n];
+    return terms_.substitute(read, same);
   }
 
-  /// The same term for any two that differ only in their axes' names.
-  Term renamed(Term term) {
+  /// The same term for any two that differ only in their axes' names and order.
+  Term renamed(Term term, const std::vector<Term>& axes) {
     TermMap names;
     const auto rename = [&](Term axis) {
       Term& standard = standard_axes_[{names.size(), axis->extent}];
       if (!standard) standard = terms_.axis("", axis->extent);
       return names[axis] = standard;
     };
-    for (Term axis : term->axes) rename(axis);
+    for (Term axis : axes) rename(axis);
     if (term->kind == Kind::Scan) return terms_.substitute(term, names);
     std::vector<Term> bound;
-    for (Term axis : term->bound) bound.push_back(rename(axis));
-    std::vector<Term> extents;
-    for (Term extent : bounds_of(term)) extents.push_back(terms_.substitute(extent, names));
-    return terms_.reduce(term->reduction, terms_.substitute(term->operands[0], names), bound, extents);
+    for (Term axis : in_subscript_order(term->bound, term)) bound.push_back(rename(axis));
+    const Term body = terms_.substitute(term->operands[0], names);
+    if (has_whole_extents(term)) return terms_.reduce(term->reduction, body, bound);
+    return terms_.reduce(term->reduction, body, bound, {terms_.substitute(bounds_of(term)[0], names)});
   }
 
   const frontend::Program& program_;
@@ -308,7 +322,7 @@ class GraphBuilder {
   std::vector<Term> varying_;
   std::string name_;
   std::unordered_map<NodeId, Term> made_;
-  std::unordered_map<Term, StageId> hoisted_;
+  std::unordered_map<Term, std::pair<Term, std::vector<Term>>> hoisted_;  ///< Each stage's read, and its axes.
   std::map<std::pair<std::size_t, Term>, Term> standard_axes_;
   std::unordered_map<std::string, int> fault_numbers_;
 };

@@ -171,7 +171,11 @@ class Grouper {
       Group group = gather(id, *table, stored, cells);
       const std::optional<Stream> found =
           cells.empty() ? std::nullopt : find_stream(graph_, machine_.target, group.axes, group.writes);
-      if (!found) continue;
+      // A stream can take only slabs along its own axes.
+      const auto needs_whole = [&](Term read) {
+        return needs_slabs(graph_, machine_, read->ref) && !depends_on(read, group.axes);
+      };
+      if (!found || std::ranges::any_of(group.reads(), needs_whole)) continue;
       for (auto [known, end] = streams_.equal_range(*table); known != end; ++known) {
         if (join_stream(known->second.first, known->second.second, group, cells)) return true;
       }

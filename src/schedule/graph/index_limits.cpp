@@ -37,6 +37,11 @@ void IndexLimits::require_at_most(Term count, std::int64_t most) {
     conditions_.push_back(SizeExpr::make(SizeOp::LessEqual, {to_size_expr(count), most}));
 }
 
+bool IndexLimits::assume_positive(Term count) {
+  if (assumptions_.narrow) require_at_most(terms_.mul(count, -1), -1);
+  return assumptions_.narrow || count->low >= 1;
+}
+
 Term IndexLimits::as_one_size(const std::string& name, Term count, Term length, std::int64_t granule) {
   if (constant_of(count)) return count;
   limit(length);

@@ -27,6 +27,8 @@ class IndexLimits {
   void limit(Term count);
   /// Leaves to later variants the sizes for which `count` is above `most`.
   void require_at_most(Term count, std::int64_t most);
+  /// Leaves to later variants the sizes for which `count` is below 1. Gives false if this variant is the last.
+  bool assume_positive(Term count);
   /// `count`, which is at most the granules in `length`, as a leaf: the algebra would multiply its long formula out.
   Term as_one_size(const std::string& name, Term count, Term length, std::int64_t granule);
   /// A new axis for the vectors of `lanes` lanes in a loop of `count` of them.

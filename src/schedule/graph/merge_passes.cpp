@@ -30,6 +30,7 @@ class PassMerger {
 
   void merge() {
     const Term body = through_maps(second_.value->operands[0], bound_);
+    bound_ = in_subscript_order(bound_, body);
     const auto varies = [&](Term term) { return depends_on(term, bound_); };
     const auto is_late = [&](Term term) {
       return std::ranges::any_of(find_all(term, Kind::Read),
@@ -77,11 +78,17 @@ class PassMerger {
       const auto [read, is_far] = late[n];
       Stage& first = graph_.stages[read->ref];
       if (first.is_reduction() && first.shape == second_.shape && !is_arg(first.value->reduction) &&
-          std::ranges::equal(bounds_of(first.value), bounds_of(second_.value))) {
+          has_whole_extents(first.value)) {
+        const Term own = through_maps(first.value->operands[0], first.value->bound);
+        const std::vector<Term> bound = in_subscript_order(first.value->bound, own);
+        if (extents_of(bound) != extents_of(bound_)) {
+          add_reads(graph_.expand(read), true);
+          continue;
+        }
         TermMap same;
-        for (std::size_t at = 0; at < bound_.size(); ++at) same[first.value->bound[at]] = bound_[at];
+        for (std::size_t at = 0; at < bound_.size(); ++at) same[bound[at]] = bound_[at];
         for (std::size_t at = 0; at < first.axes.size(); ++at) same[first.axes[at]] = second_.axes[at];
-        const Term element = through_maps(terms_.substitute(first.value->operands[0], same), bound_);
+        const Term element = terms_.substitute(own, same);
         if (!is_alike(first.value->reduction, element)) continue;
         if (!is_far && read->operands == second_.axes && fits_registers(along_rows)) return false;
         split_first_pass(read->ref, element, along_rows);

@@ -173,7 +173,7 @@ class Normaliser {
   /// A subscript that stays the same along the depth can hide a product: `p // N` and `p % N` of merged axes, or the
   /// expert that a token picks. This makes the product over that subscript's every value, and gives the read of it.
   Term behind_subscripts(StageId id, Term reduce) {
-    if (!has_whole_extents(reduce) || std::ranges::any_of(bounds_of(reduce), [](Term n) { return n->low < 1; }))
+    if (!has_whole_extents(reduce) || std::ranges::any_of(bounds_of(reduce), [](Term n) { return n->high < 1; }))
       return nullptr;
     const std::vector<Term>& old_axes = graph_.stages[id].axes;
     for (Term axis : old_axes) {
@@ -222,6 +222,8 @@ class Normaliser {
     const Term unchecked = terms_.rewrite(reduce->operands[0], take_check, done);
     const Term pick = terms_.axis("pick", extent);
     const Term dense = with_body(terms_, reduce, terms_.replace(unchecked, {{subscript, pick}}));
+    // An empty sum reads nothing, and so must raise nothing.
+    if (!checks.empty() && terms_.product(bounds_of(reduce))->low < 1) return nullptr;
     if (dense->has_check || holds(dense, subscript) || !is_contraction(dense)) return nullptr;
     const bool has_units = std::ranges::any_of(machine_.target.matrix_shapes, [&](const MatrixShape& shape) {
       const Term body = dense->operands[0];

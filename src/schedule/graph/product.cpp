@@ -177,7 +177,7 @@ bool suits_tiles(Graph& graph, const Product& product) {
   for (const AxisGroup* group : {&product.batch, &product.rows, &product.columns, &product.depth}) {
     if (group->size->high < 1 || graph.limits.index_type(group->size) != ScalarType::I32) return false;
   }
-  return product.depth.size->low >= 1;
+  return graph.limits.assume_positive(product.depth.size);
 }
 
 bool is_exact_in(Graph& graph, Term operand, ScalarType element) {

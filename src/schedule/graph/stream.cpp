@@ -23,18 +23,6 @@ Term before_rounding(Term term) {
   return inner->type == term->type ? inner : nullptr;
 }
 
-/// The reduction's axes in the order in which its products' subscripts name them, whichever way it lists them.
-std::vector<Term> keys_of(Term reduce) {
-  std::vector<Term> keys;
-  for (Term inner : find_all(reduce->operands[0], Kind::Reduce)) {
-    if (is_row_reduction(inner)) continue;
-    for (Term axis : find_all(inner, Kind::Axis)) {
-      if (contains(reduce->bound, axis) && !contains(keys, axis)) keys.push_back(axis);
-    }
-  }
-  return keys;
-}
-
 /// Gives all the row reductions the same keys.
 class KeyNamer {
  public:
@@ -46,11 +34,10 @@ class KeyNamer {
   Term rename(Term term) {
     const auto change = [&](Term reduce) {
       if (!is_row_reduction(reduce)) return reduce;
-      const std::vector<Term> own = keys_of(reduce);
+      const std::vector<Term> own = in_subscript_order(reduce->bound, reduce);
       for (std::size_t n = keys.empty() ? 0 : own.size(); n < own.size(); ++n)
         keys.push_back(terms_.axis(own[n]->name, own[n]->extent));
-      agree &= own.size() == reduce->bound.size() && extents_of(own) == extents_of(keys) && has_whole_extents(reduce) &&
-               is_subset(reduce->axes, axes_);
+      agree &= extents_of(own) == extents_of(keys) && has_whole_extents(reduce) && is_subset(reduce->axes, axes_);
       if (!agree) return reduce;
       TermMap names;
       for (std::size_t n = 0; n < own.size(); ++n) names[own[n]] = keys[n];

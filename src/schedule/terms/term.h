@@ -226,6 +226,8 @@ bool is_subset(std::span<const Term> some, std::span<const Term> all);
 std::vector<Term> joined(std::vector<Term> first, const std::vector<Term>& second);
 /// Those of `axes` that `term` depends on.
 std::vector<Term> followed_by(Term term, std::vector<Term> axes);
+/// `axes` in the order in which the subscripts in `term` name them, which does not depend on how they were listed.
+std::vector<Term> in_subscript_order(std::vector<Term> axes, Term term);
 /// Whether the terms divide a formula of `axis`.
 bool divides_axis(std::span<const Term> roots, Term axis);
 /// The lane axis that `term` depends on, or null.

@@ -88,6 +88,17 @@ std::vector<Term> followed_by(Term term, std::vector<Term> axes) {
   return axes;
 }
 
+std::vector<Term> in_subscript_order(std::vector<Term> axes, Term term) {
+  std::vector<Term> reads = axes.size() > 1 ? find_all(term, Kind::Read) : std::vector<Term>();
+  std::ranges::stable_sort(reads, {}, &TermNode::ref);
+  std::vector<Term> named;
+  for (Term read : reads) {
+    for (Term subscript : read->operands) named.insert(named.end(), subscript->axes.begin(), subscript->axes.end());
+  }
+  std::ranges::stable_sort(axes, {}, [&](Term axis) { return std::ranges::find(named, axis); });
+  return axes;
+}
+
 bool divides_axis(std::span<const Term> roots, Term axis) {
   bool found = false;
   walk(roots, [&](Term term) {
