@@ -121,7 +121,9 @@ bool is_reserved(std::string_view name) { return find_word(kKeywords, name) || p
 
 }  // namespace
 
-ExpressionParser::ExpressionParser(syntax::File& file) : file_(file), lexer_(*file.source) { advance(); }
+ExpressionParser::ExpressionParser(syntax::File& file) : file_(file), lexer_(*file.source, language_dialect()) {
+  advance();
+}
 
 ExpressionParser::Nested::Nested(ExpressionParser& parser) : parser_(parser) {
   if (++parser.depth_ > kMaxNesting) parser.reject(parser.token_.location, "nesting is past the limit of 1,000 deep");
@@ -145,9 +147,9 @@ void ExpressionParser::expect(std::string_view text) {
   if (!accept(text)) reject_token(fmt::format("'{}'", text));
 }
 
-syntax::NameId ExpressionParser::intern(const std::string& name) {
-  const auto [place, added] = name_ids_.try_emplace(name, static_cast<syntax::NameId>(file_.names.size()));
-  if (added) file_.names.push_back(name);
+syntax::NameId ExpressionParser::intern(std::string_view name) {
+  const auto [place, added] = name_ids_.try_emplace(std::string(name), static_cast<syntax::NameId>(file_.names.size()));
+  if (added) file_.names.emplace_back(name);
   return place->second;
 }
 
@@ -162,9 +164,9 @@ syntax::Name ExpressionParser::parse_name(std::string_view expected) {
   return name;
 }
 
-std::optional<syntax::TypeName> ExpressionParser::find_type(const std::string& name) const {
+std::optional<syntax::TypeName> ExpressionParser::find_type(std::string_view name) const {
   if (const auto fixed = parse_scalar_type(name)) return syntax::TypeName{.fixed = *fixed};
-  const auto variable = type_variables_.find(name);
+  const auto variable = type_variables_.find(std::string(name));
   if (variable == type_variables_.end()) return std::nullopt;
   return syntax::TypeName{.variable = variable->second};
 }
@@ -259,7 +261,8 @@ ExprId ExpressionParser::parse_number(const Literal& value) {
 }
 
 ExprId ExpressionParser::parse_primary() {
-  if (token_.kind == TokenKind::Number) return parse_number(token_.number);
+  if (token_.kind == TokenKind::Integer || token_.kind == TokenKind::Float)
+    return parse_number(value_of(token_, *file_.source));
   if (at("inf")) return parse_number(Literal::real(std::numeric_limits<double>::infinity()));
   if (at("nan")) return parse_number(Literal::real(std::numeric_limits<double>::quiet_NaN()));
   if (at("(")) {
@@ -305,7 +308,7 @@ ExprId ExpressionParser::parse_read_or_reduction(const Token& name) {
 ExprId ExpressionParser::parse_call(const Token& name) {
   const bool starts_statement = name.location.offset == kernel_call_place_.offset;
   Expr call{.location = name.location, .operands = parse_list(")")};
-  const auto found = find_type(name.text) ? callees_.end() : callees_.find(name.text);
+  const auto found = find_type(name.text) ? callees_.end() : callees_.find(std::string(name.text));
   const Callee* callee = found == callees_.end() ? nullptr : &found->second;
   if (callee && callee->is_kernel && starts_statement && !find_row(kBinaryOperators, token_.text)) {
     call.kind = ExprKind::KernelCall;
@@ -347,7 +350,7 @@ std::size_t ExpressionParser::resolve_builtin(const Token& name, Expr& call) {
 }
 
 void ExpressionParser::reject_unknown_function(const Token& name) const {
-  const std::string& text = name.text;
+  const std::string text(name.text);
   if (callees_.contains(text)) {
     reject(name.location, fmt::format("'{0}' is a kernel, so its call is a whole statement, as in y = {0}(x)", text));
   }

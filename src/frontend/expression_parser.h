@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "frontend/lexer.h"
 #include "frontend/syntax.h"
+#include "frontend/tokens.h"
 
 namespace lanecast::frontend {
 
@@ -42,10 +42,10 @@ class ExpressionParser {
   bool at(std::string_view text) const { return token_.text == text; }
   bool accept(std::string_view text);
   void expect(std::string_view text);
-  syntax::NameId intern(const std::string& name);
+  syntax::NameId intern(std::string_view name);
   syntax::Name parse_name(std::string_view expected);
   const std::string& text_of(syntax::NameId name) const { return file_.names[name]; }
-  std::optional<syntax::TypeName> find_type(const std::string& name) const;
+  std::optional<syntax::TypeName> find_type(std::string_view name) const;
 
   syntax::ExprId parse_expression() { return parse_binary(0); }
   /// The right side of `name = ...`, the one place where a kernel may be called.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "frontend/expression_parser.h"
+#include "support/characters.h"
 #include "support/wording.h"
 
 namespace lanecast::frontend {
