@@ -147,6 +147,10 @@ class LANECAST_API Kernel {
   /// The seconds that one call takes: the median of five batches of back-to-back calls, each with one wait.
   double time(Arguments inputs, Tensors outputs) const;
 
+  /// The kernel that takes this one's inputs, then a gradient for each float output, and gives a gradient for each
+  /// float input, scalars too. It has the same options, but for knobs. Only a kernel in the language has one.
+  Kernel vjp() const;
+
  private:
   friend struct detail::Access;
   explicit Kernel(std::shared_ptr<detail::KernelState> state) : state_(std::move(state)) {}

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "frontend/kernels.h"
@@ -25,13 +26,13 @@ void KernelElaborator::elaborate_call(const syntax::Statement& statement) {
     builder_.reject(call.location, fmt::format("'{}' needs an argument for '{}', which has no default", callee_name,
                                                text_of(kernel.inputs[i].name.id)));
   }
-  if (statement.targets.size() != kernel.outputs.size()) {
-    builder_.reject(statement.location,
-                    fmt::format("'{}' has {}, but this names {}", callee_name, counted(kernel.outputs.size(), "output"),
-                                statement.targets.size()));
-  }
+  const std::vector<syntax::Name> names =
+      match_targets(statement, kernel.outputs.size(), "'" + callee_name + "'", "output");
   std::vector<std::optional<DeclaredTensor>> targets;
-  for (const syntax::Name& target : statement.targets) targets.push_back(begin_definition(target, false));
+  for (const syntax::Name& name : names) {
+    const bool is_discarded_again = has_discarded_ && text_of(name.id) == "_";
+    targets.push_back(is_discarded_again ? std::nullopt : begin_definition(name));
+  }
   std::vector<Argument> arguments;
   for (std::size_t i = 0; i < call.operands.size(); ++i)
     arguments.push_back(elaborate_argument(kernel.inputs[i], call.operands[i]));
@@ -41,31 +42,44 @@ void KernelElaborator::elaborate_call(const syntax::Statement& statement) {
   builder_.enter_call(callee_name, call.location);
   callee.bind_sizes(arguments);
   callee.bind_inputs(arguments);
+  for (const syntax::Parameter& input : kernel.inputs) callee.set_variable_apart(input.name, true);
   for (const syntax::Parameter& output : kernel.outputs) callee.declare_tensor(output, std::nullopt);
   callee.elaborate_statements();
   builder_.leave_call();
 
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    const syntax::Name name = statement.targets[i];
-    const std::optional<DeclaredTensor> declared = begin_definition(name, false);
-    TensorId result = -1;
-    if (const Value* scalar = callee.scope_.find<Value>(kernel.outputs[i].name.id)) {
-      result = builder_.add_tensor({.name = text_of(name.id),
-                                    .type = builder_.type_of(scalar->id),
-                                    .value = scalar->id,
-                                    .location = name.location});
-    } else {
-      result = callee.find_tensor(kernel.outputs[i].name);
-    }
-    if (declared) {
-      const Tensor& tensor = tensor_at(result);
-      require_shape(tensor.shape, declared->shape, name);
-      if (tensor.type != declared->type || tensor.shape != declared->shape || tensor.kind == TensorKind::Table) {
-        result = copy_tensor(result, {}, declared->type, declared->shape, name);
-      }
-    }
-    end_definition(name, result, declared);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const Value* scalar = callee.scope_.find<Value>(kernel.outputs[i].name.id);
+    define_result(names[i], scalar ? scalar_tensor(scalar->id, names[i]) : callee.find_tensor(kernel.outputs[i].name));
   }
+}
+
+std::vector<syntax::Name> KernelElaborator::match_targets(const syntax::Statement& statement, std::size_t count,
+                                                          std::string_view giver, std::string_view noun) {
+  std::vector<syntax::Name> names = statement.targets;
+  const auto discards = [&](const syntax::Name& name) { return text_of(name.id) == "_"; };
+  if (names.size() < count && std::count_if(names.begin(), names.end(), discards) == 1) {
+    const auto place = std::find_if(names.begin(), names.end(), discards);
+    names.insert(place, count - names.size(), syntax::Name(*place));
+  }
+  if (names.size() == count) return names;
+  builder_.reject(statement.location,
+                  fmt::format("{} has {}, but this names {}{}", giver, counted(count, noun), names.size(),
+                              names.size() < count ? "; one '_' takes any that are not wanted" : ""));
+}
+
+void KernelElaborator::define_result(syntax::Name name, TensorId result) {
+  const bool discards = text_of(name.id) == "_";
+  if (discards && has_discarded_) scope_.names.erase(name.id);
+  const std::optional<DeclaredTensor> declared = begin_definition(name);
+  has_discarded_ = has_discarded_ || (discards && !declared);
+  if (declared) {
+    const Tensor& tensor = tensor_at(result);
+    require_shape(tensor.shape, declared->shape, name);
+    if (tensor.type != declared->type || tensor.shape != declared->shape || tensor.kind == TensorKind::Table) {
+      result = copy_tensor(result, {}, declared->type, declared->shape, name);
+    }
+  }
+  end_definition(name, result, declared);
 }
 
 KernelElaborator::Argument KernelElaborator::elaborate_argument(const syntax::Parameter& parameter, syntax::ExprId id) {
@@ -150,7 +164,9 @@ void KernelElaborator::bind_sizes(std::span<const Argument> arguments) {
     const std::vector<syntax::ExprId>& extents = kernel_.inputs[i].extents;
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       const Expr& extent = expr_at(extents[axis]);
-      if (extent.kind != ExprKind::Name || scope_.names.contains(extent.id)) continue;
+      if (extent.kind != ExprKind::Name || scope_.names.contains(extent.id) ||
+          file_.find_constant({extent.id, extent.location}))
+        continue;
       define_size({extent.id, extent.location}, tensor_at(arguments[i].tensor).shape[axis]);
     }
   }

@@ -58,12 +58,13 @@ constexpr Builtin kBuiltins[] = {
     {"log", Op::Log}, {"log2", Op::Log2}, {"log1p", Op::Log1p},
     {"sin", Op::Sin}, {"cos", Op::Cos}, {"tan", Op::Tan}, {"asin", Op::Asin}, {"acos", Op::Acos}, {"atan", Op::Atan},
     {"atan2", Op::Atan2, 2}, {"tanh", Op::Tanh}, {"sigmoid", Op::Sigmoid}, {"erf", Op::Erf}, {"pow", Op::Pow, 2},
+    {"random", Op::Constant, 2, ExprKind::Random},
     // clang-format on
 };
 
 /// In the order of `syntax::Reducer`.
-constexpr std::string_view kReducers[] = {"sum",    "prod", "mean", "max",    "min",   "argmax",
-                                          "argmin", "any",  "all",  "cumsum", "cummax"};
+constexpr std::string_view kReducers[] = {"sum", "prod",   "mean",   "max",     "min",    "argmax", "argmin", "any",
+                                          "all", "cumsum", "cummax", "cumprod", "cummin", "sort",   "argsort"};
 
 constexpr std::string_view kKeywords[] = {"kernel", "fn", "for", "require", "size", "true", "false", "inf", "nan"};
 constexpr std::string_view kBitcastPrefix = "bitcast_";
@@ -102,6 +103,8 @@ constexpr Habit kFunctionHabits[] = {
     {"float", "f32(x)"},
     {"int", "i32(x)"},
     {"ln", "log(x)"},
+    {"rand", "random(seed, i)"},
+    {"sorted", "sort[i](x[i])"},
     {"not", "!(c)"},
 };
 
@@ -265,6 +268,7 @@ ExprId ExpressionParser::parse_primary() {
     return parse_number(value_of(token_, *file_.source));
   if (at("inf")) return parse_number(Literal::real(std::numeric_limits<double>::infinity()));
   if (at("nan")) return parse_number(Literal::real(std::numeric_limits<double>::quiet_NaN()));
+  if (at("[")) return parse_table();
   if (at("(")) {
     const Nested nested(*this);
     advance();
@@ -281,6 +285,49 @@ ExprId ExpressionParser::parse_primary() {
   if (is_reserved(name.text)) reject(name.location, fmt::format("'{0}' is a type; a cast is {0}(x)", name.text));
   if (accept("[")) return parse_read_or_reduction(name);
   return add({.kind = ExprKind::Name, .id = intern(name.text), .location = name.location});
+}
+
+ExprId ExpressionParser::parse_table() {
+  Expr table{.kind = ExprKind::Table, .location = token_.location};
+  const bool was_in_table = std::exchange(in_table_, true);
+  std::vector<std::int64_t> shape = parse_rows(table.operands, 1);
+  in_table_ = was_in_table;
+  table.id = static_cast<std::int32_t>(file_.table_shapes.size());
+  file_.table_shapes.push_back(std::move(shape));
+  Expr lookup{.kind = ExprKind::Lookup, .id = intern("[...]"), .location = table.location};
+  const ExprId whole = add(std::move(table));
+  if (!accept("[")) return whole;
+  lookup.operands = parse_list("]");
+  lookup.operands.insert(lookup.operands.begin(), whole);
+  return add(std::move(lookup));
+}
+
+std::vector<std::int64_t> ExpressionParser::parse_rows(std::vector<ExprId>& entries, std::size_t rank) {
+  const Location start = token_.location;
+  check_rank(rank, start);
+  expect("[");
+  if (!at("[")) {
+    const std::vector<ExprId> row = parse_list("]");
+    if (row.empty()) reject(start, "a table needs at least one entry");
+    entries.insert(entries.end(), row.begin(), row.end());
+    return {static_cast<std::int64_t>(row.size())};
+  }
+  std::vector<std::int64_t> shape = parse_rows(entries, rank + 1);
+  std::int64_t rows = 1;
+  for (; accept(",") && !at("]"); ++rows) {
+    const Location row = token_.location;
+    if (!at("[") || parse_rows(entries, rank + 1) != shape) {
+      reject(row, "a table is rectangular, but this row's shape is not that of the first");
+    }
+  }
+  expect("]");
+  shape.insert(shape.begin(), rows);
+  return shape;
+}
+
+void ExpressionParser::check_rank(std::size_t rank, Location where) const {
+  if (rank > syntax::kMaxRank)
+    reject(where, fmt::format("a rank of {} is past the limit of {}", rank, syntax::kMaxRank));
 }
 
 ExprId ExpressionParser::parse_read_or_reduction(const Token& name) {
@@ -316,6 +363,14 @@ ExprId ExpressionParser::parse_call(const Token& name) {
     spend(file_.kernels[call.id].cost, name.location);
     return add(std::move(call));
   }
+  if (!callee && name.text == "grad" && !find_type(name.text)) {
+    if (!starts_statement || find_row(kBinaryOperators, token_.text))
+      reject(name.location, "'grad' is a whole statement, as in dx = grad(loss, x); use dx after it");
+    if (call.operands.size() < 2)
+      reject(name.location, "'grad' takes a loss and its variables, as in dx, dw = grad(loss, x, w)");
+    call.kind = ExprKind::Gradient;
+    return add(std::move(call));
+  }
   std::size_t arity = 0;
   if (callee && !callee->is_kernel) {
     call.kind = ExprKind::FunctionCall;
@@ -325,6 +380,8 @@ ExprId ExpressionParser::parse_call(const Token& name) {
   } else {
     arity = resolve_builtin(name, call);
   }
+  if (call.kind == ExprKind::Random && call.operands.size() != arity)
+    reject(name.location, "'random' takes a seed and a place, as in y[i] = random(seed, i)");
   if (call.operands.size() != arity) {
     const bool could_reduce = call.operands.size() == 1 && find_word(kReducers, name.text);
     reject(name.location,

@@ -54,6 +54,9 @@ class ExpressionParser {
   std::vector<syntax::ExprId> parse_list(std::string_view closer);
   /// Reads `i` or `i < N`, parsed as an expression, as an `Index`.
   bool convert_to_index(syntax::ExprId id);
+  void check_rank(std::size_t rank, Location where) const;
+  /// Reads on from the token after the present one.
+  Lexer look_ahead() const { return lexer_; }
   void spend(syntax::Cost cost, Location where);
 
   syntax::File& file_;
@@ -62,7 +65,6 @@ class ExpressionParser {
   std::unordered_map<std::string, std::int16_t> type_variables_;
   std::string defining_;  ///< The name of the function or kernel being parsed.
   syntax::Cost cost_;     ///< Its cost so far.
-  bool in_table_ = false;
 
  private:
   syntax::ExprId add(syntax::Expr expr);
@@ -70,6 +72,9 @@ class ExpressionParser {
   syntax::ExprId parse_unary();
   syntax::ExprId parse_primary();
   syntax::ExprId parse_number(const Literal& value);
+  syntax::ExprId parse_table();
+  /// Returns their shape.
+  std::vector<std::int64_t> parse_rows(std::vector<syntax::ExprId>& entries, std::size_t rank);
   syntax::ExprId parse_read_or_reduction(const Token& name);
   syntax::ExprId parse_call(const Token& name);
   /// Returns how many arguments it takes.
@@ -79,6 +84,7 @@ class ExpressionParser {
   Lexer lexer_;
   std::string previous_text_;
   std::unordered_map<std::string, syntax::NameId> name_ids_;
+  bool in_table_ = false;
   int depth_ = 0;
   Location kernel_call_place_;
 };

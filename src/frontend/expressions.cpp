@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "program/random.h"
 #include "support/fail.h"
 #include "support/wording.h"
 
@@ -18,11 +19,17 @@ Value ExpressionElaborator::elaborate(ExprId id) {
   switch (expr.kind) {
     case ExprKind::Number: return {.literal = file_.numbers[expr.id], .location = expr.location};
     case ExprKind::Bool: return Value::typed(builder_.constant(ScalarType::Bool, expr.id), expr.location);
+    case ExprKind::Index:  // It turned out to name a scalar.
     case ExprKind::Name: return elaborate_name(expr);
     case ExprKind::Read: return elaborate_read(expr, true);
     case ExprKind::Fallback: return elaborate_fallback(expr);
     case ExprKind::FunctionCall: return elaborate_function_call(expr);
     case ExprKind::Reduction: return elaborate_reduction(expr);
+    case ExprKind::Random: return elaborate_random(expr);
+    case ExprKind::Lookup: return elaborate_lookup(expr);
+    case ExprKind::Table:
+      builder_.reject(expr.location,
+                      "a table is a whole definition, as in w = [1, 2], or has subscripts, as in [a, b][i]");
     default: return elaborate_operation(expr);
   }
 }
@@ -35,7 +42,8 @@ Value ExpressionElaborator::elaborate_guarded(ExprId id) {
 }
 
 Value ExpressionElaborator::elaborate_name(const Expr& expr) {
-  if (const Value* named = scope_.find<Value>(expr.id)) {
+  const Entity* constant = find_constant({expr.id, expr.location});
+  if (const Value* named = constant ? std::get_if<Value>(constant) : scope_.find<Value>(expr.id)) {
     Value value = *named;
     value.location = expr.location;
     return value;
@@ -101,6 +109,16 @@ Value ExpressionElaborator::elaborate_operation(const Expr& expr) {
   return typing_.apply({expr.op, text_of(expr.id), where}, operands);
 }
 
+Value ExpressionElaborator::elaborate_random(const Expr& expr) {
+  const auto argument = [&](std::size_t place, ScalarType type) {
+    const Value value = elaborate(expr.operands[place]);
+    typing_.check_integer(value, place == 0 ? "a seed" : "the place of a random number");
+    return Formula{&builder_, typing_.convert(value, type)};
+  };
+  const Formula seed = argument(0, ScalarType::U64);
+  return Value::typed(random_number(seed, argument(1, ScalarType::I64)).id, expr.location);
+}
+
 Value ExpressionElaborator::elaborate_function_call(const Expr& expr) {
   const syntax::Function& function = file_.functions[expr.id];
   ExpressionElaborator body(context_);
@@ -146,7 +164,8 @@ std::vector<IndexId> ExpressionElaborator::open_indices(std::span<const ExprId> 
       if (index.extent && !is_never_negative(*index.extent))
         index.extent = SizeExpr::make(SizeOp::Max, {*index.extent, 0});
     }
-    if (scope_.names.contains(written.id) || scope_.defining == written.id) {
+    if (scope_.names.contains(written.id) || scope_.defining == written.id ||
+        file_.find_constant({written.id, written.location})) {
       builder_.reject(written.location,
                       fmt::format("'{}' is already defined, and an index hides no other name; rename it", index.name));
     }
@@ -191,7 +210,8 @@ void ExpressionElaborator::define(syntax::Name name, Entity entity) {
 }
 
 TensorId ExpressionElaborator::find_tensor(syntax::Name name) {
-  const DefinedTensor* tensor = scope_.find<DefinedTensor>(name.id);
+  const Entity* constant = find_constant(name);
+  const DefinedTensor* tensor = constant ? std::get_if<DefinedTensor>(constant) : scope_.find<DefinedTensor>(name.id);
   if (!tensor) reject_name(name, "a tensor");
   return tensor->id;
 }
@@ -199,8 +219,9 @@ TensorId ExpressionElaborator::find_tensor(syntax::Name name) {
 void ExpressionElaborator::reject_name(syntax::Name name, std::string_view wanted) {
   const std::string& text = text_of(name.id);
   std::string message;
-  if (scope_.find<Value>(name.id) || scope_.find<OpenIndex>(name.id)) {
-    message = fmt::format("'{}' is {}, not {}", text, scope_.find<Value>(name.id) ? "a scalar" : "an index", wanted);
+  if (scope_.find<Value>(name.id) || scope_.find<OpenIndex>(name.id) || find_constant(name)) {
+    message =
+        fmt::format("'{}' is {}, not {}", text, scope_.find<OpenIndex>(name.id) ? "an index" : "a scalar", wanted);
   } else if (scope_.find<TypeVariable>(name.id)) {
     message = fmt::format("'{0}' is a type; a cast is {0}(x)", text);
   } else if (scope_.defining == name.id) {
@@ -210,7 +231,12 @@ void ExpressionElaborator::reject_name(syntax::Name name, std::string_view wante
   } else {
     std::vector<std::string_view> known = {"true", "false", "inf", "nan"};
     for (const auto& entry : scope_.names) known.push_back(text_of(entry.first));
-    std::string mend = did_you_mean(text, known);
+    for (const auto& entry : file_.constants) known.push_back(text_of(entry.first));
+    std::string mend =
+        file_.constants.contains(name.id) ? "; a constant is defined before its use" : did_you_mean(text, known);
+    if (mend.empty() && scope_.lacks_for) {
+      mend = "; a scatter ends with 'for' and its indices, as in h[bin[i]] += 1 for i, and a plain sum is sum[k](...)";
+    }
     if (mend.empty() && text.size() == 1) {
       mend = scope_.defining ? fmt::format("; to sum over it, write sum[{}](...)", text)
                              : fmt::format("; if the caller gives it, declare the input '{}: size'", text);

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "frontend/scope.h"
@@ -16,6 +17,7 @@ struct Context {
   const syntax::File& file;
   Builder builder;
   Typing typing;
+  std::unordered_map<syntax::NameId, Entity> constants;  ///< Those of the file that have been used.
 };
 
 /// Turns the expressions of one scope into nodes, and finds the extents of the indices in them.
@@ -23,6 +25,9 @@ class ExpressionElaborator {
  public:
   explicit ExpressionElaborator(Context& context)
       : context_(context), file_(context.file), builder_(context.builder), typing_(context.typing) {}
+
+  /// Null if the name is no constant of the file, or is hidden here.
+  const Entity* find_constant(syntax::Name name);
 
  protected:
   /// Who binds an index.
@@ -41,6 +46,11 @@ class ExpressionElaborator {
 
   std::vector<IndexId> open_indices(std::span<const syntax::ExprId> indices, Binding binding);
   void close_indices(std::span<const syntax::ExprId> indices);
+
+  // In tables.cpp.
+  std::vector<Value> elaborate_entries(const syntax::Expr& table);
+  TensorId make_table(syntax::Name name, const syntax::Expr& written, std::vector<Value> entries,
+                      std::optional<ScalarType> declared);
 
   void define(syntax::Name name, Entity entity);
   TensorId find_tensor(syntax::Name name);
@@ -62,6 +72,7 @@ class ExpressionElaborator {
   Builder& builder_;
   Typing& typing_;
   Scope scope_;
+  int guard_depth_ = 0;
 
  private:
   Value elaborate_guarded(syntax::ExprId id);
@@ -69,6 +80,7 @@ class ExpressionElaborator {
   Value elaborate_read(const syntax::Expr& expr, bool gives_clues);
   Value elaborate_fallback(const syntax::Expr& expr);
   Value elaborate_operation(const syntax::Expr& expr);
+  Value elaborate_random(const syntax::Expr& expr);
   Value elaborate_function_call(const syntax::Expr& expr);
   SizeExpr extent_from_clues(const syntax::Expr& index, const std::vector<ExtentClue>& clues);
 
@@ -78,7 +90,9 @@ class ExpressionElaborator {
   NodeId reduce(Reduction reduction, NodeId operand, std::vector<IndexId> indices, Location where);
   NodeId count_points(std::span<const syntax::ExprId> written, const std::vector<IndexId>& indices, Location where);
 
-  int guard_depth_ = 0;
+  // In tables.cpp.
+  Value elaborate_lookup(const syntax::Expr& expr);
+  bool are_constant(std::span<const Value> entries) const;
 };
 
 }  // namespace lanecast::frontend

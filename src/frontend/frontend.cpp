@@ -7,6 +7,7 @@
 #include "frontend/kernels.h"
 #include "frontend/parser.h"
 #include "frontend/totals.h"
+#include "frontend/vjp.h"
 #include "program/prune.h"
 #include "support/fail.h"
 #include "support/platform/deep_stack.h"
@@ -95,6 +96,14 @@ std::vector<SizeExpr> parse_size_formulas(const Declaration& kernel, Source sour
   return formulas;
 }
 
+ParsedFile vjp(const ParsedFile& file, int kernel) {
+  return declare_kernels([&] {
+    syntax::File extended = *file.syntax;
+    add_vjp_kernel(extended, kernel);
+    return extended;
+  });
+}
+
 int find_kernel(const ParsedFile& file, std::string_view name) {
   const std::vector<Declaration>& kernels = *file.kernels;
   if (name.empty()) return static_cast<int>(kernels.size() - 1);
@@ -131,6 +140,9 @@ void check(const ParsedFile& file) {
     if (expr.kind == syntax::ExprKind::KernelCall) called[expr.id] = true;
   }
   run_on_deep_stack([&] {
+    Context context(*file.syntax);
+    for (const auto& constant : file.syntax->constants)
+      ExpressionElaborator(context).find_constant({constant.first, {UINT32_MAX}});
     for (std::size_t kernel = 0; kernel < called.size(); ++kernel) {
       if (!called[kernel]) check_kernel(file, static_cast<int>(kernel));
     }

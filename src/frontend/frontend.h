@@ -32,6 +32,10 @@ ParsedFile parse_signature(Source source);
 /// A list, with commas, of formulas of the kernel's sizes.
 std::vector<SizeExpr> parse_size_formulas(const Declaration& kernel, Source source);
 
+/// The file with one more kernel at its end. That takes the inputs of `kernel`, then a gradient `dy` for each float
+/// output `y`, and gives a gradient `dx` for each float input `x`. A type variable counts as a float.
+ParsedFile vjp(const ParsedFile& file, int kernel);
+
 /// The place in `file.kernels` of the kernel of that name, or of the last one for an empty name.
 /// Throws an `ErrorKind::Usage` that lists the kernels.
 int find_kernel(const ParsedFile& file, std::string_view name);

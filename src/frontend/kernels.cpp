@@ -17,7 +17,8 @@ std::vector<syntax::Name> sizes_of(const syntax::File& file, const syntax::Kerne
     if (input.kind == ParameterKind::Size && taken.insert(input.name.id).second) sizes.push_back(input.name);
     for (const syntax::ExprId id : input.extents) {
       const syntax::Expr& extent = file.exprs[id];
-      if (extent.kind == syntax::ExprKind::Name && taken.insert(extent.id).second)
+      if (extent.kind == syntax::ExprKind::Name && !file.find_constant({extent.id, extent.location}) &&
+          taken.insert(extent.id).second)
         sizes.push_back({extent.id, extent.location});
     }
   }
@@ -88,6 +89,7 @@ std::vector<SizeExpr> KernelElaborator::elaborate_formulas(std::span<const std::
 
 void KernelElaborator::elaborate_as_program(const Bindings& bindings) {
   elaborate_signature(bindings);
+  for (const syntax::Parameter& input : kernel_.inputs) set_variable_apart(input.name, false);
   elaborate_statements();
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "frontend/expressions.h"
@@ -16,7 +17,9 @@ std::vector<syntax::Name> sizes_of(const syntax::File& file, const syntax::Kerne
 /// Elaborates one use of a kernel: as the whole program, or inlined at a call.
 class KernelElaborator : ExpressionElaborator {
  public:
-  KernelElaborator(Context& context, const syntax::Kernel& kernel) : ExpressionElaborator(context), kernel_(kernel) {}
+  KernelElaborator(Context& context, const syntax::Kernel& kernel) : ExpressionElaborator(context), kernel_(kernel) {
+    find_variables();
+  }
 
   /// Reads the signature alone.
   Declaration declare();
@@ -41,16 +44,19 @@ class KernelElaborator : ExpressionElaborator {
   void elaborate_declaration(const syntax::Parameter& parameter);
   void elaborate_require(const syntax::Statement& statement);
   void elaborate_definition(syntax::Name name, std::span<const syntax::ExprId> indices, syntax::ExprId value);
-  void elaborate_table(const syntax::Statement& statement);
+  void elaborate_table(syntax::Name name, const syntax::Expr& table);
   void elaborate_scatter(const syntax::Statement& statement);
+  /// Whether what was parsed as a definition stores one element, as its indices are the names of scalars.
+  bool stores_one_element(const syntax::Statement& statement);
   TensorId find_initial(const DeclaredTensor& target);
   /// The declaration of a name that is about to be defined, if it has one.
-  std::optional<DeclaredTensor> begin_definition(syntax::Name name, bool is_scatter);
+  std::optional<DeclaredTensor> begin_definition(syntax::Name name);
   void end_definition(syntax::Name name, TensorId tensor, const std::optional<DeclaredTensor>& declared);
   void require_shape(std::span<const SizeExpr> actual, std::span<const SizeExpr> declared, syntax::Name name);
   /// A tensor of that type and shape with the elements of `from` under the `leading` subscripts.
   TensorId copy_tensor(TensorId from, std::vector<NodeId> leading, ScalarType type, const std::vector<SizeExpr>& shape,
                        syntax::Name name);
+  TensorId scalar_tensor(NodeId node, syntax::Name name);
   /// A value that is computed once, however often it is used.
   Value hold(NodeId node, syntax::Name name);
 
@@ -62,13 +68,29 @@ class KernelElaborator : ExpressionElaborator {
     SizeExpr size = {};
   };
   void elaborate_call(const syntax::Statement& statement);
+  /// A name for each of `count` results. A `_` may stand for several.
+  std::vector<syntax::Name> match_targets(const syntax::Statement& statement, std::size_t count, std::string_view giver,
+                                          std::string_view noun);
+  void define_result(syntax::Name name, TensorId result);
   Argument elaborate_argument(const syntax::Parameter& parameter, syntax::ExprId id);
   void bind_types(std::span<const Argument> arguments, std::span<const std::optional<DeclaredTensor>> targets,
                   Location call);
   void bind_sizes(std::span<const Argument> arguments);
   void bind_inputs(std::span<const Argument> arguments);
 
+  // `grad`, in gradients.cpp.
+  void find_variables();
+  /// If a gradient is taken for the name, gives it a tensor of its own: a scalar would be folded into its uses, and an
+  /// argument `may_be_shared` with another.
+  void set_variable_apart(syntax::Name name, bool may_be_shared);
+  void elaborate_gradient(const syntax::Statement& statement);
+  TensorId elaborate_variable(syntax::ExprId id);
+  /// A tensor's name, or else a scalar, which gets that name.
+  TensorId elaborate_whole(syntax::ExprId id, syntax::Name name);
+
   const syntax::Kernel& kernel_;
+  std::unordered_set<syntax::NameId> variables_;
+  bool has_discarded_ = false;  ///< `_` names an unwanted result, and so may be defined again.
 };
 
 }  // namespace lanecast::frontend

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <unordered_set>
 #include <utility>
 
@@ -32,8 +33,10 @@ class Parser : ExpressionParser {
         parse_function();
       } else if (accept("kernel")) {
         parse_kernel();
+      } else if (token_.kind == TokenKind::Name && look_ahead().next().text == "=") {
+        parse_constant();
       } else {
-        reject_token("'kernel' or 'fn'");
+        reject_token("'kernel' or 'fn', or a constant");
       }
     }
     if (file_.kernels.empty()) reject(token_.location, "there is no kernel in this file");
@@ -56,6 +59,19 @@ class Parser : ExpressionParser {
     defining_ = text_of(name.id);
     if (callees_.contains(defining_)) reject(name.location, fmt::format("'{}' is already defined", defining_));
     return name;
+  }
+
+  void parse_constant() {
+    syntax::Constant constant{parse_name("a constant's name")};
+    defining_ = text_of(constant.name.id);
+    if (file_.constants.contains(constant.name.id))
+      reject(constant.name.location, fmt::format("'{}' is already defined", defining_));
+    expect("=");
+    constant.value = parse_expression();
+    accept(";");
+    std::unordered_set<syntax::NameId> visible;
+    check_formula(constant.value, visible);
+    file_.constants.emplace(constant.name.id, constant);
   }
 
   void parse_function() {
@@ -81,15 +97,19 @@ class Parser : ExpressionParser {
   /// Finds a function's unknown names even if nothing calls it.
   void check_formula(ExprId id, std::unordered_set<syntax::NameId>& visible) const {
     const Expr& expr = file_.exprs[id];
-    if (expr.kind == ExprKind::Read) {
+    const bool is_constant = file_.constants.contains(expr.id);
+    if (expr.kind == ExprKind::Read && !is_constant) {
       reject(expr.location, "a fn is a formula of scalars, and cannot read a tensor; pass the element as an argument");
     }
-    if (expr.kind == ExprKind::Name && !visible.contains(expr.id)) {
+    if (expr.kind == ExprKind::Name && !visible.contains(expr.id) && !is_constant) {
       std::vector<std::string_view> known;
       for (const syntax::NameId name : visible) known.push_back(text_of(name));
+      for (const auto& constant : file_.constants) known.push_back(text_of(constant.first));
       const std::string suggestion = did_you_mean(text_of(expr.id), known);
-      reject(expr.location, fmt::format("unknown name '{}'{}", text_of(expr.id),
-                                        suggestion.empty() ? "; a fn sees only its arguments" : suggestion));
+      reject(
+          expr.location,
+          fmt::format("unknown name '{}'{}", text_of(expr.id),
+                      suggestion.empty() ? "; a fn sees only its arguments, and the constants before it" : suggestion));
     }
     for (const ExprId operand : expr.operands) check_formula(operand, visible);
     if (expr.kind == ExprKind::Index && !visible.insert(expr.id).second) {
@@ -173,11 +193,6 @@ class Parser : ExpressionParser {
     return *type;
   }
 
-  void check_rank(std::size_t rank, Location where) const {
-    if (rank > syntax::kMaxRank)
-      reject(where, fmt::format("a rank of {} is past the limit of {}", rank, syntax::kMaxRank));
-  }
-
   Statement parse_statement() {
     Statement statement{.location = token_.location};
     if (accept("require")) {
@@ -187,7 +202,9 @@ class Parser : ExpressionParser {
     }
     if (at("for"))
       reject(token_.location, "'for' only ends a scatter; there are no loops, and y[i] = ... covers every i");
-    if (at("kernel") || at("fn") || at("and") || at("or") || at("if")) check_stray_word();
+    // `and`, `or` and `if` are good names, but more often a habit from another language that ended a statement early.
+    if ((at("kernel") || at("fn") || at("and") || at("or") || at("if")) && !starts_statement())
+      reject_token("a statement or '}'");
     statement.targets = {parse_name("a statement or '}'")};
     if (accept(":")) {
       statement.kind = StatementKind::Declaration;
@@ -198,15 +215,6 @@ class Parser : ExpressionParser {
       parse_whole(statement);
     }
     return statement;
-  }
-
-  /// `and`, `or` and `if` are good names, but more often a habit from another language that ended a statement early.
-  void check_stray_word() {
-    const std::size_t after = token_.location.offset + token_.text.size();
-    const std::size_t next = file_.source->text.find_first_not_of(" \t\r\n", after);
-    const bool defines =
-        next != std::string::npos && std::string_view("[=:,#").find(file_.source->text[next]) != std::string::npos;
-    if (!defines) reject_token("a statement or '}'");
   }
 
   /// The first word of a `//` comment passes for a divisor, and the second for the start of a statement.
@@ -221,31 +229,45 @@ class Parser : ExpressionParser {
   void parse_subscripted(Statement& statement) {
     std::vector<ExprId> left = parse_list("]");
     check_rank(left.size(), statement.location);
-    const Location assignment = token_.location;
-    statement.accumulates = accept("+=");
-    if (!statement.accumulates && !accept("=")) reject_token("'=' or '+='");
+    if (accept("+=")) {
+      statement.combine = Reduction::Sum;
+    } else if (at("max") || at("min")) {
+      statement.combine = at("max") ? Reduction::Max : Reduction::Min;
+      advance();
+      expect("=");
+    } else if (!accept("=")) {
+      reject_token("'=' or '+=', 'max=' or 'min='");
+    }
     statement.value = parse_expression();
     if (accept("for")) {
-      statement.kind = StatementKind::Scatter;
-      statement.subscripts = std::move(left);
       do {
         const ExprId index = statement.indices.emplace_back(parse_expression());
         if (!convert_to_index(index))
           reject(file_.exprs[index].location, "expected an index, written 'i' or 'i < extent'");
       } while (accept(","));
-      return;
     }
-    if (statement.accumulates) {
-      reject(assignment,
-             "'+=' is a scatter, and ends with its indices, as in h[bin[i]] += 1 for i; a plain sum is sum[k](...)");
+    if (at("if") && !starts_statement()) {
+      const Location word = token_.location;
+      advance();
+      statement.condition = parse_expression();
+      if (at("else") && !starts_statement()) reject(word, "write a choice as where(condition, a, b)");
     }
-    for (const ExprId index : left) {
-      if (convert_to_index(index)) continue;
-      reject(file_.exprs[index].location,
-             "expected an index, written 'i' or 'i < extent'; to store at other subscripts, end with 'for' and the "
-             "indices");
+    const bool defines = !statement.combine && !statement.condition && statement.indices.empty() &&
+                         std::all_of(left.begin(), left.end(), [&](ExprId index) { return convert_to_index(index); });
+    statement.kind = defines ? StatementKind::Definition : StatementKind::Scatter;
+    (defines ? statement.indices : statement.subscripts) = std::move(left);
+  }
+
+  /// Whether the present word is the name that a statement defines.
+  bool starts_statement() const {
+    Lexer ahead = look_ahead();
+    Token next = ahead.next();
+    if (next.text != "[") return next.text == "=" || next.text == ":" || next.text == ",";
+    for (int depth = 1; depth > 0 && next.kind != TokenKind::End;) {
+      next = ahead.next();
+      depth += next.text == "[" ? 1 : next.text == "]" ? -1 : 0;
     }
-    statement.indices = std::move(left);
+    return ahead.next().text != "[";
   }
 
   /// A scalar's definition, a table or a kernel call.
@@ -254,43 +276,15 @@ class Parser : ExpressionParser {
     if (at("+=")) reject(token_.location, "'+=' needs a subscripted target; a total is written y = sum[i](x[i])");
     if (!at("=")) check_stray_comment(statement.targets[0]);
     expect("=");
-    if (at("[") && statement.targets.size() == 1) {
-      statement.kind = StatementKind::Table;
-      in_table_ = true;
-      statement.table_shape = parse_table(statement.entries, 1);
-      in_table_ = false;
-      return;
-    }
     statement.value = parse_expression_or_kernel_call();
-    if (file_.exprs[statement.value].kind == ExprKind::KernelCall) {
-      statement.kind = StatementKind::Call;
+    const ExprKind kind = file_.exprs[statement.value].kind;
+    if (kind == ExprKind::KernelCall || kind == ExprKind::Gradient) {
+      statement.kind = kind == ExprKind::KernelCall ? StatementKind::Call : StatementKind::Gradient;
     } else if (statement.targets.size() > 1) {
-      reject(statement.location, "only a kernel call defines several names at once");
+      reject(statement.location, "only a kernel call or 'grad' defines several names at once");
+    } else if (kind == ExprKind::Table) {
+      statement.kind = StatementKind::Table;
     }
-  }
-
-  /// Returns its shape.
-  std::vector<std::int64_t> parse_table(std::vector<ExprId>& entries, std::size_t rank) {
-    const Location start = token_.location;
-    check_rank(rank, start);
-    expect("[");
-    if (!at("[")) {
-      const std::vector<ExprId> row = parse_list("]");
-      if (row.empty()) reject(start, "a table needs at least one entry");
-      entries.insert(entries.end(), row.begin(), row.end());
-      return {static_cast<std::int64_t>(row.size())};
-    }
-    std::vector<std::int64_t> shape = parse_table(entries, rank + 1);
-    std::int64_t rows = 1;
-    for (; accept(",") && !at("]"); ++rows) {
-      const Location row = token_.location;
-      if (!at("[") || parse_table(entries, rank + 1) != shape) {
-        reject(row, "a table is rectangular, but this row's shape is not that of the first");
-      }
-    }
-    expect("]");
-    shape.insert(shape.begin(), rows);
-    return shape;
   }
 };
 

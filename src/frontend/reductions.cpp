@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "frontend/expressions.h"
+#include "program/rewriter.h"
 
 namespace lanecast::frontend {
 
@@ -15,7 +16,7 @@ using syntax::Reducer;
 
 Value ExpressionElaborator::elaborate_reduction(const Expr& expr) {
   const auto reducer = static_cast<Reducer>(expr.id);
-  if (reducer == Reducer::CumSum || reducer == Reducer::CumMax) return elaborate_scan(expr);
+  if (is_scan(reducer)) return elaborate_scan(expr);
   const Location where = expr.location;
   const auto written = std::span(expr.operands).first(expr.operands.size() - 1);
   const bool finds_place = reducer == Reducer::ArgMax || reducer == Reducer::ArgMin;
@@ -93,24 +94,40 @@ NodeId ExpressionElaborator::count_points(std::span<const ExprId> written, const
 }
 
 Value ExpressionElaborator::elaborate_scan(const Expr& expr) {
-  const bool is_sum = static_cast<Reducer>(expr.id) == Reducer::CumSum;
+  // In the order of `Reducer`.
+  constexpr std::pair<std::string_view, Reduction> kScans[] = {
+      {"cumsum", Reduction::Sum}, {"cummax", Reduction::Max}, {"cumprod", Reduction::Product},
+      {"cummin", Reduction::Min}, {"sort", Reduction::Sort},  {"argsort", Reduction::ArgSort}};
+  const auto [spelling, reduction] = kScans[expr.id - static_cast<int>(Reducer::CumSum)];
   const Expr& written = expr_at(expr.operands[0]);
   const OpenIndex* index = scope_.find<OpenIndex>(written.id);
   if (expr.operands.size() != 2 || !written.operands.empty() || !index || !index->can_scan) {
     builder_.reject(written.location, fmt::format("'{0}' runs along one index of a definition's left side, as in "
                                                   "y[i, j] = {0}[j](x[i, j])",
-                                                  is_sum ? "cumsum" : "cummax"));
+                                                  spelling));
   }
+  const IndexId along = index->id;
   const Value body = elaborate(expr.operands[1]);
   const ScalarType met = typing_.meet({&body, 1}, body.location);
-  const ScalarType type = is_sum || met == ScalarType::Bool ? widened(met) : met;
+  const bool is_total = reduction == Reduction::Sum || reduction == Reduction::Product;
+  const ScalarType type = is_total || (met == ScalarType::Bool && !is_sort(reduction)) ? widened(met) : met;
+  const NodeId operand = typing_.convert(body, type);
+  if (Rewriter rewriter(builder_); is_sort(reduction)) {
+    for (const IndexId used : rewriter.free_indices({&builder_, operand})) {
+      if (index_at(used).varying_extent < 0) continue;
+      builder_.reject(expr.location,
+                      fmt::format("what is sorted depends on '{}', whose extent varies; sort into a temporary first",
+                                  index_at(used).name));
+    }
+  }
+  const bool gives_places = reduction == Reduction::ArgSort;
   const NodeId scan = builder_.add({.op = Op::Scan,
-                                    .type = type,
-                                    .reduction = is_sum ? Reduction::Sum : Reduction::Max,
-                                    .id = index->id,
-                                    .operands = {typing_.convert(body, type)},
+                                    .type = gives_places ? ScalarType::I64 : type,
+                                    .reduction = reduction,
+                                    .id = along,
+                                    .operands = {operand},
                                     .location = expr.location});
-  return Value::typed(is_sum ? scan : builder_.cast(scan, met, expr.location), expr.location);
+  return Value::typed(is_total || gives_places ? scan : builder_.cast(scan, met, expr.location), expr.location);
 }
 
 }  // namespace lanecast::frontend

@@ -50,6 +50,7 @@ struct Scope {
   std::unordered_map<syntax::NameId, Entity> names;
   std::vector<ScalarType> types;  ///< Of the type variables.
   std::optional<syntax::NameId> defining;
+  bool lacks_for = false;  ///< The statement is a scatter with no indices.
 
   ScalarType resolve(syntax::TypeName type) const { return type.variable < 0 ? type.fixed : types[type.variable]; }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "frontend/kernels.h"
@@ -19,15 +20,21 @@ void KernelElaborator::elaborate_statements() {
   for (const Statement& statement : kernel_.statements) {
     switch (statement.kind) {
       case StatementKind::Definition:
-        elaborate_definition(statement.targets[0], statement.indices, statement.value);
+        if (stores_one_element(statement)) {
+          elaborate_scatter({.targets = statement.targets, .subscripts = statement.indices, .value = statement.value});
+        } else {
+          elaborate_definition(statement.targets[0], statement.indices, statement.value);
+        }
         break;
-      case StatementKind::Table: elaborate_table(statement); break;
+      case StatementKind::Table: elaborate_table(statement.targets[0], expr_at(statement.value)); break;
       case StatementKind::Scatter: elaborate_scatter(statement); break;
       case StatementKind::Call: elaborate_call(statement); break;
+      case StatementKind::Gradient: elaborate_gradient(statement); break;
       case StatementKind::Declaration: elaborate_declaration(statement.declared); break;
       case StatementKind::Require: elaborate_require(statement); break;
     }
     scope_.defining.reset();
+    for (const syntax::Name& target : statement.targets) set_variable_apart(target, false);
   }
   const auto check_defined = [&](syntax::Name name, std::string_view role) {
     const DeclaredTensor* declared = scope_.find<DeclaredTensor>(name.id);
@@ -51,6 +58,8 @@ void KernelElaborator::elaborate_declaration(const syntax::Parameter& parameter)
     define(name, hold(value, name));
   } else {
     declare_tensor(parameter, std::nullopt);
+    if (parameter.value && expr_at(*parameter.value).kind == ExprKind::Table)
+      elaborate_table(name, expr_at(*parameter.value));
   }
 }
 
@@ -67,7 +76,7 @@ void KernelElaborator::elaborate_require(const Statement& statement) {
   builder_.require(*condition, statement.location, "this 'require' does not hold" + sizes);
 }
 
-std::optional<DeclaredTensor> KernelElaborator::begin_definition(syntax::Name name, bool is_scatter) {
+std::optional<DeclaredTensor> KernelElaborator::begin_definition(syntax::Name name) {
   scope_.defining = name.id;
   const DeclaredTensor* declared = scope_.find<DeclaredTensor>(name.id);
   if (!declared && scope_.names.contains(name.id)) {
@@ -75,12 +84,8 @@ std::optional<DeclaredTensor> KernelElaborator::begin_definition(syntax::Name na
                     fmt::format("'{}' is already defined, and a name is defined once; give this value a new name",
                                 text_of(name.id)));
   }
-  if (declared && declared->parameter->value && !is_scatter) {
-    builder_.reject(name.location,
-                    fmt::format("'{}' is declared with a tensor to start from, so a scatter must define it: "
-                                "end the statement with 'for' and its indices",
-                                text_of(name.id)));
-  }
+  const std::optional<ExprId> start = declared ? declared->parameter->value : std::nullopt;
+  if (start && expr_at(*start).kind != ExprKind::Table) find_initial(*declared);
   return declared ? std::optional(*declared) : std::nullopt;
 }
 
@@ -95,7 +100,7 @@ void KernelElaborator::end_definition(syntax::Name name, TensorId id, const std:
 }
 
 void KernelElaborator::elaborate_definition(syntax::Name name, std::span<const ExprId> indices, ExprId value_id) {
-  const std::optional<DeclaredTensor> declared = begin_definition(name, false);
+  const std::optional<DeclaredTensor> declared = begin_definition(name);
   if (declared) check_subscript_count(name, declared->shape.size(), indices.size());
   Tensor tensor{
       .name = text_of(name.id), .indices = open_indices(indices, Binding::Definition), .location = name.location};
@@ -130,27 +135,11 @@ void KernelElaborator::elaborate_definition(syntax::Name name, std::span<const E
   end_definition(name, builder_.add_tensor(std::move(tensor)), declared);
 }
 
-void KernelElaborator::elaborate_table(const Statement& statement) {
-  const syntax::Name name = statement.targets[0];
-  const std::optional<DeclaredTensor> declared = begin_definition(name, false);
-  Tensor table{.name = text_of(name.id), .kind = TensorKind::Table, .location = name.location};
-  table.shape.assign(statement.table_shape.begin(), statement.table_shape.end());
-  std::vector<Value> entries;
-  entries.reserve(statement.entries.size());
-  for (const ExprId entry : statement.entries) entries.push_back(elaborate(entry));
-  table.type = declared ? declared->type : typing_.meet(entries, name.location);
-  for (const Value& entry : entries) {
-    typing_.check_storable(entry, table.type, table.name);
-    if (entry.kind == Value::Kind::Literal) {
-      table.table.push_back(entry.literal.cast_to(table.type));
-      continue;
-    }
-    const Node& node = builder_.node(typing_.convert(entry, table.type));
-    if (node.op != Op::Constant) builder_.reject(entry.location, "a table holds literals, and this is not one");
-    table.table.push_back(node.bits);
-  }
-  if (declared) require_shape(table.shape, declared->shape, name);
-  TensorId id = builder_.add_tensor(std::move(table));
+void KernelElaborator::elaborate_table(syntax::Name name, const Expr& table) {
+  const std::optional<DeclaredTensor> declared = begin_definition(name);
+  TensorId id =
+      make_table(name, table, elaborate_entries(table), declared ? std::optional(declared->type) : std::nullopt);
+  if (declared) require_shape(tensor_at(id).shape, declared->shape, name);
   if (declared && declared->output) id = copy_tensor(id, {}, declared->type, declared->shape, name);
   end_definition(name, id, declared);
 }
@@ -158,12 +147,12 @@ void KernelElaborator::elaborate_table(const Statement& statement) {
 void KernelElaborator::elaborate_scatter(const Statement& statement) {
   const syntax::Name name = statement.targets[0];
   const std::string& text = text_of(name.id);
-  const std::optional<DeclaredTensor> declared = begin_definition(name, true);
+  const std::optional<DeclaredTensor> declared = begin_definition(name);
   if (!declared) {
     builder_.reject(name.location,
                     fmt::format("a scatter's target needs its type and shape first, as in {}: i32[256]", text));
   }
-  if (statement.accumulates && bit_width(declared->type) < 32) {
+  if (statement.combine == Reduction::Sum && bit_width(declared->type) < 32) {
     builder_.reject(name.location,
                     fmt::format("'+=' needs a 32- or 64-bit target, but '{}' is {}; add into a temporary of {}", text,
                                 name_of(declared->type), is_float(declared->type) ? "f32" : "i32"));
@@ -173,27 +162,51 @@ void KernelElaborator::elaborate_scatter(const Statement& statement) {
                 .kind = TensorKind::Scatter,
                 .type = declared->type,
                 .shape = declared->shape,
-                .accumulates = statement.accumulates,
+                .accumulates = statement.combine.has_value(),
+                .combine = statement.combine.value_or(Reduction::Sum),
                 .location = name.location};
   if (declared->parameter->value) tensor.initial = find_initial(*declared);
   tensor.indices = open_indices(statement.indices, Binding::Scatter);
+  scope_.lacks_for = statement.indices.empty();
+  if (statement.condition) tensor.condition = typing_.condition(elaborate(*statement.condition), "if");
+  guard_depth_ = statement.condition ? 1 : 0;
   tensor.subscripts = elaborate_subscripts(name, tensor.shape, statement.subscripts, ExtentClue::Kind::ScatterTarget);
   tensor.value = typing_.store(elaborate(statement.value), tensor.type, text);
+  guard_depth_ = 0;
+  scope_.lacks_for = false;
   close_indices(statement.indices);
   end_definition(name, builder_.add_tensor(std::move(tensor)), declared);
+}
+
+bool KernelElaborator::stores_one_element(const Statement& statement) {
+  const auto is_scalar = [&](ExprId id) {
+    const Expr& written = expr_at(id);
+    const DefinedTensor* tensor = scope_.find<DefinedTensor>(written.id);
+    return written.operands.empty() &&
+           (scope_.find<Value>(written.id) || find_constant({written.id, written.location}) ||
+            (tensor && tensor_at(tensor->id).shape.empty()));
+  };
+  return !statement.indices.empty() && scope_.find<DeclaredTensor>(statement.targets[0].id) &&
+         std::all_of(statement.indices.begin(), statement.indices.end(), is_scalar);
 }
 
 TensorId KernelElaborator::find_initial(const DeclaredTensor& target) {
   const Expr& expr = expr_at(*target.parameter->value);
   if (expr.kind != ExprKind::Name) {
-    builder_.reject(expr.location, "a scatter starts from zeros, or from a tensor of its type and shape named here");
+    builder_.reject(
+        expr.location,
+        "this must name a tensor of the same type and shape to start from; with none, a scatter starts from zeros");
   }
   const syntax::Name name{expr.id, expr.location};
-  const TensorId initial = find_tensor(name);
+  const Value* scalar = scope_.find<Value>(name.id);
+  const TensorId initial =
+      scalar && target.shape.empty()
+          ? scalar_tensor(typing_.convert(*scalar, scalar->is_typed() ? builder_.type_of(scalar->id) : target.type),
+                          name)
+          : find_tensor(name);
   if (tensor_at(initial).type != target.type) {
-    builder_.reject(expr.location,
-                    fmt::format("'{}' is {}, but the scatter that starts from it is {}", text_of(name.id),
-                                name_of(tensor_at(initial).type), name_of(target.type)));
+    builder_.reject(expr.location, fmt::format("'{}' is {}, but what starts from it is {}", text_of(name.id),
+                                               name_of(tensor_at(initial).type), name_of(target.type)));
   }
   require_shape(tensor_at(initial).shape, target.shape, name);
   return initial;
@@ -223,12 +236,15 @@ TensorId KernelElaborator::copy_tensor(TensorId from, std::vector<NodeId> leadin
   return builder_.add_tensor(std::move(copy));
 }
 
+TensorId KernelElaborator::scalar_tensor(NodeId node, syntax::Name name) {
+  return builder_.add_tensor(
+      {.name = text_of(name.id), .type = builder_.type_of(node), .value = node, .location = name.location});
+}
+
 Value KernelElaborator::hold(NodeId node, syntax::Name name) {
   const Node& held = builder_.node(node);
   if (held.operands.empty() || builder_.depends_only_on_sizes(node)) return Value::typed(node, name.location);
-  const TensorId tensor =
-      builder_.add_tensor({.name = text_of(name.id), .type = held.type, .value = node, .location = name.location});
-  return Value::typed(builder_.read(tensor, {}, name.location), name.location);
+  return Value::typed(builder_.read(scalar_tensor(node, name), {}, name.location), name.location);
 }
 
 }  // namespace lanecast::frontend

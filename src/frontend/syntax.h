@@ -3,6 +3,7 @@
 // A file as parsed. Calls are resolved; the names of values are not.
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,11 +33,34 @@ enum class ExprKind : std::uint8_t {
   Bitcast,       ///< To `type`.
   FunctionCall,  ///< `File::functions[id]`
   KernelCall,    ///< `File::kernels[id]`
-  Reduction,     ///< The `Reducer` `id` over `Index` operands, of the last operand.
-  Index,         ///< The name `id`, with its written extent as operand, if any.
+  /// `grad`: a loss, then the variables. If `id` is not 0: that many results, their gradients, then the variables.
+  Gradient,
+  Random,
+  Table,      ///< Of the shape `File::table_shapes[id]`, row-major.
+  Lookup,     ///< A `Table`, then its subscripts. Messages call it `File::names[id]`.
+  Reduction,  ///< The `Reducer` `id` over `Index` operands, of the last operand.
+  Index,      ///< The name `id`, with its written extent as operand, if any.
 };
 
-enum class Reducer : std::uint8_t { Sum, Prod, Mean, Max, Min, ArgMax, ArgMin, Any, All, CumSum, CumMax };
+enum class Reducer : std::uint8_t {
+  Sum,
+  Prod,
+  Mean,
+  Max,
+  Min,
+  ArgMax,
+  ArgMin,
+  Any,
+  All,
+  CumSum,
+  CumMax,
+  CumProd,
+  CumMin,
+  Sort,
+  ArgSort
+};
+
+constexpr bool is_scan(Reducer reducer) { return reducer >= Reducer::CumSum; }
 
 struct TypeName {
   ScalarType fixed = ScalarType::F32;
@@ -62,21 +86,20 @@ struct Parameter {
   ParameterKind kind = ParameterKind::Scalar;
   TypeName type = {};
   std::vector<ExprId> extents = {};
-  std::optional<ExprId> value = {};  ///< A default, or the tensor that a scatter starts from.
+  std::optional<ExprId> value = {};  ///< A default, or the tensor that it starts from.
 };
 
-enum class StatementKind : std::uint8_t { Definition, Table, Scatter, Call, Declaration, Require };
+enum class StatementKind : std::uint8_t { Definition, Table, Scatter, Call, Gradient, Declaration, Require };
 
 struct Statement {
   StatementKind kind = StatementKind::Definition;
   Location location = {};
   std::vector<Name> targets = {};
-  std::vector<ExprId> indices = {};     ///< Each an `Index`.
-  std::vector<ExprId> subscripts = {};  ///< A scatter's.
-  bool accumulates = false;
+  std::vector<ExprId> indices = {};       ///< Each an `Index`.
+  std::vector<ExprId> subscripts = {};    ///< A scatter's.
+  std::optional<Reduction> combine = {};  ///< For `+=`, `max=` and `min=`.
   ExprId value = -1;
-  std::vector<ExprId> entries = {};  ///< A table's, row-major.
-  std::vector<std::int64_t> table_shape = {};
+  std::optional<ExprId> condition = {};
   Parameter declared = {};
 };
 
@@ -102,6 +125,11 @@ struct Kernel {
   Cost cost = {};
 };
 
+struct Constant {
+  Name name;
+  ExprId value = -1;
+};
+
 struct File {
   std::shared_ptr<const Source> source;
   std::vector<std::string> names;
@@ -109,6 +137,15 @@ struct File {
   std::vector<Expr> exprs;
   std::vector<Function> functions;
   std::vector<Kernel> kernels;
+  std::vector<std::vector<std::int64_t>> table_shapes;
+  std::map<NameId, Constant> constants;
+
+  /// Null unless one of that name is defined ahead of this use.
+  const Constant* find_constant(Name use) const {
+    const auto found = constants.find(use.id);
+    return found != constants.end() && found->second.name.location.offset < use.location.offset ? &found->second
+                                                                                                : nullptr;
+  }
 };
 
 }  // namespace lanecast::frontend::syntax

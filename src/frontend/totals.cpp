@@ -203,6 +203,7 @@ class TotalWidener {
     for (TensorId id = 0; id < std::ssize(program_.tensors); ++id) {
       Tensor& tensor = program_.tensors[id];
       for (NodeId& subscript : tensor.subscripts) subscript = narrow[subscript];
+      if (tensor.condition >= 0) tensor.condition = narrow[tensor.condition];
       if (tensor.value < 0) continue;
       const bool is_wide = tensor.kind == TensorKind::Map && !starts_scatter_[id] && facts_[tensor.value].is_wide;
       tensor.value = (is_wide ? full : narrow)[tensor.value];

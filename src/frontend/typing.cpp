@@ -125,11 +125,15 @@ NodeId Typing::condition(const Value& value, std::string_view user) {
   return convert(value, Bool);
 }
 
-NodeId Typing::integer(const Value& value, std::string_view role) {
+void Typing::check_integer(const Value& value, std::string_view role) const {
   if (is_real(value) || is_bool(value)) {
     builder_.reject(value.location, fmt::format("{} must be an integer, not a {}; write i64(...)", role,
                                                 is_bool(value) ? "bool" : "float"));
   }
+}
+
+NodeId Typing::integer(const Value& value, std::string_view role) {
+  check_integer(value, role);
   check_fits(value, I64);
   return convert(pin(value), I64);
 }

@@ -55,6 +55,7 @@ class Typing {
   NodeId settle(const Value& value);
   /// A `bool` from a `bool` or an integer. `user` names what needs it.
   NodeId condition(const Value& value, std::string_view user);
+  void check_integer(const Value& value, std::string_view role) const;
   /// An `i64` from an integer. `role` is "a subscript" or the like.
   NodeId integer(const Value& value, std::string_view role);
   /// Refuses a value that `type` could lose part of. `target` names where it goes.

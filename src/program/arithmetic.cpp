@@ -153,7 +153,7 @@ void compute_reals(Op op, ScalarType type, const Runs& runs) {
     case Op::Tanh: return runs.map_reals([](double a, double) { return std::tanh(a); });
     case Op::Sigmoid: return runs.map_reals([](double a, double) { return 1 / (1 + std::exp(-a)); });
     case Op::Erf: return runs.map_reals([](double a, double) { return std::erf(a); });
-    case Op::Pow: return runs.map_reals([](double a, double b) { return std::pow(a, b); });
+    case Op::Pow: return runs.map_reals([](double a, double b) { return a == 1 || b == 0 ? 1 : std::pow(a, b); });
     default: bug("operation {} is not one on floats", static_cast<int>(op));
   }
 }

@@ -52,6 +52,10 @@ bool is_never_negative(const SizeExpr& size) {
 
 Builder::Builder(std::shared_ptr<const Source> source) { program_.source = std::move(source); }
 
+Builder::Builder(Program program) : program_(std::move(program)) {
+  for (const Node& made : program_.nodes) note_next_node(hash_of(made));
+}
+
 NodeId Builder::add(Node node) {
   if (const auto folded = fold(node)) return *folded;
   const std::uint64_t hash = hash_of(node);
@@ -59,14 +63,19 @@ NodeId Builder::add(Node node) {
     if (same_value(node, program_.nodes[twin->second])) return twin->second;
   }
   check_growth(node.location);
-  const auto id = static_cast<NodeId>(program_.nodes.size());
-  const bool is_formula = node.op == Op::Constant || node.op == Op::Size || node.op >= Op::Cast;
-  only_sizes_.push_back(is_formula && std::all_of(node.operands.begin(), node.operands.end(),
+  program_.nodes.push_back(std::move(node));
+  note_next_node(hash);
+  return static_cast<NodeId>(program_.nodes.size() - 1);
+}
+
+void Builder::note_next_node(std::uint64_t hash) {
+  const auto id = static_cast<NodeId>(only_sizes_.size());
+  const Node& made = node(id);
+  const bool is_formula = made.op == Op::Constant || made.op == Op::Size || made.op >= Op::Cast;
+  only_sizes_.push_back(is_formula && std::all_of(made.operands.begin(), made.operands.end(),
                                                   [&](NodeId operand) { return depends_only_on_sizes(operand); }));
   // Each read stays a node of its own, as its guards decide whether it may raise an error.
-  if (node.op != Op::Read) nodes_by_hash_.emplace(hash, id);
-  program_.nodes.push_back(std::move(node));
-  return id;
+  if (made.op != Op::Read) nodes_by_hash_.emplace(hash, id);
 }
 
 std::optional<NodeId> Builder::fold(const Node& made) {
@@ -157,6 +166,7 @@ std::optional<SizeExpr> Builder::translate_to_size(const Node& made) {
     const WideInt value = integer_value(made.type, made.bits);
     return value > INT64_MAX ? std::nullopt : std::optional<SizeExpr>(static_cast<std::int64_t>(value));
   }
+  if (made.op == Op::Size) return SizeExpr::symbol(made.id, program_.signature.sizes[made.id]);
   if (made.type == ScalarType::U64) return std::nullopt;
   std::vector<SizeExpr> operands;
   for (const NodeId operand : made.operands) {

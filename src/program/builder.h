@@ -19,6 +19,9 @@ class Builder {
  public:
   explicit Builder(std::shared_ptr<const Source> source);
 
+  /// Goes on with a finished program.
+  explicit Builder(Program program);
+
   Program& program() { return program_; }
   const Node& node(NodeId id) const { return program_.nodes[id]; }
   ScalarType type_of(NodeId id) const { return node(id).type; }
@@ -53,6 +56,7 @@ class Builder {
 
  private:
   std::string describe(Location where, std::string_view message) const;
+  void note_next_node(std::uint64_t hash);
   std::optional<NodeId> fold(const Node& node);
   std::optional<SizeExpr> translate_to_size(const Node& node);
   void check_growth(Location where) const;

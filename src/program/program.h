@@ -34,7 +34,7 @@ enum class Op : std::uint8_t {
   Read,      ///< Tensor `id` at the `i64` operands, in its own type. Out of range is an error.
   ReadOr,    ///< As `Read`, then cast to the node's type; one more operand, the guarded fallback, comes last.
   Reduce,    ///< `reduction` of the operand over `indices`
-  Scan,      ///< `Sum` or `Max` of the operand over values of index `id` up to its present one
+  Scan,      ///< `reduction` of the operand over values of index `id` up to its present one, or a sort along it
   Cast, Bitcast,
   Where,    ///< A `bool`, then two guarded branches.
   And, Or,  ///< On `bool`s; the second is guarded.
@@ -51,9 +51,11 @@ enum class Op : std::uint8_t {
 };
 
 /// `mean` is a `Sum` and a division; `any` and `all` are `Max` and `Min` of `bool`s. The `Arg` kinds give `i64`.
-enum class Reduction : std::uint8_t { Sum, Product, Max, Min, ArgMax, ArgMin };
+/// `ArgMax` and `ArgMin` are never scans, and the sorts always are.
+enum class Reduction : std::uint8_t { Sum, Product, Max, Min, ArgMax, ArgMin, Sort, ArgSort };
 
 constexpr bool is_arg(Reduction kind) { return kind == Reduction::ArgMax || kind == Reduction::ArgMin; }
+constexpr bool is_sort(Reduction kind) { return kind == Reduction::Sort || kind == Reduction::ArgSort; }
 
 /// Operands come before their users in `Program::nodes`, and may be shared.
 struct Node {
@@ -80,7 +82,8 @@ enum class TensorKind : std::uint8_t {
   Input,    ///< `Signature::inputs[*input]`
   Table,    ///< `table`, row-major
   Map,      ///< `value` at each point of `indices`, which are its dimensions
-  Scatter,  ///< Starts from `initial` or zeros, then takes `value` at `subscripts` for each point of `indices`.
+  Scatter,  ///< Starts from `initial` or what `combine` makes of nothing, then takes `value` at `subscripts` for each
+            ///< point of `indices`.
 };
 
 struct Tensor {
@@ -94,7 +97,10 @@ struct Tensor {
   std::vector<IndexId> indices = {};
   NodeId value = -1;  ///< Of the tensor's type.
   std::vector<NodeId> subscripts = {};
-  bool accumulates = false;  ///< `+=`
+  /// A scatter's, if it has one. Points where this `bool` is false are left out, and raise nothing.
+  NodeId condition = -1;
+  bool accumulates = false;
+  Reduction combine = Reduction::Sum;  ///< How it accumulates: `+=`, `max=` or `min=`.
   std::optional<TensorId> initial = {};
   Location location = {};
 };

@@ -1,5 +1,6 @@
 #include "program/prune.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace lanecast::frontend {
@@ -25,6 +26,7 @@ void for_each_link(Tensor& tensor, const Visit& visit) {
   for (IndexId& index : tensor.indices) visit(Part::Index, index);
   for (NodeId& subscript : tensor.subscripts) visit(Part::Node, subscript);
   if (tensor.value >= 0) visit(Part::Node, tensor.value);
+  if (tensor.condition >= 0) visit(Part::Node, tensor.condition);
   if (tensor.initial) visit(Part::Tensor, *tensor.initial);
 }
 
@@ -36,11 +38,15 @@ class Pruner {
     places(Part::Tensor).assign(program.tensors.size(), kDead);
   }
 
-  void run() {
+  void run(std::span<const TensorId> order) {
     mark_live();
     for (auto& list : places_) {
       std::int32_t next = 0;
       for (std::int32_t& place : list) place = place == kDead ? kDead : next++;
+    }
+    std::int32_t next = 0;
+    for (const TensorId id : order) {
+      if (places(Part::Tensor)[id] != kDead) places(Part::Tensor)[id] = next++;
     }
     compact(Part::Node, program_.nodes);
     compact(Part::Index, program_.indices);
@@ -71,10 +77,10 @@ class Pruner {
 
   template <typename Item>
   void compact(Part part, std::vector<Item>& items) {
-    std::vector<Item> live;
+    std::vector<Item> live(items.size() - std::ranges::count(places(part), kDead));
     for (std::size_t id = 0; id < items.size(); ++id) {
       if (places(part)[id] == kDead) continue;
-      for_each_link(live.emplace_back(std::move(items[id])),
+      for_each_link(live[places(part)[id]] = std::move(items[id]),
                     [&](Part to, std::int32_t& link) { link = places(to)[link]; });
     }
     items = std::move(live);
@@ -86,6 +92,6 @@ class Pruner {
 
 }  // namespace
 
-void prune(Program& program) { Pruner(program).run(); }
+void prune(Program& program, std::span<const TensorId> order) { Pruner(program).run(order); }
 
 }  // namespace lanecast::frontend

@@ -204,9 +204,11 @@ void Accumulator::bound_extreme(const Element& term, bool wins) {
 double Accumulator::extreme_radius() const {
   const double best = number_of(type_, best_.value) * (wants_greatest() ? 1 : -1);
   if (!std::isfinite(best)) return 0;
-  if (!is_arg(reduction_)) return std::max(best_.radius, inexact_rival_reach_ - best);
-  const double threat = best_.radius > 0 ? rival_reach_ : inexact_rival_reach_;
-  return threat >= best - best_.radius ? kUnbounded : 0;
+  const bool is_contested = (best_.radius > 0 ? rival_reach_ : inexact_rival_reach_) >= best - best_.radius;
+  if (is_arg(reduction_)) return is_contested ? kUnbounded : 0;
+  // Only a clear winner hands on its very radius, by which `settle_winners` knows it.
+  const double radius = std::max(best_.radius, inexact_rival_reach_ - best);
+  return is_contested && radius > 0 ? std::nextafter(radius, kUnbounded) : radius;
 }
 
 Element Accumulator::result(NodeId node) const {

@@ -74,7 +74,7 @@ double inherited_spread(const Operation& operation, Ball a, Ball b, double resul
       if (b.may_be_zero() && (operation.op == Op::Div || std::abs(a.centre) <= a.radius)) return kUnbounded;
       break;
     case Op::Pow:
-      if (a.centre - a.radius < 0 && b.radius > 0) return kUnbounded;
+      if (a.centre - a.radius <= 0 && (b.may_be_zero() || (a.centre - a.radius < 0 && b.radius > 0))) return kUnbounded;
       break;
     case Op::Sin:
     case Op::Cos:
@@ -234,6 +234,14 @@ void allow_rescaled_rounding(ScalarType type, const Column& operand, Column& res
     if (inherited == 0 || !std::isfinite(value)) continue;
     const double rounding = epsilon_of(type) * (std::abs(value) + inherited) + (type == F16 ? kSmallestF16 : 0);
     result.set_radius(lane, std::max(result.radius(lane), inherited + rounding));
+  }
+}
+
+void settle_winners(const Column& terms, const Column& extremes, Column& result) {
+  for (std::size_t lane = 0; lane < result.radii.size(); ++lane) {
+    const double radius = terms.radius(lane);
+    if (terms.values[lane] == extremes.values[lane] && radius == extremes.radius(lane) && radius < kUnbounded)
+      result.radii[lane] = 0;
   }
 }
 

@@ -20,6 +20,9 @@ void bound_operation(const Operation& operation, const Column& a, const Column& 
 /// That rounds elsewhere, so an inexact operand gains a whole rounding error.
 void allow_rescaled_rounding(ScalarType type, const Column& operand, Column& result);
 
+/// An equality of terms with their own `max` or `min` surely holds of a clear winner, however inexact that is.
+void settle_winners(const Column& terms, const Column& extremes, Column& result);
+
 /// Subnormal `f32` values may be flushed.
 void allow_flushing(ScalarType type, Column& column);
 

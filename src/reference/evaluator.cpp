@@ -167,6 +167,9 @@ SharedColumn Evaluator::evaluate_operation(NodeId id, Frame& frame) {
   if (op == Op::Atan2 || op == Op::Rsqrt || op == Op::Pow || op == Op::Bitcast) blur_zeros(first, a);
   if (op == Op::Atan2 || op == Op::Div || op == Op::FloorDiv) blur_zeros(last, b);
   bound_operation(operation, *a, *b, result);
+  if (op == Op::Equal && last.op == Op::Reduce &&
+      (last.reduction == Reduction::Max || last.reduction == Reduction::Min))
+    settle_winners(*a, *b, result);
   if (op == Op::Cast && is_half(node.type) && !output_values_.contains(id))
     allow_rescaled_rounding(node.type, *a, result);
   if (tracking_ == Tracking::Drifts) follow_operation(id, operation, *a, *b, result);

@@ -1,10 +1,12 @@
 // The evaluation of reductions and scans.
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 
 #include "reference/evaluator.h"
+#include "reference/order.h"
 
 namespace lanecast::frontend {
 namespace {
@@ -133,8 +135,16 @@ Column Evaluator::evaluate_scan(NodeId id, Frame& frame) {
 void Evaluator::extend_scan(NodeId id, ScanLine& line, const Points& points, std::size_t lane, std::size_t length) {
   const Node& node = program_.nodes[id];
   const std::vector<IndexId>& free = *survey_.nodes[id].free_indices;
-  while (line.results.size() < length) {
-    const std::size_t first = line.results.size();
+  // A sort needs the whole line, and gathers its terms apart in case the work is cut short.
+  const bool sorts = is_sort(node.reduction);
+  Column unsorted;
+  Column& results = sorts ? unsorted : line.results;
+  if (sorts) {
+    length = *extents_[node.id];
+    spend(*extents_[node.id] * std::bit_width(length) * 2);
+  }
+  while (results.size() < length) {
+    const std::size_t first = results.size();
     const std::size_t count = std::min(batch_, static_cast<std::size_t>(*extents_[node.id]) - first);
     Points stretch;
     for (std::size_t axis = 0; axis < free.size(); ++axis) {
@@ -145,12 +155,13 @@ void Evaluator::extend_scan(NodeId id, ScanLine& line, const Points& points, std
     Frame frame = frame_at(free, stretch, count);
     const SharedColumn terms = evaluate(node.operands[0], frame);
     spend(static_cast<std::int64_t>(count) * kScanStepCost);
-    line.results.resize(first + count);
+    results.resize(first + count);
     for (std::size_t i = 0; i < count; ++i) {
-      line.accumulator.add(*terms, i, i + 1);
-      line.results.set(first + i, line.accumulator.result(id));
+      if (!sorts) line.accumulator.add(*terms, i, i + 1);
+      results.set(first + i, sorts ? terms->at(i) : line.accumulator.result(id));
     }
   }
+  if (sorts) line.results = sorted(node.reduction, program_.nodes[node.operands[0]].type, unsorted);
 }
 
 }  // namespace lanecast::frontend

@@ -31,12 +31,14 @@ class Evaluator::Scatter {
     start();
     Frame root;
     constexpr std::int32_t kOrigin[] = {0};
-    evaluator_.walk(tensor_.indices, root, kOrigin, {[&](Frame& frame, auto) { take_batch(frame); }});
+    evaluator_.walk(tensor_.indices, root, kOrigin, {[&](Frame& frame, auto) { take_points(frame); }});
     finish();
     return std::move(target_);
   }
 
  private:
+  bool adds() const { return tensor_.accumulates && tensor_.combine == Reduction::Sum; }
+
   void start() {
     const std::int64_t elements = evaluator_.count_elements(id_);
     if (elements > kMostElements) {
@@ -44,7 +46,7 @@ class Evaluator::Scatter {
            elements, kMostElements);
     }
     evaluator_.spend(elements * kStoreCost);
-    target_.resize(elements);
+    target_ = Column(elements, Accumulator(tensor_.combine, type_, Tracking::Values).result(0).value);
     const auto batch = static_cast<std::int64_t>(evaluator_.batch());
     for (std::int64_t first = 0; tensor_.initial && first < elements; first += batch) {
       const Run run{first, std::min(batch, elements - first)};
@@ -53,7 +55,19 @@ class Evaluator::Scatter {
     }
   }
 
-  void take_batch(Frame& frame) {
+  void take_points(Frame& frame) {
+    if (tensor_.condition < 0) return take_batch(frame, Column(frame.lanes, 1));
+    const SharedColumn condition = evaluator_.evaluate(tensor_.condition, frame, true);
+    Lanes lanes;
+    for (std::size_t lane = 0; lane < frame.lanes; ++lane) {
+      if (condition->fault(lane)) evaluator_.raise(condition->fault(lane));
+      if (condition->values[lane] != 0 || condition->radius(lane) > 0) lanes.push_back(static_cast<std::int32_t>(lane));
+    }
+    Frame selection{.lanes = lanes.size(), .rank = frame.rank, .parent = &frame, .parent_lanes = lanes};
+    if (!lanes.empty()) take_batch(selection, gather(*condition, lanes));
+  }
+
+  void take_batch(Frame& frame, const Column& condition) {
     const Places places = evaluator_.locate(id_, tensor_.subscripts, frame);
     const SharedColumn values = evaluator_.evaluate(tensor_.value, frame);
     evaluator_.spend(static_cast<std::int64_t>(frame.lanes) * kStoreCost);
@@ -61,14 +75,18 @@ class Evaluator::Scatter {
         std::all_of(places.points.begin(), places.points.end(), [](const auto& axis) { return axis->is_plain(); });
     for (std::size_t lane = 0; lane < frame.lanes; ++lane) {
       const Element value = values->at(lane);
-      const bool doubtful = !plain && spread_doubt(places.points, lane, value);
+      const bool is_open = condition.radius(lane) > 0;
+      const bool doubtful = (!plain || is_open) && spread_doubt(places.points, lane, value, is_open);
+      if (condition.values[lane] == 0 || (is_open && value.fault)) continue;
       if (!places.outside.empty() && places.outside[lane] != 0) {
         if (doubtful) continue;
         const std::size_t axis = evaluator_.axis_outside(id_, places.points, lane);
         const std::string subscript = std::to_string(static_cast<std::int64_t>(places.points[axis]->values[lane]));
         throw Error(ErrorKind::Data, bad_store_message(evaluator_.program_, tensor_, axis, subscript));
       }
-      if (tensor_.accumulates) {
+      if (tensor_.combine != Reduction::Sum) {
+        keep_extreme(places.offsets[lane], value);
+      } else if (tensor_.accumulates) {
         add(places.offsets[lane], value);
       } else {
         put(places.offsets[lane], value);
@@ -76,14 +94,15 @@ class Evaluator::Scatter {
     }
   }
 
-  /// Widens the radius of each element that inexact subscripts could reach. False if they are exact.
-  bool spread_doubt(const Points& points, std::size_t lane, const Element& value) {
+  /// Widens the radius of each element that inexact subscripts, or a store that `is_open`, could reach. False if
+  /// there is no such doubt.
+  bool spread_doubt(const Points& points, std::size_t lane, const Element& value, bool is_open) {
     double candidates = 1;
     for (const SharedColumn& axis : points) {
-      if (axis->fault(lane)) evaluator_.raise(axis->fault(lane));
+      if (axis->fault(lane) && !is_open) evaluator_.raise(axis->fault(lane));
       candidates *= 2 * std::ceil(axis->radius(lane)) + 1;
     }
-    if (candidates == 1) return false;
+    if (candidates == 1 && !is_open) return false;
     all_undecided_ = all_undecided_ || candidates > kMostCandidates;
     if (all_undecided_) return true;
     std::vector<Cell> offsets = {0};
@@ -99,7 +118,7 @@ class Evaluator::Scatter {
     }
     const double size = std::abs(number_of(type_, value.value)) + value.radius;
     doubts_.resize(target_.size());
-    for (const Cell offset : offsets) doubts_[offset] += tensor_.accumulates && std::isfinite(size) ? size : kUnbounded;
+    for (const Cell offset : offsets) doubts_[offset] += adds() && std::isfinite(size) ? size : kUnbounded;
     return true;
   }
 
@@ -117,6 +136,13 @@ class Evaluator::Scatter {
     } else if (value.radius > 0) {
       target_.set_radius(offset, target_.radius(offset) + value.radius);
     }
+    if (value.fault) target_.set_fault(offset, value.fault);
+  }
+
+  void keep_extreme(Cell offset, const Element& value) {
+    const Operation operation{tensor_.combine == Reduction::Max ? Op::Max : Op::Min, type_, type_, type_};
+    target_.values[offset] = compute(operation, target_.values[offset], value.value);
+    target_.set_radius(offset, std::max(target_.radius(offset), value.radius));
     if (value.fault) target_.set_fault(offset, value.fault);
   }
 
@@ -143,7 +169,7 @@ class Evaluator::Scatter {
   }
 
   void finish() {
-    if (tensor_.accumulates) {
+    if (adds()) {
       const ScalarType wide = is_float(type_) ? ScalarType::F64 : ScalarType::I64;
       compute({Op::Cast, type_, wide, wide}, std::vector(target_.values), target_.values, target_.values);
     }

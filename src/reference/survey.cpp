@@ -84,6 +84,7 @@ Survey::Survey(const Program& program) : tensor_users(program.tensors.size()) {
     if (tensor.output) ++tensor_users[id];
     if (tensor.initial) ++tensor_users[*tensor.initial];
     if (tensor.value >= 0) ++nodes[tensor.value].users;
+    if (tensor.condition >= 0) ++nodes[tensor.condition].users;
     for (const NodeId subscript : tensor.subscripts) ++nodes[subscript].users;
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "program/expand.h"
 #include "schedule/choose/chooser.h"
 #include "schedule/terms/typical.h"
 #include "support/fail.h"
@@ -82,8 +83,9 @@ Explanation describe(const Schedule& schedule, std::span<const std::int64_t> siz
 
 }  // namespace
 
-Explanation explain(const frontend::Program& program, const Target& target, const Options& options,
+Explanation explain(const frontend::Program& written, const Target& target, const Options& options,
                     std::span<const std::optional<std::int64_t>> sizes) {
+  const frontend::Program program = frontend::expand_forms(written);
   const std::vector<std::string>& names = program.signature.sizes;
   std::vector<std::int64_t> values;
   for (std::size_t n = 0; n < names.size(); ++n) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "program/expand.h"
 #include "schedule/choose/chooser.h"
 #include "schedule/emit/emit.h"
 
@@ -24,7 +25,8 @@ void keep_common_updates(Plan& plan, const std::vector<std::map<int, int>>& upda
 
 }  // namespace
 
-Scheduled schedule(const frontend::Program& program, const Target& target, const Options& options) {
+Scheduled schedule(const frontend::Program& written, const Target& target, const Options& options) {
+  const frontend::Program program = frontend::expand_forms(written);
   Scheduled result;
   Plan& plan = result.module.plan;
   result.module.source = program.source;

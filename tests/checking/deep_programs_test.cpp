@@ -3,12 +3,13 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <fstream>
 #include <map>
 #include <random>
+#include <sstream>
 #include <string>
 #include <vector>
 
-#include "driver/calls/read_file.h"
 #include "lanecast/lanecast.h"
 
 namespace lanecast {
@@ -71,7 +72,9 @@ TEST_P(DeepProgram, FiftyPowerIterationsOfASpike) { check("power_of_a_spike", {{
 
 /// All its layers, on a small image. The host runs it, as a driver for a CPU would compile for minutes.
 TEST_P(DeepProgram, ResNet50) {
-  std::string source = detail::read_file(LANECAST_SOURCE_DIR "/examples/resnet50/resnet50.lc", 1 << 20);
+  std::stringstream file;
+  file << std::ifstream(LANECAST_SOURCE_DIR "/examples/resnet50/resnet50.lc").rdbuf();
+  std::string source = file.str();
   const std::string full = "224, 224";
   source.replace(source.find(full), full.size(), "32, 32");
   const Kernel kernel = compile(source, {.device = Device("host"), .sizes = {{"B", 1}}, .types = {{"T", GetParam()}}});

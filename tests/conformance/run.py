@@ -2,8 +2,9 @@
 
 import cases
 import harder_cases
+import more_forms
 import right_values
 from runner import main
 
-GROUPS = cases.GROUPS + harder_cases.GROUPS + right_values.GROUPS
+GROUPS = cases.GROUPS + harder_cases.GROUPS + right_values.GROUPS + more_forms.GROUPS
 main([case for group in GROUPS for listed in group() for case in listed])

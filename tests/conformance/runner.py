@@ -82,7 +82,7 @@ def mismatch(case: Case, got: np.ndarray, want: np.ndarray) -> str | None:
     )
 
 
-def fault(command: str, device: str, case: Case) -> str | None:
+def fault(command: str, device: str, case: Case, lacks_f64: bool = False) -> str | None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "case.lc").write_bytes(case.source.encode() if isinstance(case.source, str) else case.source)
@@ -102,6 +102,8 @@ def fault(command: str, device: str, case: Case) -> str | None:
         except subprocess.TimeoutExpired:
             return "no answer in 120 s"
         said = f"exit {done.returncode}: {done.stderr.strip()[:200]!r}"
+        if lacks_f64 and done.returncode == 1 and "uses f64, which" in done.stderr:
+            return None
         if case.refusal:
             clear = done.returncode == 1 and all(re.search(word, done.stderr) for word in case.refusal)
             return None if clear and not any(folder.glob("out/*")) else f"wanted exit 1 naming {case.refusal}; {said}"
@@ -120,12 +122,13 @@ def main(cases: list[Case]) -> None:
     parser.add_argument("--lanecast", type=Path, required=True)
     parser.add_argument("--only", default="")
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--no-f64", action="store_true", help="the devices lack f64, so a refusal of it passes")
     args = parser.parse_args()
     jobs = [(device, case) for device in args.devices for case in cases if re.search(args.only, case.name)]
     failed = 0
     with ThreadPoolExecutor(args.jobs) as pool:
         for (device, case), problem in zip(
-            jobs, pool.map(lambda job: fault(str(args.lanecast.resolve()), *job), jobs), strict=True
+            jobs, pool.map(lambda job: fault(str(args.lanecast.resolve()), *job, args.no_f64), jobs), strict=True
         ):
             if problem:
                 failed += 1

@@ -75,10 +75,10 @@ std::string Call::text(int output) const {
   return text;
 }
 
-double Call::number(std::size_t offset) const {
-  const ScalarType type = program_.signature.outputs[0].type;
+double Call::number(std::size_t offset, int output) const {
+  const ScalarType type = program_.signature.outputs[output].type;
   std::uint64_t bits = 0;
-  std::memcpy(&bits, &outputs_[0].at(offset * size_of(type)), size_of(type));
+  std::memcpy(&bits, &outputs_[output].at(offset * size_of(type)), size_of(type));
   return float_value(ScalarType::F64, convert_bits(type, ScalarType::F64, bits));
 }
 

@@ -26,7 +26,7 @@ class Call {
   Call& run();
   /// An output's elements, with spaces between.
   std::string text(int output = 0) const;
-  double number(std::size_t offset) const;
+  double number(std::size_t offset, int output = 0) const;
   /// Sets the first output as a device might have, repeating the numbers.
   Call& pretend(const Numbers& output);
   Comparison compare(std::int64_t effort = 100'000'000, std::int64_t limit = kWorkLimit) const;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <sstream>
 
 #include "frontend/harness.h"
 #include "lanecast/error.h"
@@ -317,7 +318,9 @@ TEST(Language, FilesWorkAsEditorsSaveThem) {
 }
 
 TEST(Language, TheManualsExamplesAreAccepted) {
-  std::ifstream manual(LANECAST_SOURCE_DIR "/docs/language.md");
+  std::stringstream manual;
+  for (const std::string page : {"language", "gradients"})
+    manual << std::ifstream(LANECAST_SOURCE_DIR "/docs/" + page + ".md").rdbuf();
   int examples = 0;
   for (std::string line; std::getline(manual, line);) {
     if (line != "```lc") continue;

@@ -45,6 +45,7 @@ class Generator {
           : kind < 92 ? scatter()
                       : call());
     }
+    if (dice_.chance(20)) add_gradient();
     sample_.statements.back().is_output = true;
     return std::move(sample_);
   }
@@ -172,9 +173,27 @@ class Generator {
     return result;
   }
 
+  /// Of the last statement, if that holds floats, for a float input that some statement reads.
+  void add_gradient() {
+    const Array last = sample_.statements.back();
+    std::vector<Array> variables = sample_.used_inputs();
+    std::erase_if(variables, [](const Array& array) { return !is_float(array.type); });
+    if (!is_float(last.type) || variables.empty()) return;
+    const Array variable = dice_.pick(variables);
+    std::string indices;
+    for (const int axis : last.axes) {
+      open_index(axis, false);
+      indices += (indices.empty() ? "" : ", ") + open_.back().name;
+    }
+    const std::string loss = indices.empty() ? last.name : fmt::format("sum[{0}](sin({1}[{0}]))", indices, last.name);
+    Array array{.name = fresh_name('t'), .type = variable.type, .axes = variable.axes};
+    array.definition = {fmt::format("{} = grad({}, {})", array.name, loss, variable.name)};
+    add(std::move(array));
+  }
+
   Array scatter() {
-    const bool adds = dice_.chance(70);
-    const Type type = adds ? computed_type() : any_type();
+    const std::string how = dice_.pick<Text>({"+=", "+=", "+=", "+=", "=", "=", "max=", "min="});
+    const Type type = how == "+=" ? computed_type() : any_type();
     Array array = begin_definition(type, dice_.pick({1, 1, 2}));
     open_.clear();
     const bool is_empty =
@@ -187,8 +206,12 @@ class Generator {
       array.definition.pattern += array.definition.children.empty() ? "$" : ", $";
       array.definition.children.push_back(subscript(axis, 50));
     }
-    array.definition.pattern += fmt::format("] {} $ for {}", adds ? "+=" : "=", indices.empty() ? "z < 3" : indices);
+    array.definition.pattern += fmt::format("] {} $ for {}", how, indices.empty() ? "z < 3" : indices);
     array.definition.children.push_back(value(array.type, dice_.below(3)));
+    if (dice_.chance(25)) {
+      array.definition.pattern += " if $";
+      array.definition.children.push_back(value(Type::Bool, 1));
+    }
     return array;
   }
 
@@ -337,6 +360,7 @@ class Generator {
     if (kind < 36) return reduction(type, depth);
     if (kind < 41) return scan(type, depth);
     if (type == Type::Bool) return condition(depth);
+    if (kind < 43) return {"[$, $, $][$ % 3]", {value(type, depth), partner(type, depth), read(type), affine()}, type};
     if (kind < 48)
       return {dice_.pick<Text>({"min($, $)", "max($, $)", "clamp($, 1, $)"}),
               {value(type, depth), partner(type, depth)},
@@ -354,6 +378,7 @@ class Generator {
   }
 
   Tree real_operation(Type type, int depth) {
+    if (dice_.chance(8)) return cast(type, {"random($, $)", {value(integer_type(), 0), affine()}});
     if (dice_.chance(35)) {
       return {dice_.pick<Text>({"($ / $)", "($ / $)", "($ // $)", "($ % $)", "pow($, $)", "atan2($, $)"}),
               {value(type, depth), partner(type, depth)},
@@ -428,7 +453,16 @@ class Generator {
     if (open_.empty()) return value(type, depth);
     const OpenIndex index = dice_.pick(open_);
     if (!index.can_scan) return value(type, depth);
-    const Text name = is_computed(type) && dice_.chance(70) ? "cumsum" : "cummax";
+    const bool may_sort =
+        std::all_of(open_.begin(), open_.end(), [](const OpenIndex& other) { return other.axis >= 0; });
+    if (may_sort && dice_.chance(type == Type::I64 ? 30 : 15)) {
+      const bool finds_places = type == Type::I64;
+      return {fmt::format("{}[{}]($)", finds_places ? "argsort" : "sort", index.name),
+              {value(finds_places ? any_type() : type, depth)},
+              type};
+    }
+    const Text total = dice_.chance(10) ? "cumprod" : "cumsum";
+    const Text name = is_computed(type) && dice_.chance(70) ? total : dice_.pick<Text>({"cummax", "cummin"});
     return {fmt::format("{}[{}]($)", name, index.name), {value(type, depth)}, type};
   }
 

@@ -54,6 +54,8 @@ class Definition {
   /// Whether `with_placements` can make code for views and for scalars on the device.
   virtual bool takes_placements() const { return false; }
   virtual std::shared_ptr<const Definition> with_placements(const Placements& /*placements*/) const { return {}; }
+  /// Null unless it can be differentiated.
+  virtual std::shared_ptr<const Definition> vjp() const { return {}; }
   /// The default of a scalar input that depends on dynamic sizes, if it can be worked out.
   virtual std::optional<std::uint64_t> default_for(const Bindings& /*call*/, std::size_t /*input*/) const { return {}; }
 

@@ -29,6 +29,14 @@ std::string canonical_name(std::string_view name) { return composed(name); }
 
 const KernelInfo& Kernel::info() const { return state_->info(); }
 
+Kernel Kernel::vjp() const {
+  std::shared_ptr<const detail::Definition> gradient = state_->definition()->vjp();
+  if (!gradient) fail(ErrorKind::Usage, "a gradient needs the source of kernel '{}' in the language", info().name);
+  Options options = state_->options();
+  options.knobs.clear();
+  return detail::make_kernel(std::move(gradient), std::move(options));
+}
+
 Device Kernel::device() const { return state_->default_device(); }
 
 Tensor Kernel::call_for_one(Arguments inputs) const {

@@ -36,6 +36,8 @@ class SourceInstance final : public driver::Instance {
     for (const frontend::Tensor& tensor : program_.tensors) {
       add(static_cast<int>(tensor.kind), tensor.type, tensor.shape, tensor.input, tensor.output, tensor.table,
           tensor.indices, tensor.value, tensor.subscripts, tensor.accumulates, tensor.initial);
+      if (tensor.condition >= 0 || tensor.combine != frontend::Reduction::Sum)
+        add(tensor.condition, static_cast<int>(tensor.combine));
     }
     for (const frontend::Index& index : program_.indices) add(index.extent, index.varying_extent);
     for (const frontend::Node& node : program_.nodes) {
@@ -103,6 +105,12 @@ class SourceKernel final : public driver::Compilable {
   std::shared_ptr<const driver::Instance> instantiate(const Bindings& fixed) const override {
     return std::make_shared<const SourceInstance>(
         driver::place_arguments(frontend::elaborate(file_, index_, fixed), placements_));
+  }
+
+  std::shared_ptr<const detail::Definition> vjp() const override {
+    const frontend::ParsedFile extended = frontend::vjp(file_, index_);
+    return std::make_shared<const SourceKernel>(extended, static_cast<int>(extended.kernels->size() - 1),
+                                                runtime::digest({source_digest(), "vjp", declaration().name}));
   }
 
   bool takes_placements() const override { return true; }

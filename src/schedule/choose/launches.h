@@ -37,6 +37,7 @@ struct Handover {
 struct ScatterLaunch {
   Store store;
   bool accumulates = false;
+  Reduction combine = Reduction::Sum;
   Tiling tiling = {};
   /// Copies of the target in shared memory, which a workgroup adds to the target at its end; 0 for none.
   std::int64_t replicas = 0;

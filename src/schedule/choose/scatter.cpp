@@ -73,9 +73,9 @@ void add_scatter(Chooser& chooser, Nest nest, const std::vector<Term>& colliding
   if (is_constant(terms.points(nest.axes), 0)) return;
   drop_single_axes(terms, nest);
   const Stage& stage = graph.stages[nest.stores[0].stage];
-  ScatterLaunch scatter = {nest.stores[0], stage.scatter->accumulates};
+  ScatterLaunch scatter = {nest.stores[0], stage.scatter->accumulates, stage.scatter->combine};
   const bool drifts = scatter.accumulates && stage.type == ScalarType::F32;
-  scatter.replicas = handovers == 0 ? choose_replicas(chooser, nest, stage) : 0;
+  scatter.replicas = handovers == 0 && scatter.combine == Reduction::Sum ? choose_replicas(chooser, nest, stage) : 0;
   scatter.tiling = lay_out_map(chooser, nest, Traffic(chooser, nest)).tiling;
   scatter.position = terms.flatten(nest.axes, extents_of(nest.axes));
   // Lanes along the target would leave each atomic of a subgroup touching several times as many cache lines.

@@ -135,11 +135,17 @@ class GraphBuilder {
       stage.type = stage.value->type;
     }
     if (tensor.kind == frontend::TensorKind::Scatter) {
-      stage.scatter = {.subscripts = terms(tensor.subscripts), .accumulates = tensor.accumulates};
+      stage.scatter = {
+          .subscripts = terms(tensor.subscripts), .accumulates = tensor.accumulates, .combine = tensor.combine};
       if (tensor.initial) stage.scatter->initial = stages_[*tensor.initial];
-      stage.value = guard_range(stage.value, stage.scatter->subscripts, stage.shape, 0, [&](std::size_t axis) {
-        return frontend::bad_store_message(program_, tensor, axis, kSubscript);
-      });
+      const Term happens = tensor.condition < 0 ? terms_.truth(true) : term(tensor.condition);
+      std::vector<Term>& subscripts = stage.scatter->subscripts;
+      needed_.push_back(happens);
+      stage.value = guard_range(
+          stage.value, subscripts, stage.shape, static_cast<int>(needed_.size()) - 1,
+          [&](std::size_t axis) { return frontend::bad_store_message(program_, tensor, axis, kSubscript); });
+      // A store out of range is dropped.
+      if (tensor.condition >= 0) subscripts[0] = terms_.where(happens, subscripts[0], terms_.number(-1));
     }
     stages_.push_back(graph_.add_stage(std::move(stage)));
   }

@@ -18,6 +18,7 @@ namespace lanecast::schedule {
 struct Scatter {
   std::vector<Term> subscripts;
   bool accumulates = false;
+  Reduction combine = Reduction::Sum;
   std::optional<StageId> initial = {};
 };
 

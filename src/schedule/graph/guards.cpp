@@ -34,6 +34,7 @@ Guards find_guards(const frontend::Program& program) {
   Guards guards = {{Guard{}}, std::vector<int>(program.nodes.size(), kUnused)};
   for (const frontend::Tensor& tensor : program.tensors) {
     if (tensor.value >= 0) note_use(guards, tensor.value, 0);
+    if (tensor.condition >= 0) note_use(guards, tensor.condition, 0);
     for (NodeId subscript : tensor.subscripts) note_use(guards, subscript, 0);
   }
   for (auto id = static_cast<NodeId>(program.nodes.size()); id-- > 0;) {

@@ -9,7 +9,8 @@ namespace {
 void add_to_target(LaunchWriter& launch, const ScatterLaunch& scatter, const ir::Access& to, ir::Expr value,
                    const std::function<ir::Expr()>& position, ir::Expr is_own) {
   ir::Writer& code = launch.code();
-  code.atomic(ir::AtomicOp::Add, to, value);
+  using enum ir::AtomicOp;
+  code.atomic(scatter.combine == Reduction::Sum ? Add : scatter.combine == Reduction::Max ? Max : Min, to, value);
   if (!scatter.handover) return;
   const ir::Expr number = code.let("update", position());
   const ir::Expr period = code.let("period", number / Handover::kPeriod);

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "program/program.h"
+
+namespace lanecast::frontend {
+
+/// The same program in the forms that a schedule takes:
+/// - no `Sort` or `ArgSort`;
+/// - a scatter that keeps a `Max` or a `Min` has 32- or 64-bit integers and an initial tensor;
+/// - one with a condition has a rank above 0, and the condition guards its value and subscripts.
+/// Recurses as deep as the program.
+Program expand_forms(Program program);
+
+}  // namespace lanecast::frontend
