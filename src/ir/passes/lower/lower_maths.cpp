@@ -143,7 +143,12 @@ class MathsLowering {
       return choices;
     }
     for (Expr& value : usual) value = out.var(is_float(value->type.scalar) ? "reduced" : "quarters", value);
-    out.when(any_lane(is_rare), [&] {
+    // A CPU's compiler would branch on each lane.
+    Expr halves = is_rare;
+    for (int lanes = halves->type.lanes; target_.cpu && lanes % 2 == 0; lanes /= 2) {
+      halves = either(slice(halves, 0, lanes / 2), slice(halves, lanes / 2, lanes / 2));
+    }
+    out.when(any_lane(halves), [&] {
       // All are evaluated before any is assigned, so that they share their steps.
       for (Expr& value : rare) value = out.let("extreme", value);
       for (std::size_t n = 0; n < rare.size(); ++n) out.assign(usual[n], select(is_rare, rare[n], usual[n]));
