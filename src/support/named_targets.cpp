@@ -38,6 +38,7 @@ Target portable(CodeFormat format) {
   target.float64 = true;
   target.max_workgroup_threads = 256;
   target.max_workgroup = {256, 256, 64};
+  target.hardware.registers = 65536;
   target.shared_bytes = 32 * kKiB;
   if (format == CodeFormat::OpenClC) {
     target.exact_f16_conversion = true;
@@ -90,6 +91,7 @@ Target h100(CodeFormat format) {
   target.max_buffer_bytes = 16 * kGiB;
   target.accurate_native_maths = target.known_matrix_layout = true;
   target.hardware = hardware::kHopper;
+  target.quirks = {};
   target.faults = nvidia_faults(format);
   if (format == CodeFormat::OpenClC) {
     target.background_copies = target.background_products = target.nan_keeping_min_max = true;

@@ -74,6 +74,15 @@ TEST(OtherDrivers, AConvertedMaskPicksItsSide) {
                        {{harness::pack(I32, scrambled(16)), harness::pack(I64, scrambled(16, 2))}});
 }
 
+TEST(NamedTargets, OfGpusHaveNothingOfLlvmpipes) {
+  for (const NamedTarget& named : named_targets()) {
+    const Target& target = named.target;
+    if (target.cpu || target.name.starts_with("portable") || target.name.starts_with("minimal")) continue;
+    EXPECT_EQ(target.quirks.loop_iteration_limit, 0) << target.name;
+    EXPECT_FALSE(target.faults.has(DriverFault::ZeroProducts)) << target.name;
+  }
+}
+
 /// What `device` lacks for the code that `target` gets.
 std::string unmet(const std::string& type, const Target& target, const Target& device) {
   const std::string text = fmt::format("lcir 1 kernel k(x: {0}[4]) -> (y: {0}[4]) {{ y[0] = x[0] * x[1] }}", type);
