@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-import numpy as np
-
 import lanecast
+import numpy as np
 
 HIDDEN = 32
 STEPS = 400

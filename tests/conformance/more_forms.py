@@ -52,7 +52,9 @@ def scatters():
     yield [Case("scatter/max-from", source, {"x": f32([0, -1, 9, nan]), "at": at}, {"y": f32([1, -1, 9, nan])})]
     at, keep = i32([0, 99, 2, 0, -1]), bool_([1, 0, 1, 1, 0])
     yield fixed("scatter/if", "y[at[i]] += 1 for i if keep[i]", i32([2, 0, 1]), at=at, keep=keep)
-    yield fixed("scatter/if-guards", "y[i] = v[at[i]] for i < 5 if keep[i]", f16([-7, 0, nan, -7, 0]), at=at, v=v, keep=keep)
+    yield fixed(
+        "scatter/if-guards", "y[i] = v[at[i]] for i < 5 if keep[i]", f16([-7, 0, nan, -7, 0]), at=at, v=v, keep=keep
+    )
     x = f32(rng.standard_normal(5003))
     want = np.r_[x[x > 0], 0 * x[x <= 0]]
     yield fixed("scatter/compact", "c[i] = cumsum[i](x[i] > 0); y[c[i] - 1] = x[i] for i if x[i] > 0", want, x=x)
@@ -93,7 +95,8 @@ def small_things():
     source = """kernel three(x: f32[N]) -> (a: f32, b: f32[N], c: f32) { a = 1; b[i] = 2 * x[i]; c = 3 }
         kernel k(x: f32[N]) -> (y: f32[N] = x, z: f32) { _, y, _ = three(x); _, z = three(x) }"""
     yield [Case("call/unwanted", source, {"x": f32([4])}, {"y": f32([8]), "z": f32(3)})]
-    body = "h: f32[2]; h[i] = x[i] for i if[i] = h[i]; sort[i] = if[i]; grad = 1; random = 2; y[i] = sort[i] + grad * random"
+    body = """h: f32[2]; h[i] = x[i] for i if[i] = h[i]
+        sort[i] = if[i]; grad = 1; random = 2; y[i] = sort[i] + grad * random"""
     yield fixed("names/stay-free", body, f32([3, 4]), x=f32([1, 2]))
 
 
@@ -138,8 +141,16 @@ def gradients():
     body = """t[i < 4, j < 4, k] = sum[r, s, c](w[k, r, s, c] * (x[2 * i + r - 1, 2 * j + s - 1, c] ?? 0))
         loss = sum[i, j, k](sin(t[i, j, k]))"""
     yield gradient("grad/convolution", body, convolve, "xw", x=normal((8, 7, 5)), w=normal((6, 3, 3, 5)) / 6)
-    body = "t[n, d] = x[label[n], d]; s[n, d] = sort[d](t[n, d]); c[n, d] = cumsum[d](s[n, d]); loss = sum[n, d](sin(c[n, d]))"
-    yield gradient("grad/gather-sort-scan", body, lambda x, label: np.sin(np.sort(x[label]).cumsum(1)).sum(), "x", x=normal((4, 5)), label=label)
+    body = """t[n, d] = x[label[n], d]; s[n, d] = sort[d](t[n, d]); c[n, d] = cumsum[d](s[n, d])
+        loss = sum[n, d](sin(c[n, d]))"""
+    yield gradient(
+        "grad/gather-sort-scan",
+        body,
+        lambda x, label: np.sin(np.sort(x[label]).cumsum(1)).sum(),
+        "x",
+        x=normal((4, 5)),
+        label=label,
+    )
     body = "loss = sum[i](where(x[i] > 0, sqrt(x[i]), 0)); y = grad(loss, x)"
     yield fixed("grad/unchosen-side", body, f32([0, 0, 0.25]), x=f32([-1, 0, 4]))
     body = "t[i < 5] = where(i < 2, 0, x[i - 2] * x[i - 2]); y = grad(sum[i < 4](t[i + 1]), x)"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "program/builder.h"
+#include "program/links.h"
 #include "support/plan.h"
 #include "support/scalar.h"
 
@@ -24,27 +25,17 @@ void append(frontend::Program& front, frontend::Program program) {
   const auto nodes = static_cast<NodeId>(front.nodes.size());
   const auto indices = static_cast<IndexId>(front.indices.size());
   const auto tensors = static_cast<TensorId>(front.tensors.size());
-  const auto shift = [](std::vector<std::int32_t>& ids, std::int32_t by) {
-    for (std::int32_t& id : ids) id += by;
+  const auto move_all = [&](auto& from, auto& to) {
+    for (auto& part : from) {
+      frontend::for_each_link(part, [&](frontend::Part kind, std::int32_t& id) {
+        id += kind == frontend::Part::Node ? nodes : kind == frontend::Part::Index ? indices : tensors;
+      });
+      to.push_back(std::move(part));
+    }
   };
-  for (frontend::Node& node : program.nodes) {
-    shift(node.operands, nodes);
-    shift(node.indices, indices);
-    if (node.op == Op::Index || node.op == Op::Scan) node.id += indices;
-    if (node.op == Op::Read || node.op == Op::ReadOr) node.id += tensors;
-    front.nodes.push_back(std::move(node));
-  }
-  for (frontend::Index& index : program.indices) {
-    if (!index.extent) index.varying_extent += nodes;
-    front.indices.push_back(std::move(index));
-  }
-  for (frontend::Tensor& tensor : program.tensors) {
-    shift(tensor.indices, indices);
-    shift(tensor.subscripts, nodes);
-    if (tensor.value >= 0) tensor.value += nodes;
-    if (tensor.initial) *tensor.initial += tensors;
-    front.tensors.push_back(std::move(tensor));
-  }
+  move_all(program.nodes, front.nodes);
+  move_all(program.indices, front.indices);
+  move_all(program.tensors, front.tensors);
 }
 
 /// Builds what reaches the flat buffers first, since a program's parts come before their users.
