@@ -11,6 +11,7 @@ from pathlib import Path
 import workloads
 
 CARDS = ("navi21", "gfx1100")
+PRODUCTS = ("matmul", "matrix-unit")
 MOST_SPILLED_REGISTERS = 8
 MULTIPLY_ADD = r"\bv_(dual_)?(fma|mac|mad|dot|wmma|pk_fma)\w*"
 
@@ -41,8 +42,14 @@ class AmdCompiler(unittest.TestCase):
                     launches = build(card, work.source, work.kernel, work.sizes)
                     spilled = max(int(re.search(r"Spilled VGPRs: (\d+)", launch)[1]) for launch in launches)
                     self.assertLessEqual(spilled, MOST_SPILLED_REGISTERS)
-                    if work.family in ("matmul", "matrix-unit"):
+                    if work.family in PRODUCTS:
                         self.assertGreater(count(MULTIPLY_ADD, launches), count(r"\bv_(dual_)?mul_f32", launches))
+
+    def test_aligned_products_keep_two_waves_on_each_simd_of_a_vega(self):
+        for work in workloads.MAIN:
+            if work.family in PRODUCTS and all(size % 8 == 0 for size in work.sizes.values()):
+                tiles = max(build("vega10", work.source, work.kernel, work.sizes), key=len)
+                self.assertGreaterEqual(int(re.search(r"Subgroups per SIMD: (\d+)", tiles)[1]), 2, work.kernel)
 
     def test_halves_are_converted_by_instructions(self):
         with tempfile.TemporaryDirectory() as folder:

@@ -79,6 +79,10 @@ void add_driver(const Properties& properties, Target& target) {
       break;
     // These round integers to nearest, and apply float controls to every instruction.
     case VK_DRIVER_ID_MESA_RADV:
+      // Mesa 22's compiler leaves half of RDNA 3's registers unused.
+      if (target.hardware == hardware::kRdna3 && VK_API_VERSION_MAJOR(properties.core.driverVersion) < 23)
+        target.hardware.thread_registers = 128;
+      [[fallthrough]];
     case VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA: target.faults = {RoughF64Division}; break;
     // Of any other, nothing is assumed that Vulkan does not promise.
     default:

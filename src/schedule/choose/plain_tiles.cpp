@@ -34,6 +34,11 @@ constexpr std::array<SharedOption, 11> kSharedOptions = {{
     {16, 32, {4, 4}, 16, 0.28, 12},
 }};
 
+/// What AMD's compiler gives a thread beside its cells: operands, addresses, and the next step's loads.
+constexpr int kOtherRegisters = 72;
+/// A compute unit has about this many, each with registers of its own, and each is busy from two subgroups on.
+constexpr int kSimds = 4;
+constexpr int kBusySubgroups = 2;
 constexpr double kMemoryLatency = 900;
 constexpr double kLeastSerialSlice = 4096;
 constexpr double kSerialEfficiency = 0.6;
@@ -56,6 +61,15 @@ std::int64_t shared_bytes_of(const TilePlan& plan, int chained) {
   return total;
 }
 
+double occupancy_of(const Target& target, int threads, int words, std::int64_t shared_bytes) {
+  if (target.cpu) return 1;
+  const Hardware& hardware = target.hardware;
+  const int width = kSimds * std::max(target.subgroup_size, 32);
+  const std::int64_t by_registers = hardware.registers / (width * (words + kOtherRegisters)) * width;
+  const std::int64_t resident = std::min(by_registers, hardware.shared_bytes / shared_bytes * threads);
+  return std::min(static_cast<double>(std::max<std::int64_t>(resident, threads)) / (kBusySubgroups * width), 1.0);
+}
+
 std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& product) {
   const Target& target = chooser.target;
   const double cost = step_cost(product);
@@ -72,8 +86,12 @@ std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& produ
     TilePlan plan = {
         product, {option.rows, option.columns, option.depth, option.rows * option.columns / cells}, option.tiling};
     while (plan.size.depth > SharedTiling::kRun && !fits(plan)) plan.size.depth /= 2;
+    const auto occupancy = [&](int depth) {
+      return occupancy_of(target, plan.size.threads, cells * words, shared_bytes_of(plan, 0) / plan.size.depth * depth);
+    };
+    if (plan.size.depth > 8 && occupancy(8) > occupancy(plan.size.depth)) plan.size.depth = 8;
     if (cells > most_cells || !fits(plan) || plan.size.threads > chooser.machine.most_threads()) continue;
-    const double rate = target.hardware.f32_multiply_adds * option.efficiency / cost;
+    const double rate = target.hardware.f32_multiply_adds * option.efficiency * occupancy(plan.size.depth) / cost;
     candidates.push_back({std::move(plan), rate, kMemoryLatency, option.resident});
   }
   std::optional<TilePlan> plan = choose_tile(chooser, std::move(candidates), Purpose::Product);

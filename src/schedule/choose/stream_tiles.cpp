@@ -76,8 +76,8 @@ std::optional<StreamPlan> plan_on_units(Chooser& chooser, const Stream& stream) 
 }
 
 /// A power of two from `least` on, and no wider than the values need.
-int value_columns_for(const Stream& stream, int least) {
-  return std::max(std::min(power_at_least(typical(stream.values.columns.size)), kMostValueColumns), least);
+int value_columns_for(const Stream& stream, int least, int most = kMostValueColumns) {
+  return std::max(std::min(power_at_least(typical(stream.values.columns.size)), most), least);
 }
 
 std::optional<ChainedTiling> plan_on_cpu(Chooser& chooser, const Stream& stream) {
@@ -104,10 +104,18 @@ constexpr std::array<std::pair<TileSize, SharedTiling>, 5> kScoreShapes = {{
     {{16, 32, 4, 32}, {4, 4}},
 }};
 
-std::optional<ChainedTiling> plan_in_shared_memory(Chooser& chooser, const Stream& stream) {
+/// The cells and the rows' state that a thread can keep without spilling, by AMD's compiler. Where registers are very
+/// few, spilling some beats working the scores out many times.
+int most_stream_words(const Target& target) {
+  constexpr int kOtherStreamRegisters = 56;
+  return std::max(target.hardware.thread_registers - kOtherStreamRegisters, 56);
+}
+
+std::optional<ChainedTiling> plan_in_shared_memory(Chooser& chooser, const Stream& stream, int most_columns) {
   std::vector<ChainedTiling> tilings;
   std::vector<TileSize> sizes;
   std::size_t preferred = 0;
+  double best_occupancy = 0;
   for (const auto& [size, shape] : kScoreShapes) {
     ChainedTiling tiling;
     // Without shuffles, threads exchange their rows' results through shared memory.
@@ -115,9 +123,11 @@ std::optional<ChainedTiling> plan_in_shared_memory(Chooser& chooser, const Strea
     for (const Product& score : stream.scores)
       bytes += shared_bytes_of(tiling.scores.emplace_back(TilePlan{score, size, shape}), 0);
     int cells = shape.thread_rows * shape.thread_columns * static_cast<int>(stream.scores.size());
+    int words = cells + 2 * shape.thread_rows;
     if (stream.weighted) {
       const int across = size.columns / shape.thread_columns;
-      const int columns = value_columns_for(stream, across * SharedTiling::kRun);
+      const int columns = value_columns_for(stream, across * SharedTiling::kRun, most_columns);
+      words += shape.thread_rows * columns / across;
       tiling.values = {stream.values,
                        {size.rows, columns, size.depth, size.threads},
                        SharedTiling{shape.thread_rows, columns / across}};
@@ -127,7 +137,11 @@ std::optional<ChainedTiling> plan_in_shared_memory(Chooser& chooser, const Strea
                               ? shape.thread_rows > 4
                               : cells > (chooser.target.cpu ? 32 : chooser.target.hardware.thread_registers / 2);
     if (bytes > chooser.machine.shared_budget() || size.threads > chooser.machine.most_threads() || is_heavy) continue;
-    if (size.rows >= typical(stream.rows().size) && size.rows >= 32) preferred = tilings.size();
+    if (!chooser.target.cpu && words > most_stream_words(chooser.target)) continue;
+    const double occupancy = occupancy_of(chooser.target, size.threads, words, bytes);
+    const bool covers_rows = size.rows >= typical(stream.rows().size) && size.rows >= 32;
+    if (covers_rows || occupancy > best_occupancy) preferred = tilings.size();
+    best_occupancy = std::max(best_occupancy, occupancy);
     tilings.push_back(std::move(tiling));
     sizes.push_back(size);
   }
@@ -141,7 +155,8 @@ std::optional<ChainedTiling> plan_chain(Chooser& chooser, const Stream& stream) 
     if (std::optional<TilePlan> scores = plan_matrix_tiles(chooser, stream.scores[0], Purpose::Stream))
       return ChainedTiling{{std::move(*scores)}};
   }
-  return plan_in_shared_memory(chooser, stream);
+  if (std::optional<ChainedTiling> whole = plan_in_shared_memory(chooser, stream, kMostValueColumns)) return whole;
+  return plan_in_shared_memory(chooser, stream, kMostValueColumns / 2);
 }
 
 /// A score's depth is never sliced.

@@ -40,6 +40,8 @@ std::int64_t tile_budget(const Machine& machine, const Unit& unit, int threads);
 std::int64_t operand_bytes(const Unit& unit, int cells, int depth);
 /// Of shared tiles. `chained` is 0, or the depth of the cells that come in as the left operand.
 std::int64_t shared_bytes_of(const TilePlan& plan, int chained);
+/// How near a compute unit comes, from 0 to 1, to holding enough threads of such workgroups to hide their waits.
+double occupancy_of(const Target& target, int threads, int words, std::int64_t shared_bytes);
 /// Why matrix units do not compute the product in one pass, and the mend.
 std::string matrix_note(Chooser& chooser, const Product& product, int passes);
 
