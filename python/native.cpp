@@ -83,6 +83,7 @@ void bind_devices(nb::module_& module) {
 std::optional<Tensor> share_memory(const Device& device, nb::handle buffer) {
   const HostArray values = nb::cast<const Buffer&>(buffer).array();
   const std::shared_ptr<const void> owner(buffer.inc_ref().ptr(), [](PyObject* object) {
+    if (!nb::is_alive()) return;  // A consumer of DLPack may let go after the interpreter has ended.
     const nb::gil_scoped_acquire lock;
     nb::handle(object).dec_ref();
   });

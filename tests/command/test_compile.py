@@ -4,7 +4,7 @@ import json
 import os
 
 import numpy as np
-from command_case import APIS, AXPY, COPY, GRID, CommandCase
+from command_case import APIS, AXPY, COPY, GRID, ROOT, CommandCase
 
 TWO_STEPS = "kernel k(x: f32[M, N]) -> (y: f32[M, N]) { y[i, j] = x[i, j] - sum[a, b](x[a, b]) }"
 NO_DRIVERS = os.environ | {"VK_DRIVER_FILES": "/nonexistent", "OCL_ICD_VENDORS": "/nonexistent"}
@@ -15,6 +15,11 @@ class Compiling(CommandCase):
         super().setUp()
         self.write("k.lc", TWO_STEPS)
         self.write("x.npy", GRID)
+
+    def test_a_bundle_of_two_dynamic_kernels_for_two_families_is_small(self):
+        self.write("two.lc", "".join((ROOT / "examples" / name).read_text() for name in ("attention.lc", "matmul.lc")))
+        self.lanecast("compile two.lc --target portable,h100 --emit bundle")
+        self.assertLess((self.folder / "two.lcb").stat().st_size, 1_000_000)
 
     def test_every_target_gives_valid_code_with_no_device(self):
         for line in self.lanecast("targets").stdout.splitlines():

@@ -41,7 +41,7 @@ class Statuses(CommandCase):
         self.write("copy.lc", COPY)
         for line, word in [
             ("", "Usage"),
-            ("launch k.lc", "'launch' is not devices, targets"),
+            ("launch k.lc", "'launch' is not devices, selftest"),
             ("run", "FILE"),
             ("run k.lc --fast", "--fast; see 'lanecast run --help'"),
             ("run k.lc --random N=4", "as in --random 0"),
