@@ -8,7 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-import workloads
+from programs import basics, layouts
 
 CARDS = ("navi21", "gfx1100")
 PRODUCTS = ("matmul", "matrix-unit")
@@ -37,18 +37,18 @@ def count(pattern, launches):
 class AmdCompiler(unittest.TestCase):
     def test_nothing_spills_and_products_are_fused(self):
         for card in CARDS:
-            for work in workloads.MAIN + workloads.OTHERS:
-                with self.subTest(card=card, kernel=work.kernel, sizes=work.sizes):
-                    launches = build(card, work.source, work.kernel, work.sizes)
+            for work in basics.WORKLOADS + layouts.WORKLOADS:
+                with self.subTest(card=card, kernel=work.kernel, sizes=work.sizes()):
+                    launches = build(card, work.source, work.kernel, work.sizes())
                     spilled = max(int(re.search(r"Spilled VGPRs: (\d+)", launch)[1]) for launch in launches)
                     self.assertLessEqual(spilled, MOST_SPILLED_REGISTERS)
                     if work.family in PRODUCTS:
                         self.assertGreater(count(MULTIPLY_ADD, launches), count(r"\bv_(dual_)?mul_f32", launches))
 
     def test_aligned_products_keep_two_waves_on_each_simd_of_a_vega(self):
-        for work in workloads.MAIN:
-            if work.family in PRODUCTS and all(size % 8 == 0 for size in work.sizes.values()):
-                tiles = max(build("vega10", work.source, work.kernel, work.sizes), key=len)
+        for work in basics.WORKLOADS:
+            if work.family in PRODUCTS and all(int(size) % 8 == 0 for size in work.sizes().values()):
+                tiles = max(build("vega10", work.source, work.kernel, work.sizes()), key=len)
                 self.assertGreaterEqual(int(re.search(r"Subgroups per SIMD: (\d+)", tiles)[1]), 2, work.kernel)
 
     def test_halves_are_converted_by_instructions(self):

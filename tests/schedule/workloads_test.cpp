@@ -11,7 +11,7 @@ namespace {
 
 frontend::ParsedFile read_benchmark(const std::string& name) {
   std::ostringstream text;
-  text << std::ifstream(LANECAST_SOURCE_DIR "/tools/bench/" + name).rdbuf();
+  text << std::ifstream(LANECAST_SOURCE_DIR "/tools/bench/programs/" + name).rdbuf();
   return frontend::parse({name, text.str()});
 }
 
@@ -39,8 +39,8 @@ void expect_all_right(const frontend::ParsedFile& file, bool odd) {
   }
 }
 
-TEST(Workloads, RoundSizes) { expect_all_right(read_benchmark("workloads.lc"), false); }
-TEST(Workloads, OddSizes) { expect_all_right(read_benchmark("workloads.lc"), true); }
+TEST(Workloads, RoundSizes) { expect_all_right(read_benchmark("basics.lc"), false); }
+TEST(Workloads, OddSizes) { expect_all_right(read_benchmark("basics.lc"), true); }
 
 }  // namespace
 }  // namespace lanecast::schedule_tests
