@@ -31,6 +31,9 @@ MAY_USE: dict[str, set[str]] = {
     },
 }
 
+# The steps of src/schedule, in order. Each may use those before it, and only the last knows kernel IR.
+SCHEDULE_STEPS = ["terms", "graph", "choose", "emit"]
+
 # The optional public headers, and what each needs beside C++'s own.
 OWN_HEADERS = {
     "include/lanecast/c.h": {"stddef.h", "stdint.h"},
@@ -39,6 +42,20 @@ OWN_HEADERS = {
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
+
+
+def schedule_objection(file: str, header: str) -> str | None:
+    step = file.split("/")[2]
+    if step.endswith((".cpp", ".h")):
+        return None
+    if step not in SCHEDULE_STEPS:
+        return f"src/schedule/{step} is not among the steps of {Path(__file__).name}"
+    if header.startswith("ir/") and step != SCHEDULE_STEPS[-1]:
+        return f"src/schedule/{step} may not use src/ir"
+    allowed = tuple(f"schedule/{earlier}/" for earlier in SCHEDULE_STEPS[: SCHEDULE_STEPS.index(step) + 1])
+    if header.startswith("schedule/") and not header.startswith(allowed):
+        return f"src/schedule/{step} may use only the steps before it"
+    return None
 
 
 def objection(file: str, header: str) -> str | None:
@@ -59,7 +76,7 @@ def objection(file: str, header: str) -> str | None:
         return f"src/{folder} is not in the table of {Path(__file__).name}"
     if used in MAY_USE and used != folder and used not in MAY_USE[folder]:
         return f"src/{folder} may not use src/{used}"
-    return None
+    return schedule_objection(file, header) if folder == "schedule" else None
 
 
 def findings(file: str) -> Iterator[str]:
