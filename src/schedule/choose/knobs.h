@@ -20,7 +20,7 @@ struct Knob {
 struct Options {
   /// Use only the plain schedule, which is right for every program.
   bool plain = false;
-  Choices choices;
+  Choices choices = {};
 };
 
 }  // namespace lanecast::schedule
