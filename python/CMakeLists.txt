@@ -18,6 +18,8 @@ target_compile_options(_native PRIVATE -Wall -Wextra)
 target_link_libraries(_native PRIVATE lanecast::lanecast)
 add_dependencies(_native lanecast::command)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
+# The older kind of path lets the interpreter's own count too, so conda's PyTorch still finds its newer C++ library.
+target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
 
 install(TARGETS _native DESTINATION lanecast)
 install(PROGRAMS $<TARGET_FILE:lanecast::command> DESTINATION lanecast)

@@ -1,5 +1,6 @@
 // The module lanecast._native: the C++ API as it is. What suits it to NumPy is written in Python.
 
+#include <lanecast/external.h>
 #include <lanecast/lanecast.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
@@ -65,6 +66,7 @@ void bind_devices(nb::module_& module) {
       .def_ro("type", &DeviceInfo::type)
       .def_ro("name", &DeviceInfo::name)
       .def_ro("driver", &DeviceInfo::driver)
+      .def_ro("uuid", &DeviceInfo::uuid)
       .def_ro("card", &DeviceInfo::card)
       .def_ro("memory_bytes", &DeviceInfo::memory_bytes)
       .def_ro("max_tensor_bytes", &DeviceInfo::max_tensor_bytes)
@@ -73,6 +75,7 @@ void bind_devices(nb::module_& module) {
       .def_ro("selected", &DeviceInfo::selected)
       .def_ro("reason", &DeviceInfo::reason);
   nb::class_<Device>(module, "Device")
+      .def("check_faults", &check_faults, nb::call_guard<Unlocked>())
       .def_prop_ro("info", &Device::info)
       .def("wait", &Device::wait, nb::call_guard<Unlocked>());
   module.def("devices", [](std::string_view selector) { return unlocked([&] { return devices(selector).devices; }); });
@@ -123,6 +126,24 @@ void bind_tensors(nb::module_& module) {
           "read", [](const Tensor& tensor, const Buffer& to) { tensor.read(to.bytes()); }, nb::call_guard<Unlocked>());
 }
 
+void bind_external(nb::module_& module) {
+  using Memories = const std::vector<ExternalMemory>&;
+  nb::class_<ExternalMemory>(module, "ExternalMemory")
+      .def(nb::init<const Device&, std::int64_t>())
+      .def_prop_ro("allocated_bytes", &ExternalMemory::allocated_bytes)
+      .def("export_descriptor", &ExternalMemory::export_descriptor)
+      .def("tensor", &ExternalMemory::tensor);
+  nb::class_<ExternalSemaphore>(module, "ExternalSemaphore")
+      .def(nb::init<const Device&>())
+      .def("export_descriptor", &ExternalSemaphore::export_descriptor)
+      .def(
+          "acquire", [](const ExternalSemaphore& self, Memories memories) { self.acquire(memories); },
+          nb::call_guard<Unlocked>())
+      .def(
+          "release", [](const ExternalSemaphore& self, Memories memories) { self.release(memories); },
+          nb::call_guard<Unlocked>());
+}
+
 void bind_kernels(nb::module_& module) {
   nb::enum_<Emit>(module, "Emit")
       .value("ir", Emit::Ir)
@@ -142,6 +163,7 @@ void bind_kernels(nb::module_& module) {
       .def_prop_ro("inputs", [](const Kernel& kernel) { return kernel.info().inputs; })
       .def_prop_ro("outputs", [](const Kernel& kernel) { return kernel.info().outputs; })
       .def("device", [](const Kernel& kernel) { return unlocked([&] { return kernel.device(); }); })
+      .def("vjp", &Kernel::vjp)
       .def("call",
            [](const Kernel& kernel, const nb::list& inputs) {
              const std::vector<Argument> arguments = to_arguments(inputs);
@@ -202,5 +224,6 @@ NB_MODULE(_native, module) {
   bind_devices(module);
   bind_tensors(module);
   bind_dlpack(module);
+  bind_external(module);
   bind_kernels(module);
 }

@@ -1,5 +1,8 @@
 """Compiles tensor expressions to OpenCL C and SPIR-V, and runs them on the best device."""
 
+import importlib
+from types import ModuleType
+
 from ._devices import Device, devices
 from ._einsum import einsum
 from ._errors import DataError, DeviceError, Error, ProgramError, UsageError
@@ -29,3 +32,10 @@ __all__ = [
 # Pickles and tracebacks name the public module.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> ModuleType:
+    """PyTorch is optional, and slow to import."""
+    if name == "torch":
+        return importlib.import_module(".torch", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

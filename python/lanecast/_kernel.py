@@ -17,7 +17,7 @@ from ._devices import Device, describe, open_device, selector_of
 from ._errors import DataError, UsageError
 from ._tensor import Tensor, read_into, wrap
 
-_PICKLE_VERSION = 1
+_PICKLE_VERSION = 2
 
 
 class Recipe(NamedTuple):
@@ -29,6 +29,7 @@ class Recipe(NamedTuple):
     selector: str
     dynamic: tuple[str, ...]
     types: tuple[tuple[str, str], ...]
+    vjps: int = 0
 
 
 class Layout(NamedTuple):
@@ -53,6 +54,8 @@ class _Built:
         device = open_device(recipe.selector) if recipe.selector else None
         types = {variable: _native.ScalarType[name] for variable, name in recipe.types}
         self.handle = program.kernel(recipe.kernel, device, recipe.dynamic, types)
+        for _ in range(recipe.vjps):
+            self.handle = self.handle.vjp()
         self.inputs = self.handle.inputs
         self.positions = {parameter.name: position for position, parameter in enumerate(self.inputs)}
 
@@ -110,6 +113,10 @@ class Kernel:
             outputs = self._run(arguments, list(out) if isinstance(out, tuple | list) else [out])
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
+    def vjp(self) -> "Kernel":
+        """The kernel that takes the inputs, then each float output's gradient, and gives each float input's."""
+        return _built_now(self._recipe._replace(vjps=self._recipe.vjps + 1))
+
     def shapes(self, /, *inputs: Any, **named: Any) -> Any:
         """The `Layout` of a call's one output, or a tuple of them, with no call. An input may be a `Layout` too."""
         layouts = self._built.handle.shapes(self._arguments(inputs, named))
@@ -143,7 +150,7 @@ class Kernel:
         return _PICKLE_VERSION, *self._recipe
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        if state[0] != _PICKLE_VERSION:
+        if state[0] > _PICKLE_VERSION:
             raise DataError("this kernel was pickled by a later version of Lanecast")
         self._recipe = Recipe(*state[1:])
 
@@ -222,9 +229,13 @@ def _make(
     bound = []
     for variable, dtype in (types or {}).items():
         bound.append((variable, scalar_type(numpy_type(dtype, stacklevel=4)).name))
-    made = Kernel(Recipe(contents, file, kernel or "", selector_of(device), sizes, tuple(bound)))
-    made._built = _Built(made._recipe)
-    return made
+    return _built_now(Recipe(contents, file, kernel or "", selector_of(device), sizes, tuple(bound)))
+
+
+def _built_now(recipe: Recipe) -> Kernel:
+    kernel = Kernel(recipe)
+    kernel._built = _Built(recipe)
+    return kernel
 
 
 def compile(

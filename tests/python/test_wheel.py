@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -33,10 +34,11 @@ class Wheel(unittest.TestCase):
     def test_the_installed_package(self):
         python = self.folder / "venv/bin/python"
         pip = (python, "-m", "pip", "--quiet")
-        self.run_command(
-            sys.executable, ROOT / "python/make_wheel.py", os.environ["LANECAST_BUILD"], "dist", "--cmake", CMAKE
-        )
-        (wheel,) = self.folder.glob("dist/*")
+        build = os.environ["LANECAST_BUILD"]
+        dist = Path(build, "tests/python/dist")  # It stays for .ci/pytorch.
+        shutil.rmtree(dist, ignore_errors=True)
+        self.run_command(sys.executable, ROOT / "python/make_wheel.py", build, dist, "--cmake", CMAKE)
+        (wheel,) = dist.iterdir()
         self.assertRegex(wheel.name, r"-cp311-abi3-manylinux")
 
         self.run_command(sys.executable, "-m", "venv", "venv")

@@ -54,6 +54,11 @@ std::shared_ptr<Buffer> Buffer::view(const Extent& extent) const {
   return std::make_shared<Buffer>(allocation_, extent);
 }
 
+std::shared_ptr<Buffer> Buffer::padded_view(const Extent& extent) const {
+  return std::make_shared<Buffer>(allocation_, extent,
+                                  Extent{extent.offset, round_up(extent.bytes(), kBufferAlignment)});
+}
+
 std::shared_ptr<Buffer> Buffer::with_surroundings() const {
   constexpr std::int64_t kWidestAlignment = 4096;
   const std::int64_t start = extent_.offset / kWidestAlignment * kWidestAlignment;

@@ -37,6 +37,9 @@ class Buffer {
   /// Other bytes of the same allocation.
   std::shared_ptr<Buffer> view(const Extent& extent) const;
 
+  /// Likewise, from an aligned offset. Launches may take the bytes up to the next boundary to be its own.
+  std::shared_ptr<Buffer> padded_view(const Extent& extent) const;
+
   /// The same bytes, for a kernel that is told where they lie: its launches get an aligned stretch around them.
   std::shared_ptr<Buffer> with_surroundings() const;
   /// What launches get.

@@ -138,6 +138,12 @@ void Engine::wait() {
   outcomes_.report();
 }
 
+void Engine::check_faults() {
+  const auto lock = enter();
+  if (outcomes_.fault_words_in_use() > 0) finish();
+  outcomes_.report();
+}
+
 void Engine::use_queue(std::string_view verb, const std::function<void(Queue&)>& action) {
   const auto lock = enter();
   guarded(verb, "", [&] {

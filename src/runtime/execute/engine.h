@@ -58,6 +58,8 @@ class Engine {
   /// `download` may be null.
   void wait_for(Tick tick, Download* download);
   void wait();
+  /// As `wait`, if an unfinished call can fault.
+  void check_faults();
   /// Waits, and reports nothing.
   void drain() noexcept;
 

@@ -21,6 +21,8 @@ Functions load() {
 #define LANECAST_FIND(name) find(library, #name, functions.name);
   LANECAST_OPENCL_FUNCTIONS(LANECAST_FIND)
 #undef LANECAST_FIND
+  functions.clCreateBufferWithProperties = reinterpret_cast<decltype(functions.clCreateBufferWithProperties)>(
+      library.find_as_linked("clCreateBufferWithProperties"));
   return functions;
 }
 

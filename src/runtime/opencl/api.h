@@ -22,7 +22,7 @@ namespace lanecast::runtime::opencl {
   X(clEnqueueMigrateMemObjects) X(clEnqueueNDRangeKernel) X(clEnqueueReadBuffer) X(clEnqueueUnmapMemObject) \
   X(clEnqueueWriteBuffer) X(clFinish) X(clFlush) X(clGetCommandQueueInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \
   X(clGetEventInfo) X(clGetEventProfilingInfo) X(clGetKernelWorkGroupInfo) X(clGetMemObjectInfo) \
-  X(clGetPlatformIDs) X(clGetPlatformInfo) \
+  X(clGetExtensionFunctionAddressForPlatform) X(clGetPlatformIDs) X(clGetPlatformInfo) \
   X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) X(clReleaseContext) X(clReleaseEvent) \
   X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram) X(clRetainCommandQueue) X(clRetainContext) \
   X(clRetainMemObject) X(clSetKernelArg) X(clWaitForEvents)
@@ -32,6 +32,9 @@ struct Functions {
 #define LANECAST_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   LANECAST_OPENCL_FUNCTIONS(LANECAST_DECLARE)
 #undef LANECAST_DECLARE
+  /// Null in a loader that is older than 3.0.
+  cl_mem(CL_API_CALL* clCreateBufferWithProperties)(cl_context, const cl_properties*, cl_mem_flags, std::size_t, void*,
+                                                    cl_int*) = nullptr;
 };
 
 /// Throws `DriverError` if there is no loader.

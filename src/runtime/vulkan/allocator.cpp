@@ -11,6 +11,7 @@ namespace {
 constexpr std::int64_t kLeastSharedBlockBytes = std::int64_t{16} << 20;
 constexpr std::int64_t kLeastBuffersInABlock = 8;
 constexpr VkExternalMemoryHandleTypeFlagBits kHostAllocation = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
+constexpr VkExternalMemoryHandleTypeFlagBits kOpaqueDescriptor = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
 
 bool is_out_of_memory(VkResult result) {
   return result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY ||
@@ -48,7 +49,7 @@ VulkanMemory::VulkanMemory(const Memory& whole, std::int64_t offset, std::int64_
 }
 
 std::unique_ptr<Memory> Allocator::allocate(std::int64_t bytes) {
-  const Place place = context_.record.type == DeviceType::Cpu ? Place::Host : Place::Device;
+  const Place place = usual_place();
   const std::int64_t block_bytes = shared_block_bytes(context_);
   if (bytes <= block_bytes / kLeastBuffersInABlock) {
     std::shared_ptr<const Block> block = shared_block_.lock();
@@ -90,15 +91,20 @@ std::shared_ptr<const Block> Allocator::pinned(std::int64_t bytes) {
   return block;
 }
 
+std::shared_ptr<const Block> Allocator::exportable(std::int64_t bytes) {
+  return make_block(bytes, usual_place(), nullptr, true);
+}
+
 /// Null if there is no memory for it.
-std::shared_ptr<const Block> Allocator::make_block(std::int64_t bytes, Place place, std::byte* imported) {
+std::shared_ptr<const Block> Allocator::make_block(std::int64_t bytes, Place place, std::byte* imported,
+                                                   bool exported) {
   const DeviceFunctions& vk = context_.vk;
   VkDevice device = context_.device;
   // Going past the limit is undefined, not an error.
   if (token_.use_count() > most_allocations(context_)) return nullptr;
   auto block = std::make_shared<Block>();
   block->token = token_;
-  block->buffer = make_buffer(bytes, imported != nullptr);
+  block->buffer = make_buffer(bytes, (imported ? kHostAllocation : 0) | (exported ? kOpaqueDescriptor : 0));
   VkMemoryRequirements needs{};
   vk.vkGetBufferMemoryRequirements(device, block->buffer.get(), &needs);
 
@@ -106,6 +112,9 @@ std::shared_ptr<const Block> Allocator::make_block(std::int64_t bytes, Place pla
   auto flags = blank<VkMemoryAllocateFlagsInfo>(VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO);
   flags.flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT;
   if (context_.record.target.buffer_addresses) chain(info, flags);
+  auto handles = blank<VkExportMemoryAllocateInfo>(VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO);
+  handles.handleTypes = kOpaqueDescriptor;
+  if (exported) chain(info, handles);
   auto pointer = blank<VkImportMemoryHostPointerInfoEXT>(VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT);
   if (imported) {
     auto accepted = blank<VkMemoryHostPointerPropertiesEXT>(VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT);
@@ -122,6 +131,7 @@ std::shared_ptr<const Block> Allocator::make_block(std::int64_t bytes, Place pla
   if (!type) return nullptr;
   info.memoryTypeIndex = *type;
   info.allocationSize = imported ? bytes : needs.size;
+  block->allocated_bytes = static_cast<std::int64_t>(info.allocationSize);
 
   VkDeviceMemory memory = VK_NULL_HANDLE;
   const VkResult result = vk.vkAllocateMemory(device, &info, nullptr, &memory);
@@ -138,13 +148,13 @@ std::shared_ptr<const Block> Allocator::make_block(std::int64_t bytes, Place pla
   return block;
 }
 
-Owned<VkBuffer> Allocator::make_buffer(std::int64_t bytes, bool imported) const {
+Owned<VkBuffer> Allocator::make_buffer(std::int64_t bytes, VkExternalMemoryHandleTypeFlags handles) const {
   auto info = blank<VkBufferCreateInfo>(VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO);
   info.size = bytes;
   info.usage = context_.buffer_usage();
   auto external = blank<VkExternalMemoryBufferCreateInfo>(VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO);
-  external.handleTypes = kHostAllocation;
-  if (imported) chain(info, external);
+  external.handleTypes = handles;
+  if (handles != 0) chain(info, external);
   return context_.create("vkCreateBuffer", context_.vk.vkCreateBuffer, info, context_.vk.vkDestroyBuffer);
 }
 

@@ -15,6 +15,7 @@ namespace lanecast::runtime::vulkan {
 struct Block {
   Owned<VkDeviceMemory> memory;
   Owned<VkBuffer> buffer;
+  std::int64_t allocated_bytes = 0;
   std::uint64_t address = 0;
   std::byte* host = nullptr;
   std::shared_ptr<const void> token;  ///< The allocator counts its blocks by the copies of this.
@@ -44,12 +45,15 @@ class Allocator {
 
   /// Host memory that the device can reach.
   std::shared_ptr<const Block> pinned(std::int64_t bytes);
+  /// One that can leave as an opaque file descriptor, or null.
+  std::shared_ptr<const Block> exportable(std::int64_t bytes);
 
  private:
   enum class Place : std::uint8_t { Device, Host };
 
-  std::shared_ptr<const Block> make_block(std::int64_t bytes, Place place, std::byte* imported);
-  Owned<VkBuffer> make_buffer(std::int64_t bytes, bool imported) const;
+  std::shared_ptr<const Block> make_block(std::int64_t bytes, Place place, std::byte* imported, bool exported = false);
+  Owned<VkBuffer> make_buffer(std::int64_t bytes, VkExternalMemoryHandleTypeFlags handles) const;
+  Place usual_place() const { return context_.record.type == DeviceType::Cpu ? Place::Host : Place::Device; }
   std::optional<std::uint32_t> memory_type(std::uint32_t allowed, Place place) const;
 
   const Context& context_;

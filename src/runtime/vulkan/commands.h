@@ -11,6 +11,8 @@
 
 namespace lanecast::runtime::vulkan {
 
+class Allocator;
+
 struct Semaphore {
   VkSemaphore handle = VK_NULL_HANDLE;
   std::optional<std::uint64_t> value;  ///< For a timeline semaphore.
@@ -96,5 +98,6 @@ class Commands final : public Stream {
 /// Of a queue that `open_queue` gave.
 const Context& context_of(Queue& queue);
 Commands& commands_of(Queue& queue);
+Allocator& allocator_of(Queue& queue);
 
 }  // namespace lanecast::runtime::vulkan

@@ -26,7 +26,8 @@ namespace lanecast::runtime::vulkan {
   X(vkGetBufferDeviceAddressKHR) X(vkGetBufferMemoryRequirements) X(vkGetDeviceQueue) X(vkGetFenceStatus) \
   X(vkGetMemoryHostPointerPropertiesEXT) X(vkGetPipelineCacheData) X(vkGetQueryPoolResults) X(vkMapMemory) \
   X(vkQueueSubmit) X(vkQueueWaitIdle) X(vkResetCommandPool) X(vkResetDescriptorPool) X(vkResetFences) \
-  X(vkUpdateDescriptorSets) X(vkWaitForFences)
+  X(vkUpdateDescriptorSets) X(vkWaitForFences) \
+  X(vkCreateSemaphore) X(vkDestroySemaphore) X(vkGetMemoryFdKHR) X(vkGetSemaphoreFdKHR)
 // clang-format on
 
 // `instance()` sets these. They are the loader's own, which serve any instance.

@@ -31,6 +31,7 @@ class VulkanQueue final : public Queue {
 
   const Context& context() const { return context_; }
   Commands& commands() { return commands_; }
+  Allocator& allocator() { return allocator_; }
 
   Target checked_target() override { return target_; }
   std::int64_t max_bound_bytes() const override {
@@ -206,5 +207,7 @@ std::unique_ptr<Queue> open_queue(std::unique_ptr<const Context> context) {
 const Context& context_of(Queue& queue) { return static_cast<VulkanQueue&>(queue).context(); }
 
 Commands& commands_of(Queue& queue) { return static_cast<VulkanQueue&>(queue).commands(); }
+
+Allocator& allocator_of(Queue& queue) { return static_cast<VulkanQueue&>(queue).allocator(); }
 
 }  // namespace lanecast::runtime::vulkan

@@ -191,6 +191,9 @@ Requirements requirements_of(const Target& target, const PhysicalDevice& device)
   // A device that is layered over another API must be told that we know.
   constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
   enable(device.has(kPortabilitySubset), kPortabilitySubset);
+  for (const char* sharing : {VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME, VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME}) {
+    enable(device.has(sharing), sharing);
+  }
   enable(target.buffer_addresses, VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME, features.addresses.bufferDeviceAddress);
   enable(subgroups, VK_KHR_SHADER_SUBGROUP_EXTENDED_TYPES_EXTENSION_NAME,
          features.subgroup_types.shaderSubgroupExtendedTypes);
