@@ -30,5 +30,6 @@ class Layers(unittest.TestCase):
 
     def test_the_tests(self):
         self.assertIn(
-            "[       OK ] OwnVulkan.", self.run_checked(os.environ["INTEROP_TEST"], "--gtest_filter=OwnVulkan.*")
+            "[       OK ] OwnVulkan.",
+            self.run_checked(os.environ["INTEROP_TEST"], "--gtest_filter=OwnVulkan.*:External.*"),
         )

@@ -33,7 +33,7 @@ def output_layouts(kernel: Kernel, arguments: Sequence[Any]) -> _Outputs:
             return _symbolic(kernel, arguments)
         except (LookupError, SyntaxError):
             pass  # Only the library can work these out, and it takes plain numbers.
-    inputs = [
+    inputs: list[Any] = [
         layout_of(value) if parameter.is_tensor else int(value) if parameter.is_size and value is not None else None
         for parameter, value in zip(kernel._built.inputs, arguments, strict=False)
     ]
