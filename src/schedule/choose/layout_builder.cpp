@@ -124,6 +124,7 @@ void LayoutBuilder::choose_slots(double points) {
 }
 
 void LayoutBuilder::choose_team(int wanted, int most, double points) {
+  most = std::max(most, 1);
   if (!chooser_.machine.serial_threads()) layout_.team = choose("team", std::clamp(wanted, 1, most), powers(1, most));
   if (layout_.team == 1) {
     choose_slots(points);

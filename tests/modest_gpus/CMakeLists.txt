@@ -1,0 +1,2 @@
+lanecast_test_suite(modest_gpus lanecast_harness lanecast_schedule lanecast_frontend lanecast_reference)
+target_sources(modest_gpus_test PRIVATE ../schedule/programs.cpp)
