@@ -17,12 +17,13 @@ from pathlib import Path
 
 import lanecast
 import numpy as np
-from benchmark import CACHES, SOURCE
 from huggingface_hub import hf_hub_download
 from images import prepare
 from network import Array, kernel_inputs
 from safetensors.numpy import load_file
 
+SOURCE = Path(__file__).with_name("resnet50.lc")
+CACHES = "LANECAST_CACHE_DIR POCL_CACHE_DIR MESA_SHADER_CACHE_DIR CUDA_CACHE_PATH __GL_SHADER_DISK_CACHE_PATH"
 MODEL = "timm/resnet50.a1_in1k"
 CLASS_NAMES = "microsoft/resnet-50"  # Its configuration names ImageNet's classes; timm's does not.
 

@@ -116,6 +116,7 @@ void share_kernels(Module& module) {
     if (family.members.size() > 1) {
       take_starts_as_constants(family, *module.pool);
       family.kernel.name += "_and_others";
+      if (!family.kernel.description.empty()) family.kernel.description += "Other launches run it on other tensors.";
     }
     module.kernels.push_back(std::move(family.kernel));
   }

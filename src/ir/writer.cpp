@@ -15,6 +15,11 @@ bool is_ruled_out(const Access& access) { return access.predicate && is_false(ac
 
 }  // namespace
 
+void Writer::add(Stmt stmt) {
+  if (stmt.location.offset == Location::kNowhere) stmt.location = location_;
+  block_->push_back(std::move(stmt));
+}
+
 Expr Writer::let(std::string name, Expr value, std::optional<Facts> facts) {
   Facts known = value->facts;
   if (facts) {

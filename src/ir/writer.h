@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 
 #include "ir/build.h"
 
@@ -13,7 +14,9 @@ class Writer {
   Writer(Pool& pool, Block& block) : pool_(pool), block_(&block) {}
 
   Pool& pool() const { return pool_; }
-  void add(Stmt stmt) { block_->push_back(std::move(stmt)); }
+  void add(Stmt stmt);
+  /// Gives the statements from now on this place in the source, and returns the one before.
+  Location move_to(Location location) { return std::exchange(location_, location); }
 
   /// Evaluates `value` here, under a name. Constants and immutable variables come back as they are, unless
   /// `facts` promises more than is known.
@@ -45,6 +48,7 @@ class Writer {
 
   Pool& pool_;
   Block* block_;
+  Location location_;
 };
 
 }  // namespace lanecast::ir

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import numpy as np
 from command_case import APIS, AXPY, COPY, GRID, ROOT, CommandCase
@@ -27,6 +28,28 @@ class Compiling(CommandCase):
             form = "opencl" if target.endswith("opencl") else "spirv-asm"
             done = self.lanecast(f"compile k.lc M=9 N=99 --target {target} --emit {form} --validate", env=NO_DRIVERS)
             self.assertIn("kernel " if form == "opencl" else "OpEntryPoint", done.stdout)
+
+    def test_code_has_the_statements_names_and_lines(self):
+        softmax = f"compile {ROOT / 'examples/softmax.lc'} N=64 D=512"
+        code = self.lanecast(f"{softmax} --emit opencl").stdout
+        self.assertIn("// top[n] = max[d](x[n, d])\n// e[n, d] = exp(x[n, d] - top[n])\n", code)
+        for name in "top", "e", "total":
+            self.assertRegex(code, rf"const float\d* {name} = ")
+        self.assertNotIn("OpLine", self.lanecast(f"{softmax} --emit spirv-asm").stdout)
+        assembly = self.lanecast(f"{softmax} --emit spirv-asm --lines").stdout
+        self.assertIn('"total"', assembly)
+        self.assertEqual(len(set(re.findall(r"OpLine \S+ (\d+)", assembly))), 4)
+
+        self.write("k.lc", "kernel k(x: f32[N]) -> (y: f32[N]) {\n  y[i] = x[i]  # one \\\n    + 1 }")
+        self.assertIn("// y[i] = x[i] + 1\n", self.lanecast("compile k.lc N=4 --emit opencl").stdout)
+
+    def test_a_long_chain_is_cut(self):
+        steps = "\n".join(f"t{n + 1}[i] = max(t{n}[i], -1) + 1" for n in range(3000))
+        self.write("k.lc", f"kernel k(t0: f32[N]) -> (y: f32[N]) {{ {steps} y[i] = t3000[i] }}")
+        self.write("x.npy", np.arange(8, dtype="f4"))
+        plan = json.loads(self.lanecast("explain k.lc N=8 --json").stdout)
+        self.assertGreater(len(plan["launches"]), 6)
+        self.assert_same(self.output("k.lc t0=x.npy -d vulkan"), np.arange(3000, 3008, dtype="f4"))
 
     def test_the_plan_names_the_files_of_its_launches(self):
         for api, form in ("opencl", "opencl"), ("vulkan", "spirv"):

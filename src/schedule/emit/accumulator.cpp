@@ -55,18 +55,22 @@ Partial merge_lanes(Reduction reduction, Partial vector) {
   return vector;
 }
 
-Accumulator::Accumulator(ir::Writer& code, Reduction reduction, ir::Type type, double steps, ir::Expr first_position)
+Accumulator::Accumulator(ir::Writer& code, Reduction reduction, ir::Type type, double steps, ir::Expr first_position,
+                         const std::string& prefix)
     : code_(code), reduction_(reduction) {
   const ir::Expr identity = identity_of(code.pool(), reduction, type);
   const bool is_sum = reduction == Reduction::Sum;
-  tiers_.push_back(code.var(is_sum ? "sum" : reduction == Reduction::Product ? "product" : "best", identity));
+  tiers_.push_back(code.var(prefix + (is_sum                            ? "sum"
+                                      : reduction == Reduction::Product ? "product"
+                                                                        : "best"),
+                            identity));
   if (is_sum && type.scalar == ScalarType::F32) {
     if (steps > 2 * kStepsPerTier) tiers_.push_back(code.var("block_sum", identity));
     if (steps > kStepsPerTier * kStepsPerTier) tiers_.push_back(code.var("outer_sum", identity));
   }
   if (is_arg(reduction)) {
     const bool is_narrower = first_position->type.lanes < type.lanes;
-    position_ = code.var("best_at", is_narrower ? ir::broadcast(first_position, type.lanes) : first_position);
+    position_ = code.var(prefix + "best_at", is_narrower ? ir::broadcast(first_position, type.lanes) : first_position);
   }
 }
 

@@ -27,7 +27,8 @@ class Accumulator {
  public:
   /// `first_position` is where this thread starts, for `argmax` and `argmin`. A float sum of more than a few
   /// hundred `steps` is kept in tiers, so that its error stays within the language's bound.
-  Accumulator(ir::Writer& code, Reduction reduction, ir::Type type, double steps, ir::Expr first_position = {});
+  Accumulator(ir::Writer& code, Reduction reduction, ir::Type type, double steps, ir::Expr first_position = {},
+              const std::string& prefix = {});
 
   /// Positions must grow from one call to the next. A vector given to a scalar accumulator goes in lane by lane.
   void add(const Partial& next);

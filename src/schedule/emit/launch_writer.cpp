@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/emit/description.h"
 #include "support/fail.h"
 
 namespace lanecast::schedule {
@@ -34,6 +35,9 @@ BufferRef VariantWriter::home_of(StageId id) {
 LaunchWriter::LaunchWriter(VariantWriter& variant, const ChosenLaunch& chosen)
     : variant_(variant), code_(pool(), kernel_.body) {
   kernel_.name = variant.module.plan.signature.name + "_" + chosen.name;
+  const Group& group = variant.schedule.groups[chosen.group];
+  if (variant.module.source) kernel_.description = describe_statements(graph(), group, *variant.module.source);
+  if (const frontend::Tensor* statement = graph().stages[group.root].statement) code_.move_to(statement->location);
   kernel_.workgroup = {chosen.threads, 1, 1};
   launch_.operations = to_size_expr(chosen.operations);
   launch_.bytes = to_size_expr(chosen.bytes);

@@ -120,8 +120,26 @@ void Lowering::hoist(std::span<const Term> roots) {
 ir::Expr Lowering::lower(Term term) {
   if (const ir::Expr known = find(term)) return known;
   ir::Expr result = compute(term);
+  if (!is_op(term, Op::Mul)) result = named(term, result);
   if (const Term lane = lane_of(term); lane && result->type.lanes == 1) result = ir::broadcast(result, lanes_in(lane));
   return frames_.back()[term] = result;
+}
+
+/// Under its statement's name, unless that would hide from the IR's rules what they fold: casts, signs and integers.
+ir::Expr Lowering::named(Term term, ir::Expr value) {
+  if (!term->statement || term->kind != Kind::Apply || !is_float(term->type) || term->op == Op::Cast ||
+      term->op == Op::Bitcast || term->op == Op::Negate || value->op == ir::Op::Broadcast) {
+    return value;
+  }
+  const Location outer = code().move_to(term->statement->location);
+  value = code().let(term->statement->name, value);
+  code().move_to(outer);
+  return value;
+}
+
+/// A product gets its name only here, since a sum that takes it whole fuses it.
+ir::Expr Lowering::lower_operand(Term term) {
+  return is_op(term, Op::Mul) && !is_known(term) ? frames_.back()[term] = named(term, lower(term)) : lower(term);
 }
 
 ir::Expr Lowering::compute(Term term) {
@@ -189,7 +207,7 @@ ir::Expr Lowering::lower_apply(Term term) {
   std::vector<ir::Expr> operands;
   for (Term operand : term->operands) {
     const bool is_divisor = has_positive_divisor(term) && !operands.empty() && operand->sizes_only;
-    operands.push_back(is_divisor ? launch_.size(terms().max(operand, terms().number(1))) : lower(operand));
+    operands.push_back(is_divisor ? launch_.size(terms().max(operand, terms().number(1))) : lower_operand(operand));
   }
   switch (term->op) {
     case Op::Cast: return ir::cast(term->type, operands[0]);

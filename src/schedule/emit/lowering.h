@@ -78,6 +78,8 @@ class Lowering {
   ir::Expr find(Term term) const;
   ir::Expr lower(Term term);
   ir::Expr compute(Term term);
+  ir::Expr named(Term term, ir::Expr value);
+  ir::Expr lower_operand(Term term);
   ir::Expr lower_sum(const Sum& sum);
   ir::Expr lower_apply(Term term);
   void interleave_chains(std::span<const Term> roots);

@@ -122,8 +122,8 @@ class GraphBuilder {
   }
 
   void add_tensor(const frontend::Tensor& tensor) {
-    name_ = tensor.name;
-    Stage stage = {.name = tensor.name, .type = tensor.type, .shape = shape_of(tensor)};
+    statement_ = &tensor;
+    Stage stage = {.name = tensor.name, .type = tensor.type, .shape = shape_of(tensor), .statement = &tensor};
     if (tensor.input) stage.home = BufferRef{BufferRef::Kind::Input, *tensor.input};
     if (tensor.output) stage.home = BufferRef{BufferRef::Kind::Output, *tensor.output};
     if (tensor.kind == frontend::TensorKind::Table) stage.table = &tensor.table;
@@ -288,7 +288,9 @@ class GraphBuilder {
     const auto [at, is_new] = hoisted_.try_emplace(renamed(term, axes));
     auto& [read, its_axes] = at->second;
     if (is_new) {
-      const StageId stage = graph_.add_stage({name_, term->type, extents_of(term->axes), term->axes, term});
+      Stage part = {statement_->name, term->type, extents_of(term->axes), term->axes, term};
+      part.statement = statement_;
+      const StageId stage = graph_.add_stage(std::move(part));
       at->second = {terms_.read(stage, term->type, term->axes), axes};
     }
     TermMap same;
@@ -326,7 +328,7 @@ class GraphBuilder {
   std::vector<Term> sizes_;
   std::vector<StageId> stages_;
   std::vector<Term> varying_;
-  std::string name_;
+  const frontend::Tensor* statement_ = nullptr;
   std::unordered_map<NodeId, Term> made_;
   std::unordered_map<Term, std::pair<Term, std::vector<Term>>> hoisted_;  ///< Each stage's read, and its axes.
   std::map<std::pair<std::size_t, Term>, Term> standard_axes_;

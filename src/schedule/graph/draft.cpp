@@ -12,6 +12,8 @@ constexpr int kMostReductions = 12;
 /// A map of so few instructions hides behind the loads around it, in a nest and in a tile's loader.
 constexpr double kFreeCost = 16;
 constexpr double kFreeOperandCost = 8;
+/// The time that drivers take grows faster than the code: lavapipe needs over a minute for 20,000 maps in one kernel.
+constexpr double kMostInstructions = 1024;
 /// One workgroup gets through a row this long in about the time of a launch.
 constexpr double kShortRow = 32768;
 /// Up to this depth a nest unrolls an inner reduction, and keeps one operand in registers.
@@ -58,7 +60,12 @@ double Drafts::seconds_to_store(StageId id) const {
   return machine_.seconds_to_move((points + std::min(loads, 2 * points)) * bytes) + Machine::kLaunchSeconds / 8;
 }
 
+bool Drafts::would_overfill(StageId id) const {
+  return std::ranges::any_of(uses[id], [&](const Use& use) { return all[use.draft].instructions > kMostInstructions; });
+}
+
 bool Drafts::should_inline_map(StageId id) const {
+  if (would_overfill(id)) return false;
   const Profile& profile = profiles[id];
   const double points = typical_product(graph_.stages[id].shape);
   if (profile.finishes && should_recompute(id, *profile.finishes)) return true;

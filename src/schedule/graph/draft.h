@@ -22,6 +22,7 @@ struct Draft {
   /// It writes a table that is made in slabs, along any axis, so it holds no reduction that its points share.
   bool is_table = false;
   TermMap expansions = {};
+  double instructions = 0;  ///< Of the formulas that have been written out in it.
 };
 
 struct Use {
@@ -49,6 +50,8 @@ class Drafts {
   /// A team of threads for each element that `use` reads would suit its group.
   bool suits_rows(const Use& use) const;
 
+  /// A group that uses the stage has as much code as a driver compiles quickly.
+  bool would_overfill(StageId id) const;
   bool should_inline_map(StageId id) const;
   /// The stage's only use is one from which its product or scan could be fused.
   bool can_take_tiled(StageId id) const;

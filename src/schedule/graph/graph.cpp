@@ -73,6 +73,7 @@ std::vector<Term> terms_of(std::span<const Write> writes) {
 
 StageId Graph::add_stage(Stage stage, std::optional<StageId> before) {
   const auto id = static_cast<StageId>(stages.size());
+  if (stage.value && !stage.scatter && !stage.value->statement) stage.value->statement = stage.statement;
   if (stage.home) arguments_.push_back(id);
   stages.push_back(std::move(stage));
   places_.resize(stages.size());
@@ -81,7 +82,9 @@ StageId Graph::add_stage(Stage stage, std::optional<StageId> before) {
 }
 
 Term Graph::name_value(StageId before, const std::vector<Term>& axes, Term value) {
-  const StageId id = add_stage({stages[before].name, value->type, extents_of(axes), axes, value}, before);
+  Stage stage = {stages[before].name, value->type, extents_of(axes), axes, value};
+  stage.statement = stages[before].statement;
+  const StageId id = add_stage(std::move(stage), before);
   return terms.read(id, value->type, axes);
 }
 

@@ -30,9 +30,10 @@ struct Stage {
   Term value = nullptr;  ///< At `axes`. Null for an input, a table and a schedule's own scratch.
   std::optional<Scatter> scatter = {};
   const std::vector<std::uint64_t>* table = nullptr;
-  std::optional<BufferRef> home = {};  ///< Set for inputs and outputs.
-  std::optional<StageId> host = {};    ///< It lies in this later stage's buffer.
-  bool is_kept = false;                ///< It is stored even where fusion would rather not.
+  std::optional<BufferRef> home = {};           ///< Set for inputs and outputs.
+  std::optional<StageId> host = {};             ///< It lies in this later stage's buffer.
+  bool is_kept = false;                         ///< It is stored even where fusion would rather not.
+  const frontend::Tensor* statement = nullptr;  ///< That it is, or is a part of.
 
   bool is_map() const { return value && !scatter && value->kind != Kind::Reduce && value->kind != Kind::Scan; }
   bool is_reduction() const { return value && !scatter && value->kind == Kind::Reduce; }

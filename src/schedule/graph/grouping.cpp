@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 
+#include "schedule/graph/cost.h"
 #include "schedule/graph/draft.h"
 #include "schedule/graph/slabs.h"
 #include "schedule/terms/typical.h"
@@ -110,6 +111,7 @@ class Grouper {
     Draft& draft = drafts_.all[use.draft];
     const Term value = draft.expansions[use.read] = graph_.expand(use.read);
     draft.group.computed.push_back(id);
+    draft.instructions += cost_of(graph_.stages[id].value);
     if (!draft.tiled && drafts_.is_epilogue(use)) draft.tiled = drafts_.tiled_behind(id);
     if (use.in_tiles) use.evaluations *= kTileSide;
     note_reads(use.draft, value, use);
@@ -238,7 +240,7 @@ class Grouper {
     const std::size_t next = drafts_.all.size() - 1;
     Draft& draft = drafts_.all[next];
     const std::vector<Term>& axes = draft.group.axes;
-    if (draft.group.pattern != Pattern::Nest || draft.tiled || !has_room(draft, id) ||
+    if (draft.group.pattern != Pattern::Nest || draft.tiled || !has_room(draft, id) || drafts_.would_overfill(id) ||
         stage.axes.size() > axes.size()) {
       return false;
     }

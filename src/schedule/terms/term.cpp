@@ -244,6 +244,13 @@ Term Terms::identity(Reduction reduction, ScalarType type) { return constant(typ
 
 Term Terms::rebuild(Term term, std::vector<Term> operands) {
   if (operands == term->operands) return term;
+  const Term rebuilt = with_operands(term, std::move(operands));
+  if (!rebuilt->statement && rebuilt->kind == term->kind && rebuilt->op == term->op)
+    rebuilt->statement = term->statement;
+  return rebuilt;
+}
+
+Term Terms::with_operands(Term term, std::vector<Term> operands) {
   switch (term->kind) {
     case Kind::Linear: {
       Sum total;

@@ -86,6 +86,8 @@ struct TermNode : TermKey, Interval {
   bool is_bounded_by_data = false;  ///< The axis's loop ends where data say, perhaps long before `extent`.
   SizeExpr size;
   double guess = 0;  ///< Of a size: the value that cost models assume.
+  /// The first statement whose value it was found to be, if any. It gives only names and lines to generated code.
+  mutable const frontend::Tensor* statement = nullptr;
 };
 
 /// A sum being gathered: factors of atoms, and a constant. It wraps, as `i64` does.
@@ -179,6 +181,7 @@ class Terms {
 
  private:
   Term intern(TermKey key);
+  Term with_operands(Term term, std::vector<Term> operands);
   Term simplify_index(Op op, std::span<const Term> operands);
   Term simplify_logic(Op op, ScalarType type, std::span<const Term> operands);
   Term monomial(Term a, Term b);

@@ -18,16 +18,17 @@ static inline float lc_shuffle_float(float value, int source, int width) {
   return result;
 }
 
+// y[n] = sum[d](x[n, d])
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void halves_by_row_y_kernel(global const uint* restrict x,
                                    global float* restrict y) {
   const int local_x = (int)get_local_id(0);
   const int member = local_x & 7;
   const int n = local_x >> 3;
-  float8 sum = (float8)(0.0f);
+  float8 y_sum = (float8)(0.0f);
   const uint4 x_value = *(global const uint4*)(x + (member * 4 + n * 32));
-  sum = sum + lc_unpack_f16_x4(x_value);
-  const float8 partial = sum;
+  y_sum = y_sum + lc_unpack_f16_x4(x_value);
+  const float8 partial = y_sum;
   const float4 added = partial.s0123 + partial.s4567;
   const float2 added_1 = added.s01 + added.s23;
   const float added_2 = added_1.s0 + added_1.s1;
@@ -36,6 +37,6 @@ kernel void halves_by_row_y_kernel(global const uint* restrict x,
   const float other_1 = lc_shuffle_float(added_3, member ^ 2, 8);
   const float added_4 = added_3 + other_1;
   const float other_2 = lc_shuffle_float(added_4, member ^ 1, 8);
-  const float reduced = added_4 + other_2;
-  if (member < 1) y[n] = reduced;
+  const float y_1 = added_4 + other_2;
+  if (member < 1) y[n] = y_1;
 }

@@ -1,5 +1,6 @@
 #pragma OPENCL FP_CONTRACT OFF
 
+// z[i] = a * x[i] + y[i]
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void saxpy_z_kernel(global const float* x,
                            global const float* y,
@@ -9,6 +10,6 @@ kernel void saxpy_z_kernel(global const float* x,
   const int x_at = i * 4;
   const float4 x_value = *(global const float4*)(x + x_at);
   const float4 y_value = *(global const float4*)(y + x_at);
-  const float4 z_value = mad(x_value, (float4)(a), y_value);
-  *(global float4*)(z + x_at) = z_value;
+  const float4 z_1 = mad(x_value, (float4)(a), y_value);
+  *(global float4*)(z + x_at) = z_1;
 }

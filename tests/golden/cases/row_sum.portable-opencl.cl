@@ -1,5 +1,6 @@
 #pragma OPENCL FP_CONTRACT OFF
 
+// y[n] = sum[d](x[n, d])
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void row_sum_y_kernel(global const float* restrict x,
                              global float* restrict y) {
@@ -7,10 +8,10 @@ kernel void row_sum_y_kernel(global const float* restrict x,
   const int local_x = (int)get_local_id(0);
   const int member = local_x & 15;
   const int n = local_x >> 4;
-  float4 sum = (float4)(0.0f);
+  float4 y_sum = (float4)(0.0f);
   const float4 x_value = *(global const float4*)(x + (member * 4 + n * 64));
-  sum = sum + x_value;
-  const float4 partial = sum;
+  y_sum = y_sum + x_value;
+  const float4 partial = y_sum;
   const float2 added = partial.s01 + partial.s23;
   exchange[local_x] = added.s0 + added.s1;
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -29,6 +30,6 @@ kernel void row_sum_y_kernel(global const float* restrict x,
   const int exchange_at_1 = n * 16 + (local_x & 7);
   const float exchange_value_8 = exchange[exchange_at_1];
   const float exchange_value_9 = exchange[exchange_at_1 + 8];
-  const float reduced = exchange_value_8 + exchange_value_9;
-  if (member < 1) y[n] = reduced;
+  const float y_1 = exchange_value_8 + exchange_value_9;
+  if (member < 1) y[n] = y_1;
 }

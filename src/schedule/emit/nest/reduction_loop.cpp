@@ -23,6 +23,8 @@ class SharedLoop {
 
   void run(const TeamLoop& loop) {
     lowering_.hoist(bodies());
+    const frontend::Tensor* statement = reductions_.front()->statement;
+    const Location outer = lowering_.code().move_to(statement ? statement->location : Location());
     std::vector<Partial> results;
     sweep_with_tail(terms_, loop, length_, [&](const TeamLoop& own, Term first, Term length) {
       std::vector<Partial> part = accumulate(own, first, length);
@@ -32,8 +34,10 @@ class SharedLoop {
     for (std::size_t n = 0; n < results.size(); ++n) {
       const Reduction kind = reductions_[n]->reduction;
       const Partial total = loop.team ? loop.team->reduce(kind, results[n]) : results[n];
-      lowering_.bind(reductions_[n], lowering_.code().let("reduced", is_arg(kind) ? total.position : total.value));
+      const std::string name = reductions_[n]->statement ? reductions_[n]->statement->name : "reduced";
+      lowering_.bind(reductions_[n], lowering_.code().let(name, is_arg(kind) ? total.position : total.value));
     }
+    lowering_.code().move_to(outer);
   }
 
  private:
@@ -58,7 +62,8 @@ class SharedLoop {
         position = lowering_.value_as(limits.index_type(length_), own_first);
       }
       accumulators.emplace_back(lowering_.code(), reduce->reduction, ir::Type{reduce->operands[0]->type, lanes},
-                                most / loop.team_size() / own_lanes, position);
+                                most / loop.team_size() / own_lanes, position,
+                                reduce->statement ? reduce->statement->name + "_" : "");
     }
     return accumulators;
   }
