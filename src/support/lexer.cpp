@@ -21,6 +21,9 @@ constexpr Mend kCommonMends[] = {
 /// What word processors and web pages make of '-'.
 bool is_minus(std::int32_t code) { return code == 0x2212 || (code >= 0x2010 && code <= 0x2013); }
 
+/// And of an apostrophe.
+bool is_prime(std::int32_t code) { return code == U'’' || code == U'′'; }
+
 bool has_at(std::string_view text, std::size_t offset, std::string_view characters) {
   return offset < text.size() && characters.find(text[offset]) != std::string_view::npos;
 }
@@ -91,7 +94,7 @@ Token Lexer::read_string() {
 Token Lexer::read_symbol() {
   const Character first = first_character(rest());
   if (first.length == 0) source_.reject(here(), std::string(kNotText));
-  const std::int32_t code = is_minus(first.code) ? '-' : first.code;
+  const std::int32_t code = is_minus(first.code) ? '-' : is_prime(first.code) ? '\'' : first.code;
   if (code >= 0x80) reject_character();
   const std::string pair = static_cast<char>(code) + std::string(rest().substr(first.length, 1));
   std::string_view symbol = find_symbol(pair);

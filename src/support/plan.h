@@ -74,7 +74,7 @@ struct Scratch {
 };
 
 /// The launches from `first` to before `end` run `count` times. Their formulas may use one more size, the step, which
-/// comes after `Signature::sizes` and counts from 0.
+/// counts from 0 and comes after `Signature::sizes` and the steps of the loops around this one.
 struct LaunchLoop {
   int first = 0;
   int end = 0;
@@ -96,7 +96,7 @@ struct Variant {
   SizeExpr condition = 1;
   std::vector<Scratch> scratch = {};
   std::vector<Launch> launches = {};
-  std::vector<LaunchLoop> loops = {};  ///< In order. They neither nest nor overlap.
+  std::vector<LaunchLoop> loops = {};  ///< In order, each ahead of those inside it.
   std::vector<Alias> aliases = {};     ///< Beside those that `in_place_of` names.
 };
 
@@ -108,27 +108,36 @@ struct Plan {
   std::vector<std::string> faults;
 };
 
-/// The step of a `LaunchLoop`, for formulas.
-SizeExpr loop_step(const Signature& signature);
+constexpr int kMaxLoopDepth = 32;
 
-/// Whether the loops are in order, apart, not empty and within the launches, only their launches use the step,
-/// and their progress is in a scratch of `i64` that one of those takes.
+/// The step of a `LaunchLoop` inside `depth` others, for formulas.
+SizeExpr loop_step(const Signature& signature, int depth = 0);
+/// Whether the formula uses the step of a loop inside `depth` others, or more.
+bool uses_step(const SizeExpr& formula, const Signature& signature, int depth = 0);
+
+/// Whether the loops are in order, nested or apart, not empty and within the launches, only their launches use their
+/// steps, and their progress is in a scratch of `i64` that one of those takes.
 bool has_sound_loops(const Variant& variant, const Signature& signature);
 
 /// Whether the output and the input may be one buffer.
 bool may_alias(const Signature& signature, const Variant& variant, const Alias& alias);
 
-/// Visits the launches in the order in which they run, each with the sizes and then its step. Throws an
-/// `ErrorKind::Data` if the loops come to more than a million launches. An open loop goes to `visit_open_loop` instead.
-void for_each_launch(const Variant& variant, std::span<const std::int64_t> sizes,
-                     const std::function<void(const Launch&, std::span<const std::int64_t>)>& visit,
-                     const std::function<void(const LaunchLoop&)>& visit_open_loop);
+/// Takes the place of a launch or a loop in its variant, and the sizes followed by the steps of the loops around it.
+using PlanVisitor = std::function<void(int place, std::span<const std::int64_t> sizes)>;
 
-/// Runs an open loop's rounds, by their steps, and reads its progress ever more seldom.
-void run_open_loop(std::int64_t count, const std::function<void(std::int64_t)>& run_round,
-                   const std::function<std::int64_t()>& read_progress);
+/// Visits the launches in the order in which they run. A loop that is open, or too long to be written out, goes whole
+/// to `visit_loop` instead.
+void for_each_launch(const Variant& variant, std::span<const std::int64_t> sizes, const PlanVisitor& visit,
+                     const PlanVisitor& visit_loop);
 
-/// Whether the formula uses the step of a loop.
-bool uses_step(const SizeExpr& formula, const Signature& signature);
+/// How a host follows open loops.
+struct ProgressReader {
+  std::function<std::int64_t(int scratch)> read;
+  std::int64_t first_round = 8;  ///< It reads around this one, and then ever more seldom.
+};
+
+/// Visits the launches of such a loop, and of those inside it, as they are due.
+void run_loop(const Variant& variant, int loop, std::span<const std::int64_t> sizes, const PlanVisitor& visit,
+              const ProgressReader& progress);
 
 }  // namespace lanecast

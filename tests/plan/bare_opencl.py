@@ -79,8 +79,8 @@ class Host:
         """Gives the outputs, or raises ValueError with the plan's message."""
 
         def value(formula):
-            if formula == ["step"]:
-                return step
+            if isinstance(formula, list) and formula[0] == "step":
+                return steps[formula[1]]
             if isinstance(formula, list):
                 return int(OPERATORS[formula[0]](*map(value, formula[1:])))
             return sizes[formula] if isinstance(formula, str) else formula
@@ -104,11 +104,13 @@ class Host:
         scratch = [temporary(spec) for spec in variant["scratch"]]
         arrays = {"input": inputs, "output": outputs, "scratch": scratch, "fault": [fault]}
         buffers = {kind: [self.buffer(array) for array in group] for kind, group in arrays.items()}
-        order = [[(launch, 0)] for launch in variant["launches"]]
+        order = [[(launch, ())] for launch in variant["launches"]]
         for loop in reversed(variant.get("loops", [])):
-            body = slice(loop["first"], loop["end"])
-            order[body] = [[(launch, n) for n in range(value(loop["count"])) for launch in variant["launches"][body]]]
-        for launch, step in itertools.chain(*order):  # noqa: B007 (`value` reads the step)
+            first, end = loop["first"], loop["end"]
+            body = list(itertools.chain(*order[first:end]))
+            rounds = [(launch, (n, *inner)) for n in range(value(loop["count"])) for launch, inner in body]
+            order[first:end] = [rounds] + [[]] * (end - first - 1)
+        for launch, steps in itertools.chain(*order):  # noqa: B007 (`value` reads the steps)
             groups = [value(count) for count in launch["groups"]]
             arguments = [bytes(buffers[spec["kind"]][spec["index"]]) for spec in launch["buffers"]]
             if 0 not in groups:

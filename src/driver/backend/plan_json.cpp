@@ -28,13 +28,14 @@ const char* operator_name(SizeOp op) {
 /// A number, a size's name, or a list of an operator and its operands: a host evaluates it with no parser.
 Json formula_with_step(const SizeExpr& size, int step) {
   if (const auto constant = size.constant()) return *constant;
-  if (size.op() == SizeOp::Symbol) return size.position() == step ? Json::array({"step"}) : Json(size.to_string());
+  if (size.op() == SizeOp::Symbol)
+    return size.position() < step ? Json(size.to_string()) : Json::array({"step", size.position() - step});
   Json node = Json::array({operator_name(size.op())});
   for (const SizeExpr& operand : size.operands()) node.push_back(formula_with_step(operand, step));
   return node;
 }
 
-Json formula(const SizeExpr& size) { return formula_with_step(size, -1); }
+Json formula(const SizeExpr& size) { return formula_with_step(size, INT32_MAX); }
 
 Json describe_parameter(const Parameter& parameter, const Signature& signature) {
   Json json = {{"name", parameter.name}};

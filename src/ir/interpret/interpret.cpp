@@ -38,9 +38,10 @@ class Call {
       scratch_.push_back(
           padded(bytes_of(scratch.name, scratch.type, scratch.elements), std::as_bytes(std::span(scratch.contents))));
     }
-    for_each_launch(
-        variant, arguments_.sizes, [&](const Launch& launch, auto sizes) { run(launch, sizes); },
-        [&](const LaunchLoop& loop) { run_open(loop); });
+    const PlanVisitor run_launch = [&](int launch, auto sizes) { run(variant.launches[launch], sizes); };
+    for_each_launch(variant, arguments_.sizes, run_launch, [&](int loop, auto sizes) {
+      run_loop(variant, loop, sizes, run_launch, {[&](int scratch) { return progress_in(scratch); }});
+    });
     if (faults_.greatest > module_.plan.faults.size())
       fail(ErrorKind::Program, "the fault word is {}, which names no fault", faults_.greatest);
     if (faults_.greatest > 0) fail(ErrorKind::Data, "{}", describe_fault(faults_, module_.plan.faults));
@@ -124,18 +125,10 @@ class Call {
     return static_cast<std::uint64_t>(value);
   }
 
-  void run_open(const LaunchLoop& loop) {
-    std::vector<std::int64_t> sizes = arguments_.sizes;
-    sizes.emplace_back();
-    const auto run_round = [&](std::int64_t step) {
-      sizes.back() = step;
-      for (int i = loop.first; i < loop.end; ++i) run(variant_->launches[i], sizes);
-    };
-    run_open_loop(value_of(loop.count), run_round, [&] {
-      std::int64_t progress = 0;
-      std::memcpy(&progress, scratch_[*loop.progress].data(), sizeof progress);
-      return progress;
-    });
+  std::int64_t progress_in(int scratch) const {
+    std::int64_t progress = 0;
+    std::memcpy(&progress, scratch_[scratch].data(), sizeof progress);
+    return progress;
   }
 
   void run(const Launch& launch, std::span<const std::int64_t> sizes) {

@@ -108,14 +108,14 @@ class ModuleParser {
   }
 
   void loop(Variant& variant) {
-    LaunchLoop loop = plan_.begin_loop();
-    loop.first = static_cast<int>(variant.launches.size());
+    const std::size_t place = variant.loops.size();
+    variant.loops.emplace_back(plan_.begin_loop()).first = static_cast<int>(variant.launches.size());
     tokens_.expect("{");
-    launch(variant);
-    while (!tokens_.accept("}")) launch(variant);
+    do {
+      tokens_.accept("for") ? loop(variant) : launch(variant);
+    } while (!tokens_.accept("}"));
     plan_.end_loop();
-    loop.end = static_cast<int>(variant.launches.size());
-    variant.loops.push_back(std::move(loop));
+    variant.loops[place].end = static_cast<int>(variant.launches.size());
   }
 
   void launch(Variant& variant) {

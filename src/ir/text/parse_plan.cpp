@@ -138,12 +138,17 @@ LaunchLoop PlanParser::begin_loop() {
     loop.progress = tensor(BufferRef::Kind::Scratch);
     tokens_.expect(")");
   }
-  define(name, {.size = loop_step(signature_)});
-  step_name_ = name.text;
+  if (step_names_.size() == kMaxLoopDepth)
+    tokens_.reject(name.location, "loops nest past the limit of {} deep", kMaxLoopDepth);
+  define(name, {.size = loop_step(signature_, static_cast<int>(step_names_.size()))});
+  step_names_.push_back(name.text);
   return loop;
 }
 
-void PlanParser::end_loop() { names_.erase(step_name_); }
+void PlanParser::end_loop() {
+  names_.erase(step_names_.back());
+  step_names_.pop_back();
+}
 
 void PlanParser::arguments(Launch& launch) {
   tokens_.expect("(");

@@ -54,7 +54,7 @@ class PlanParser {
   Signature& signature_;
   std::unordered_map<std::string_view, Meaning> names_;
   std::vector<std::string_view> scratch_names_;
-  std::string_view step_name_;
+  std::vector<std::string_view> step_names_;
   bool in_inputs_ = false;  ///< Where a new name in an extent is a new size.
 };
 

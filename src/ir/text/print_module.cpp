@@ -131,10 +131,13 @@ std::string print_contents(const Scratch& scratch) {
   return values.empty() ? "" : fmt::format(" = [{}]", comma_list(values));
 }
 
-/// The launch with `step` for the size at that one's position, whose usual name a parameter may have taken.
-Launch with_step_named(Launch launch, const SizeExpr& step) {
+/// The launch with `steps` for the sizes at their positions, whose usual name a parameter may have taken.
+Launch with_steps_named(Launch launch, std::span<const SizeExpr> steps) {
+  if (steps.empty()) return launch;
   const std::function<SizeExpr(const SizeExpr&)> renamed = [&](const SizeExpr& formula) {
-    if (formula.op() == SizeOp::Symbol && formula.position() == step.position()) return step;
+    for (const SizeExpr& step : steps) {
+      if (formula.op() == SizeOp::Symbol && formula.position() == step.position()) return step;
+    }
     std::vector<SizeExpr> operands;
     for (const SizeExpr& operand : formula.operands()) operands.push_back(renamed(operand));
     return operands.empty() ? formula : SizeExpr::make(formula.op(), std::move(operands));
@@ -186,20 +189,26 @@ class ProgramPrinter {
       text += fmt::format("{}scratch {}: {}[{}]{}\n", indent, scratch_names.back(), name_of(scratch.type),
                           scratch.elements.to_string(), print_contents(scratch));
     }
-    const auto line = [&](const Launch& launch) {
-      return fmt::format("{}launch {}({}){}\n", indent, kernel_names_.at(launch.kernel),
-                         arguments(launch, scratch_names), print_attributes(launch, signature_));
-    };
-    const SizeExpr step = SizeExpr::symbol(loop_step(signature_).position(), names_.claim("step"));
-    int next = 0;
-    for (const LaunchLoop& loop : variant.loops) {
-      for (; next < loop.first; ++next) text += line(variant.launches.at(next));
-      const std::string progress = loop.progress ? fmt::format(" progress({})", scratch_names.at(*loop.progress)) : "";
-      text += fmt::format("{}for {} < {}{} {{\n", indent, step.to_string(), loop.count.to_string(), progress);
-      for (; next < loop.end; ++next) text += "  " + line(with_step_named(variant.launches.at(next), step));
-      text += fmt::format("{}}}\n", indent);
+    std::vector<SizeExpr> steps;
+    std::vector<int> ends;  // Of the loops around the present launch.
+    const auto margin = [&] { return std::string(indent) + std::string(2 * ends.size(), ' '); };
+    auto loop = variant.loops.begin();
+    for (int place = 0; place < std::ssize(variant.launches); ++place) {
+      for (; loop != variant.loops.end() && loop->first == place; ends.push_back((loop++)->end)) {
+        const auto depth = static_cast<int>(ends.size());
+        if (depth == std::ssize(steps))
+          steps.push_back(SizeExpr::symbol(loop_step(signature_, depth).position(), names_.claim("step")));
+        text += fmt::format("{}for {} < {}{} {{\n", margin(), steps[depth].to_string(), loop->count.to_string(),
+                            loop->progress ? fmt::format(" progress({})", scratch_names.at(*loop->progress)) : "");
+      }
+      const Launch launch = with_steps_named(variant.launches[place], std::span(steps).first(ends.size()));
+      text += fmt::format("{}launch {}({}){}\n", margin(), kernel_names_.at(launch.kernel),
+                          arguments(launch, scratch_names), print_attributes(launch, signature_));
+      while (!ends.empty() && ends.back() == place + 1) {
+        ends.pop_back();
+        text += margin() + "}\n";
+      }
     }
-    for (; next < std::ssize(variant.launches); ++next) text += line(variant.launches[next]);
     names_.release_from(outer_names);
     return text;
   }

@@ -158,7 +158,8 @@ void verify_plan(const Module& module) {
     verify_signature(plan.signature);
     for (const Variant& variant : plan.variants) {
       demand(has_sound_loops(variant, plan.signature),
-             "loops must be apart, hold launches, keep their step inside, and have any progress in an i64 scratch of "
+             "loops must be nested or apart, hold launches, keep their step inside, and have any progress in an i64 "
+             "scratch of "
              "theirs");
       for (const Alias& alias : variant.aliases) {
         const Parameter& output = item_at(plan.signature.outputs, alias.output, "output");

@@ -175,24 +175,30 @@ void Engine::launch_in_turn(const Signature& signature, const Bindings& bindings
 
 void Engine::launch_rounds(const OpenLoop& loop, const Signature& signature, const Bindings& bindings,
                            std::vector<LaunchTime>* times) {
-  const auto body = std::span(bindings.plan.launches).subspan(loop.first, loop.end - loop.first);
-  std::vector<ResolvedLaunch> round(body.begin(), body.end());
-  std::vector<std::int64_t> sizes = bindings.plan.sizes;
-  sizes.emplace_back();
-  const auto run_round = [&](std::int64_t step) {
-    sizes.back() = step;
-    for (ResolvedLaunch& each : round) {
-      if (is_redundant(*each.launch, signature, bindings.call)) continue;
-      if (resolve_launch(each, signature, sizes, record_)) launch(each, bindings, times);
-    }
-  };
-  run_open_loop(loop.count, run_round, [&] {
+  // Beside a round of this estimate, waiting for the device costs little.
+  constexpr double kLongRoundSeconds = 2e-3;
+  const ResolvedPlan& plan = bindings.plan;
+  const std::vector<Launch>& launches = plan.variant->launches;
+  const LaunchLoop& whole = plan.variant->loops[loop.loop];
+  std::vector<ResolvedLaunch> round(whole.end - whole.first);  // One that is always empty stays null.
+  double seconds = 0;
+  for (const ResolvedLaunch& each : std::span(plan.launches).subspan(loop.first, loop.end - loop.first)) {
+    if (!is_redundant(*each.launch, signature, bindings.call)) round[each.launch - &launches[whole.first]] = each;
+    seconds += each.seconds;
+  }
+  ProgressReader progress = {[&](int scratch) {
     // Not through `finish`, which would settle this call's outcome before its end.
-    std::int64_t progress = 0;
-    const int arena = bindings.plan.arena_of_scratch[loop.progress];
-    if (arena >= 0) transfers_.download(std::as_writable_bytes(std::span(&progress, 1)), *bindings.arenas[arena], 0);
-    return progress;
-  });
+    std::int64_t value = 0;
+    const int arena = plan.arena_of_scratch[scratch];
+    if (arena >= 0) transfers_.download(std::as_writable_bytes(std::span(&value, 1)), *bindings.arenas[arena], 0);
+    return value;
+  }};
+  if (seconds > kLongRoundSeconds) progress.first_round = 0;
+  const auto run_launch = [&](int place, std::span<const std::int64_t> sizes) {
+    ResolvedLaunch& each = round[place - whole.first];
+    if (each.launch && resolve_launch(each, signature, sizes, record_)) launch(each, bindings, times);
+  };
+  run_loop(*plan.variant, loop.loop, loop.sizes, run_launch, progress);
 }
 
 void Engine::launch(const ResolvedLaunch& launch, const Bindings& bindings, std::vector<LaunchTime>* times) {

@@ -55,8 +55,8 @@ class Resolver {
       scratch_bytes_.push_back(bytes_of("the temporary", scratch.name, scratch.type, scratch.elements));
     }
     for_each_launch(
-        variant, sizes_, [&](const Launch& launch, auto sizes) { add_launch(launch, sizes); },
-        [&](const LaunchLoop& loop) { add_open_loop(loop); });
+        variant, sizes_, [&](int launch, auto sizes) { add_launch(variant.launches[launch], sizes); },
+        [&](int loop, auto sizes) { add_open_loop(loop, sizes); });
     share_scratch();
     return std::move(plan_);
   }
@@ -102,18 +102,19 @@ class Resolver {
          describe_sizes());
   }
 
-  void add_open_loop(const LaunchLoop& loop) {
-    OpenLoop open = {plan_.launches.size(), 0, loop.count.evaluate(sizes_), *loop.progress};
-    if (open.count <= 0) return;
-    std::vector<std::int64_t> first_round(sizes_.begin(), sizes_.end());
-    first_round.push_back(0);
+  void add_open_loop(int place, std::span<const std::int64_t> sizes) {
+    const LaunchLoop& loop = plan_.variant->loops[place];
+    if (loop.count.evaluate(sizes_) <= 0) return;
+    OpenLoop open = {plan_.launches.size(), 0, place, {sizes.begin(), sizes.end()}};
+    std::vector<std::int64_t> first_round = open.sizes;
+    first_round.resize(sizes_.size() + kMaxLoopDepth);
     const auto varies = [&](const SizeExpr& groups) { return uses_step(groups, signature_); };
     for (int i = loop.first; i < loop.end; ++i) {
       const Launch& launch = plan_.variant->launches[i];
       add_launch(launch, first_round, std::any_of(launch.groups.begin(), launch.groups.end(), varies));
     }
     open.end = plan_.launches.size();
-    if (open.end > open.first) plan_.open_loops.push_back(open);
+    if (open.end > open.first) plan_.open_loops.push_back(std::move(open));
   }
 
   void add_launch(const Launch& launch, std::span<const std::int64_t> sizes, bool even_if_empty = false) {
@@ -154,9 +155,8 @@ class Resolver {
     std::vector<std::vector<int>> ending(plan_.launches.size());
     for (std::size_t scratch = 0; scratch < last_use.size(); ++scratch) {
       std::size_t last = last_use[scratch];
-      for (const OpenLoop& loop : plan_.open_loops) {
-        if (loop.first <= last && last < loop.end) last = loop.end - 1;
-      }
+      const auto loop = std::ranges::upper_bound(plan_.open_loops, last, {}, &OpenLoop::end);
+      if (loop != plan_.open_loops.end() && loop->first <= last) last = loop->end - 1;
       if (last < ending.size()) ending[last].push_back(static_cast<int>(scratch));
     }
     plan_.arena_of_scratch.assign(scratch_bytes_.size(), -1);
@@ -232,7 +232,10 @@ bool resolve_launch(ResolvedLaunch& launch, const Signature& signature, std::spa
   }
   launch.operations = estimate(formulas.operations, sizes);
   launch.bytes = estimate(formulas.bytes, sizes);
-  launch.seconds = estimate_seconds(launch.operations, launch.bytes, device.target);
+  double threads = 1;
+  for (int axis = 0; axis < 3; ++axis)
+    threads *= static_cast<double>(launch.groups[axis]) * launch.code->workgroup[axis];
+  launch.seconds = estimate_seconds(launch.operations, launch.bytes, threads, device.target);
   return true;
 }
 

@@ -26,12 +26,12 @@ struct ResolvedLaunch {
   double seconds = 0;  ///< An estimate, on the high side.
 };
 
-/// A loop that may end early, whose launches are worked out afresh for each round.
+/// A loop that may end early or is very long, whose launches are worked out afresh for each round.
 struct OpenLoop {
   std::size_t first = 0;  ///< In `ResolvedPlan::launches`, which has those of the first round.
   std::size_t end = 0;
-  std::int64_t count = 0;
-  int progress = 0;
+  int loop = 0;                     ///< Its place in the variant.
+  std::vector<std::int64_t> sizes;  ///< With the steps of the loops around it.
 };
 
 struct ResolvedPlan {
@@ -55,7 +55,7 @@ struct ResolvedPlan {
 ResolvedPlan resolve_plan(const Executable& executable, std::span<const std::int64_t> sizes, const DeviceRecord& device,
                           std::int64_t max_bound_bytes);
 
-/// Works out the launch for `sizes`, which end in the step. False if it has no workgroups.
+/// Works out the launch for `sizes`, which end in the steps. False if it has no workgroups.
 bool resolve_launch(ResolvedLaunch& launch, const Signature& signature, std::span<const std::int64_t> sizes,
                     const DeviceRecord& device);
 

@@ -14,6 +14,9 @@ constexpr double kMinGroupsPerComputeUnit = 4;
 constexpr double kGpuOperations = 64e9;
 constexpr double kCpuOperations = 8e9;
 constexpr double kBytes = 5e9;
+/// So few threads wait for each operation, and the rest of their workgroups may be idle.
+constexpr double kFewThreads = 4096;
+constexpr double kThreadOperations = 2e7;
 
 /// A GPU of any other type may be a phone's, whose compute units are not even counted.
 bool meets_estimates(const DeviceRecord& device) {
@@ -28,9 +31,10 @@ double slowness(const Program& program, const DeviceRecord& device) {
 
 }  // namespace
 
-double estimate_seconds(std::int64_t operations, std::int64_t bytes, const Target& target) {
+double estimate_seconds(std::int64_t operations, std::int64_t bytes, double threads, const Target& target) {
   const double computing = static_cast<double>(operations) / (target.cpu ? kCpuOperations : kGpuOperations);
-  return std::max(computing, static_cast<double>(bytes) / kBytes) / target.compute_units;
+  const double in_turn = threads <= kFewThreads ? static_cast<double>(operations) / threads / kThreadOperations : 0;
+  return std::max(std::max(computing, static_cast<double>(bytes) / kBytes) / target.compute_units, in_turn);
 }
 
 bool is_short_launch(double seconds, const Program& program, const DeviceRecord& device) {

@@ -9,7 +9,7 @@
 namespace lanecast::runtime {
 
 /// On the high side for a CPU or a discrete GPU.
-double estimate_seconds(std::int64_t operations, std::int64_t bytes, const Target& target);
+double estimate_seconds(std::int64_t operations, std::int64_t bytes, double threads, const Target& target);
 
 /// Whether a launch with this estimate is short enough to need no cutting.
 bool is_short_launch(double seconds, const Program& program, const DeviceRecord& device);

@@ -47,9 +47,9 @@ class Archive {
   /// Transfers values whose formulas may also use the step of a loop.
   template <typename... T>
   void with_step(T&... values) {
-    symbols_.emplace_back("step");
+    symbols_.insert(symbols_.end(), kMaxLoopDepth, "step");
     (transfer(values), ...);
-    symbols_.pop_back();
+    symbols_.resize(symbols_.size() - kMaxLoopDepth);
   }
 
   void expect(bool holds, std::string_view otherwise) const;
