@@ -41,6 +41,13 @@ std::optional<std::size_t> read_beforehand(Graph& graph, std::vector<Group>& gro
   return at + copies.size();
 }
 
+/// For a group that starts with a copy: it does no more than give an output the result of a scatter.
+bool hands_scatter_to_output(const Graph& graph, const Group& group) {
+  const Stage& to = graph.stages[group.writes[0].stage];
+  return group.writes.size() == 1 && !group.loop && to.is_output() && to.is_map() &&
+         graph.stages[group.writes[0].value->ref].scatter;
+}
+
 /// Whether each thread, or each row's team, has read all that it needs of `input` before anything else writes there.
 bool reads_before_writing(const Group& group, const Write& write, StageId input) {
   const std::vector<Term> roots = terms_of(group.writes);
@@ -73,14 +80,15 @@ std::map<int, int> scatter_in_place(Graph& graph, std::vector<Group>& groups) {
   std::map<int, int> updates;
   for (std::size_t at = groups.size(); at-- > 0;) {
     const Write start = groups[at].writes[0];
-    if (!groups[at].is_start || start.value->kind != Kind::Read || start.value->operands != start.subscripts) continue;
+    if (start.value->kind != Kind::Read || start.value->operands != start.subscripts) continue;
+    if (!groups[at].is_start && !hands_scatter_to_output(graph, groups[at])) continue;
     const StageId source = start.value->ref;
     const StageId host = graph.stages[start.stage].host.value_or(start.stage);
     const std::optional<BufferRef> home = graph.stages[source].home;
     const bool is_update = home && home->kind == BufferRef::Kind::Input && graph.stages[host].is_output();
     const bool is_temporary = !home && !graph.stages[source].table && !graph.stages[source].host;
     if ((!is_update && !is_temporary) || graph.stages[source].shape != graph.stages[host].shape) continue;
-    const std::optional<std::size_t> place = read_beforehand(graph, groups, at, source);
+    const std::optional<std::size_t> place = groups[at].is_start ? read_beforehand(graph, groups, at, source) : at;
     if (place && is_update) updates[graph.stages[host].home->index] = home->index;
     if (!place || is_update) continue;
     graph.stages[source].host = host;
