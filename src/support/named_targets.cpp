@@ -38,7 +38,9 @@ Target portable(CodeFormat format) {
   target.float64 = true;
   target.max_workgroup_threads = 256;
   target.max_workgroup = {256, 256, 64};
+  // GPUs with all these types are desktops', whose threads have at least this many registers.
   target.hardware.registers = 65536;
+  target.hardware.thread_registers = 144;
   target.shared_bytes = 32 * kKiB;
   if (format == CodeFormat::OpenClC) {
     target.exact_f16_conversion = true;

@@ -36,6 +36,9 @@ constexpr std::array<SharedOption, 11> kSharedOptions = {{
 
 /// What AMD's compiler gives a thread beside its cells: operands, addresses, and the next step's loads.
 constexpr int kOtherRegisters = 72;
+/// And this many more, if an operand takes so many instructions to work out as a sine does.
+constexpr int kFormulaRegisters = 40;
+constexpr double kLongFormula = 16;
 /// A compute unit has about this many, each with registers of its own, and each is busy from two subgroups on.
 constexpr int kSimds = 4;
 constexpr int kBusySubgroups = 2;
@@ -45,6 +48,15 @@ constexpr double kSerialEfficiency = 0.6;
 
 /// Instructions for one step of one cell: a dot product's is one.
 double step_cost(const Product& product) { return std::max(1.0, cost_of(product.body)); }
+
+int registers_for_cells(const Target& target, const Product& product) {
+  const auto is_long = [](const Operand& operand) { return cost_of(operand.value) > kLongFormula; };
+  const bool has_long_formula =
+      std::ranges::any_of(product.left, is_long) || std::ranges::any_of(product.right, is_long);
+  // Where registers are very few, spilling some beats loading each operand for very few cells.
+  const int spare = std::max(target.hardware.thread_registers - kOtherRegisters, 32);
+  return has_long_formula ? spare - kFormulaRegisters : spare;
+}
 
 }  // namespace
 
@@ -76,7 +88,7 @@ std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& produ
   const int words = static_cast<int>(size_of(SharedTiling::stored_type(product.body->type)) / 4) +
                     (is_arg(product.reduction) ? 1 : 0);
   // Large blocks of cells gain nothing where arithmetic takes the time, and drivers compile them slowly.
-  const int most_words = std::min(cost > 2 ? 64 : 128, (target.hardware.thread_registers + 1) / 2);
+  const int most_words = std::min(cost > 2 ? 64 : 128, registers_for_cells(target, product));
   const int most_cells = target.cpu || cost > 8 ? 32 : std::max(most_words / words, 16);
   const auto fits = [&](const TilePlan& plan) { return shared_bytes_of(plan, 0) <= chooser.machine.shared_budget(); };
 

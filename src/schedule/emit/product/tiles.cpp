@@ -58,8 +58,8 @@ Cells reduce_in_chains(Lowering& lowering, Tiles& tiles, const TilePlan& plan, c
   Cells totals(tiles.layout().rows.size() * tiles.layout().columns.size());
   for (Partial& total : totals) total.value = code.var("total", identity_of(code.pool(), Reduction::Sum, type));
   // Between chains the totals alternate between two halves of an array. That keeps them in memory, and so leaves
-  // the registers to the running sums.
-  const auto half = static_cast<int>(totals.size()) * type.lanes;
+  // the registers to the running sums. Mesa would hold an array of up to 64 words in registers all the same.
+  const int half = std::max(static_cast<int>(totals.size()) * type.lanes, 36);
   const ir::Buffer* parked = code.pool().buffer({"totals", type.scalar, ir::Space::Private, true, 2 * half});
   lowering.launch().kernel().locals.push_back(parked);
   const auto add_chain = [&](ir::Expr start) {
