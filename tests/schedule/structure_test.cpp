@@ -45,6 +45,12 @@ int count_statements(const ir::Kernel& kernel) {
   return count;
 }
 
+TEST(Structure, ANormRidesAlongInTheProductOfItsOneRow) {
+  const char* text = R"(kernel k(x: f32[K], w: f16[N, K]) -> (y: f32[N]) {
+    y[n] = sum[k](x[k] * w[n, k]) * rsqrt(mean[k](x[k] * x[k])) })";
+  EXPECT_EQ(for_gpu(text, {{"K", 576}, {"N", 960}}).kernels.size(), 1U);
+}
+
 TEST(Structure, SoftmaxAndLayerNormAreOneLaunchThatReadsItsInputOnce) {
   for (const char* text : {kSoftmax, kLayerNorm}) {
     for (const std::int64_t length : {128, 2048, 4096, 32768}) {

@@ -30,6 +30,7 @@ const std::vector<Sizes> kFullRows = matrices({{48, 512}, {131, 77}, {2, 40000},
 // clang-format off
 const Case kCases[] = {
     {"broadcast", "(x: f16[M, N], b: f16[N], s: f32[M]) -> (y: f16[M, N]) { y[i, j] = x[i, j] * s[i] + b[j] }", kMaps},
+    {"normed_product", "(x: f32[N], w: f16[M, N]) -> (y: f32[M]) { y[i] = sum[j](x[j] * w[i, j]) * rsqrt(1 + sum[j](x[j] * x[j])) }", kRows},
     {"transpose", "(x: f16[M, N], z: u8[N, M]) -> (y: f32[N, M]) { y[j, i] = x[i, j] + z[j, i] }", kMaps},
     {"stencil", "(x: f32[M, N]) -> (y: f32[M, N]) { y[i, j] = sum[r < 3, s < 3]((x[i + r - 1, j + s - 1] ?? 0.5) * (r + 2 * s)) }", kMaps},
     {"strided", "(x: i16[M, N]) -> (y: i32[M, N // 2]) { y[i, j] = x[i, 2 * j] - x[M - 1 - i, N - 1 - j] }", kMaps},

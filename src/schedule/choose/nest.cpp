@@ -72,7 +72,8 @@ Rows rows_of(Terms& terms, const Nest& nest, const std::vector<std::vector<Term>
     (is_row ? rows.axes : rows.spread).push_back(axis);
   }
   const Term longest = *std::max_element(reductions.begin(), reductions.end(), [](Term a, Term b) {
-    return typical_product(bounds_of(a)) < typical_product(bounds_of(b));
+    return std::pair(typical_product(bounds_of(a)), a->axes.size()) <
+           std::pair(typical_product(bounds_of(b)), b->axes.size());
   });
   rows.along = longest->bound;
   rows.length = terms.product(bounds_of(longest));

@@ -120,6 +120,27 @@ bool Drafts::can_take_rows(StageId id) const {
          (!draft.rows || draft.along_rows == profiles[id].reduces_along_rows);
 }
 
+bool Drafts::can_ride_along(StageId id) const {
+  const Stage& stage = graph_.stages[id];
+  const Draft& draft = all[uses[id].front().draft];
+  const std::span<const Term> extents = bounds_of(stage.value);
+  const auto is_outside_loops = [&](const Use& use) { return &all[use.draft] == &draft && !use.loop; };
+  if (machine_.plain || draft.group.pattern != Pattern::Nest || draft.tiled || draft.is_table ||
+      draft.reductions >= kMostReductions || !are_constant(stage.shape) || typical_product(stage.shape) != 1 ||
+      !are_constant(extents) || !profiles[id].reduces_along_rows || !std::ranges::all_of(uses[id], is_outside_loops)) {
+    return false;
+  }
+  const auto walks_as_far = [&](Term read) {
+    if (read->kind != Kind::Read || read->ref == id || !graph_.stages[read->ref].is_reduction()) return false;
+    const Profile& other = profiles[read->ref];
+    return !other.is_tiled && other.reduces_along_rows && uses[read->ref].size() == 1 &&
+           is_subset(draft.group.axes, read->axes) &&
+           std::ranges::equal(bounds_of(graph_.stages[read->ref].value), extents);
+  };
+  const double repeated = typical_points(draft.group.axes) * typical_product(extents) * profiles[id].cost;
+  return machine_.seconds_to_run(repeated) < Machine::kLaunchSeconds && std::ranges::any_of(draft.seen, walks_as_far);
+}
+
 bool Drafts::can_take_scan(StageId id) const {
   const Stage& stage = graph_.stages[id];
   const Term along = stage.value->operands[1];

@@ -57,6 +57,8 @@ class Drafts {
   bool can_take_tiled(StageId id) const;
   /// Its only use could make the reduction once for each row.
   bool can_take_rows(StageId id) const;
+  /// The reduction gives one number to one group, whose rows each walk as far anyway and can make it on the way.
+  bool can_ride_along(StageId id) const;
   /// Its only uses are reductions along the scan.
   bool can_take_scan(StageId id) const;
   /// Loops that use the stage are faster if they compute `reduction`, which it finishes, than if they load it.

@@ -71,6 +71,8 @@ class Grouper {
       return drafts_.can_take_scan(id);
     } else if (is_streamed && drafts_.evaluations(id) > 0) {
       return false;  // A nest would add its terms in another order, and so give it a second value.
+    } else if (drafts_.can_ride_along(id)) {
+      ++draft.reductions;
     } else if (drafts_.can_take_rows(id)) {
       draft.rows = use.read->axes;
       draft.along_rows = profile(id).reduces_along_rows;
