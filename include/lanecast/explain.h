@@ -24,7 +24,7 @@ struct Explanation {
 
   struct Launch {
     std::string name;
-    std::string kind;                     ///< "map", "reduction", "scan", "scatter", "product" or "stream".
+    std::string kind;                     ///< Such as "map", "reduction", "product" or "loop".
     std::vector<std::string> statements;  ///< The tensors whose formulas it computes, stored or not.
     std::vector<Stored> stores;
     std::int64_t workgroups = 0;
@@ -37,6 +37,9 @@ struct Explanation {
     /// For a product or a stream: how many times matrix units go over it. 0 is ordinary arithmetic.
     std::optional<int> matrix_passes;
     std::string note;  ///< Why that is not once, and the mend.
+    /// In a loop: how often it runs, or at most. The figures above are for one of those steps.
+    std::int64_t steps = 1;
+    bool may_stop_early = false;
   };
 
   std::string kernel;

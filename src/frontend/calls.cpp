@@ -44,7 +44,7 @@ void KernelElaborator::elaborate_call(const syntax::Statement& statement) {
   callee.bind_inputs(arguments);
   for (const syntax::Parameter& input : kernel.inputs) callee.set_variable_apart(input.name, true);
   for (const syntax::Parameter& output : kernel.outputs) callee.declare_tensor(output, std::nullopt);
-  callee.elaborate_statements();
+  callee.elaborate_body();
   builder_.leave_call();
 
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -100,20 +100,33 @@ KernelElaborator::Argument KernelElaborator::elaborate_argument(const syntax::Pa
                                 "define a temporary for anything else",
                                 wanted));
   }
-  const syntax::Name name{expr.id, expr.location};
-  argument.tensor = find_tensor(name);
-  std::vector<SizeExpr> shape = tensor_at(argument.tensor).shape;
-  if (shape.size() != expr.operands.size() + parameter.extents.size()) {
+  const std::size_t rank = tensor_at(find_tensor({expr.id, expr.location})).shape.size();
+  if (rank != expr.operands.size() + parameter.extents.size()) {
     builder_.reject(expr.location,
                     fmt::format("'{}' has rank {}, but '{}' has rank {} and {}", wanted, parameter.extents.size(),
-                                text_of(name.id), shape.size(), counted(expr.operands.size(), "subscript")));
+                                text_of(expr.id), rank, counted(expr.operands.size(), "subscript")));
   }
-  if (expr.operands.empty()) return argument;
+  argument.tensor = elaborate_part(expr);
+  return argument;
+}
+
+std::size_t KernelElaborator::rank_of_part(const Expr& expr) {
+  if (expr.kind != ExprKind::Name && expr.kind != ExprKind::Read) return 0;
+  const Entity* constant = find_constant({expr.id, expr.location});
+  const DefinedTensor* tensor = constant ? std::get_if<DefinedTensor>(constant) : scope_.find<DefinedTensor>(expr.id);
+  const std::size_t rank = tensor ? tensor_at(tensor->id).shape.size() : 0;
+  return rank - std::min(rank, expr.operands.size());
+}
+
+TensorId KernelElaborator::elaborate_part(const Expr& expr) {
+  const syntax::Name name{expr.id, expr.location};
+  const TensorId whole = find_tensor(name);
+  if (expr.operands.empty()) return whole;
+  std::vector<SizeExpr> shape = tensor_at(whole).shape;
   std::vector<NodeId> leading = elaborate_subscripts(name, shape, expr.operands, std::nullopt);
   for (NodeId& subscript : leading) subscript = hold(subscript, name).id;
   shape.erase(shape.begin(), shape.begin() + std::ssize(leading));
-  argument.tensor = copy_tensor(argument.tensor, std::move(leading), tensor_at(argument.tensor).type, shape, name);
-  return argument;
+  return copy_tensor(whole, std::move(leading), tensor_at(whole).type, shape, name);
 }
 
 void KernelElaborator::bind_types(std::span<const Argument> arguments,

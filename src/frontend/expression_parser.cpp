@@ -167,6 +167,21 @@ syntax::Name ExpressionParser::parse_name(std::string_view expected) {
   return name;
 }
 
+syntax::Name ExpressionParser::accept_prime(syntax::Name name) {
+  if (!at("'")) return name;
+  const std::string text = text_of(name.id);
+  if (std::ranges::count(states_, name.id) == 0) {
+    reject(
+        token_.location,
+        fmt::format("{0}' is the next value of a loop's state, but '{0}' is {1}", text,
+                    states_.empty() ? "in no loop; give this another name, and write a transpose as t[j, i] = x[i, j]"
+                                    : fmt::format("no state; start it in the loop's brackets, as in ({} = 0)", text)));
+  }
+  advance();
+  if (at("'")) reject(token_.location, "a state has only one next value; give this another name");
+  return {intern(text + "'"), name.location};
+}
+
 std::optional<syntax::TypeName> ExpressionParser::find_type(std::string_view name) const {
   if (const auto fixed = parse_scalar_type(name)) return syntax::TypeName{.fixed = *fixed};
   const auto variable = type_variables_.find(std::string(name));
@@ -278,8 +293,10 @@ ExprId ExpressionParser::parse_primary() {
   }
   const bool is_bool = at("true") || at("false");
   if (token_.kind != TokenKind::Name || (!is_bool && find_word(kKeywords, token_.text))) reject_token("a value");
-  const Token name = token_;
+  Token name = token_;
   advance();
+  const std::string primed = at("'") ? text_of(accept_prime({intern(name.text), name.location}).id) : "";
+  if (!primed.empty()) name.text = primed;
   if (is_bool) return add({.kind = ExprKind::Bool, .id = name.text == "true" ? 1 : 0, .location = name.location});
   if (accept("(")) return parse_call(name);
   if (is_reserved(name.text)) reject(name.location, fmt::format("'{0}' is a type; a cast is {0}(x)", name.text));
@@ -332,6 +349,11 @@ void ExpressionParser::check_rank(std::size_t rank, Location where) const {
 
 ExprId ExpressionParser::parse_read_or_reduction(const Token& name) {
   Expr expr{.kind = ExprKind::Read, .id = intern(name.text), .location = name.location, .operands = parse_list("]")};
+  if (name.text == "loop" && (at("(") || at("{"))) {
+    reject(name.location, at("(")
+                              ? "a loop is the whole right side of a definition; name its result, and use that"
+                              : "a loop needs its states and their starts, as in loop[k < 10](s = 0) { s' = s + 1 }");
+  }
   if (!at("(")) return add(std::move(expr));
   const auto reducer = find_word(kReducers, name.text);
   if (!reducer) {
@@ -354,6 +376,8 @@ ExprId ExpressionParser::parse_read_or_reduction(const Token& name) {
 
 ExprId ExpressionParser::parse_call(const Token& name) {
   const bool starts_statement = name.location.offset == kernel_call_place_.offset;
+  if (name.text == "loop" && !callees_.contains("loop"))
+    reject(name.location, "a loop needs an index and its extent, as in loop[k < 10](s = 0) { s' = s + 1 }");
   Expr call{.location = name.location, .operands = parse_list(")")};
   const auto found = find_type(name.text) ? callees_.end() : callees_.find(std::string(name.text));
   const Callee* callee = found == callees_.end() ? nullptr : &found->second;

@@ -44,6 +44,8 @@ class ExpressionParser {
   void expect(std::string_view text);
   syntax::NameId intern(std::string_view name);
   syntax::Name parse_name(std::string_view expected);
+  /// `name`, or its next value if a prime follows.
+  syntax::Name accept_prime(syntax::Name name);
   const std::string& text_of(syntax::NameId name) const { return file_.names[name]; }
   std::optional<syntax::TypeName> find_type(std::string_view name) const;
 
@@ -63,8 +65,9 @@ class ExpressionParser {
   Token token_;
   std::unordered_map<std::string, Callee> callees_;
   std::unordered_map<std::string, std::int16_t> type_variables_;
-  std::string defining_;  ///< The name of the function or kernel being parsed.
-  syntax::Cost cost_;     ///< Its cost so far.
+  std::string defining_;                ///< The name of the function or kernel being parsed.
+  syntax::Cost cost_;                   ///< Its cost so far.
+  std::vector<syntax::NameId> states_;  ///< Of the loops around the present token.
 
  private:
   syntax::ExprId add(syntax::Expr expr);

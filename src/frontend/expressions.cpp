@@ -55,6 +55,7 @@ Value ExpressionElaborator::elaborate_name(const Expr& expr) {
 }
 
 Value ExpressionElaborator::elaborate_read(const Expr& expr, bool gives_clues) {
+  if (is_own(expr)) return elaborate_own_read(expr);
   const syntax::Name name{expr.id, expr.location};
   const TensorId tensor = find_tensor(name);
   const std::vector<SizeExpr> shape = tensor_at(tensor).shape;
@@ -80,6 +81,7 @@ std::vector<NodeId> ExpressionElaborator::elaborate_subscripts(syntax::Name tens
 }
 
 Value ExpressionElaborator::elaborate_fallback(const Expr& expr) {
+  if (is_own(expr_at(expr.operands[0]))) return elaborate_own_fallback(expr);
   const std::array sides = {elaborate_read(expr_at(expr.operands[0]), false), elaborate_guarded(expr.operands[1])};
   const ScalarType type = typing_.meet(sides, expr.location);
   Node node = builder_.node(sides[0].id);
@@ -166,8 +168,10 @@ std::vector<IndexId> ExpressionElaborator::open_indices(std::span<const ExprId> 
     }
     if (scope_.names.contains(written.id) || scope_.defining == written.id ||
         file_.find_constant({written.id, written.location})) {
+      const bool may_scatter = binding == Binding::Definition && scope_.find<Value>(written.id) && indices.size() > 1;
       builder_.reject(written.location,
-                      fmt::format("'{}' is already defined, and an index hides no other name; rename it", index.name));
+                      fmt::format("'{}' is already defined, and an index hides no other name; rename it{}", index.name,
+                                  may_scatter ? ", or to store only there end with 'for' and the other indices" : ""));
     }
     ids.push_back(builder_.add_index(std::move(index)));
     define({written.id, written.location}, OpenIndex{ids.back(), binding == Binding::Definition, guard_depth_});
@@ -225,7 +229,15 @@ void ExpressionElaborator::reject_name(syntax::Name name, std::string_view wante
   } else if (scope_.find<TypeVariable>(name.id)) {
     message = fmt::format("'{0}' is a type; a cast is {0}(x)", text);
   } else if (scope_.defining == name.id) {
-    message = fmt::format("'{}' is read in its own definition; a running total is cumsum[i](...)", text);
+    message = fmt::format("'{0}' is read in its own definition; {1}", text,
+                          scope_.find<DeclaredTensor>(name.id) || text.ends_with('\'')
+                              ? "only a plain definition with indices can read its earlier elements"
+                              : fmt::format("a running total is cumsum[i](...), and a recurrence is declared first, "
+                                            "as in {}: f32[N]",
+                                            text));
+  } else if (text.ends_with('\'')) {
+    message =
+        fmt::format("{} is read before it is defined; the present value is {}", text, text.substr(0, text.size() - 1));
   } else if (scope_.find<DeclaredTensor>(name.id)) {
     message = fmt::format("'{}' is read before it is defined", text);
   } else {

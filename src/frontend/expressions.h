@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "frontend/scope.h"
+#include "program/formula.h"
 
 namespace lanecast::frontend {
 
@@ -18,6 +19,7 @@ struct Context {
   Builder builder;
   Typing typing;
   std::unordered_map<syntax::NameId, Entity> constants;  ///< Those of the file that have been used.
+  std::int64_t trial_terms = 0;                          ///< Elaborated only to find the types of loops' states.
 };
 
 /// Turns the expressions of one scope into nodes, and finds the extents of the indices in them.
@@ -89,6 +91,14 @@ class ExpressionElaborator {
   Value elaborate_scan(const syntax::Expr& expr);
   NodeId reduce(Reduction reduction, NodeId operand, std::vector<IndexId> indices, Location where);
   NodeId count_points(std::span<const syntax::ExprId> written, const std::vector<IndexId>& indices, Location where);
+
+  // In recurrences.cpp.
+  bool is_own(const syntax::Expr& read) const { return scope_.own && scope_.own->name == read.id; }
+  /// Gives the element, and the subscripts at which it lies.
+  std::pair<Value, Formulas> elaborate_earlier(const syntax::Expr& read);
+  Value elaborate_own_read(const syntax::Expr& read);
+  Value elaborate_own_fallback(const syntax::Expr& expr);
+  std::optional<SizeExpr> offset_from(NodeId subscript, IndexId index);
 
   // In tables.cpp.
   Value elaborate_lookup(const syntax::Expr& expr);

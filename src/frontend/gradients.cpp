@@ -13,8 +13,9 @@ namespace lanecast::frontend {
 using syntax::Expr;
 using syntax::ExprKind;
 
-void KernelElaborator::find_variables() {
-  for (const syntax::Statement& statement : kernel_.statements) {
+void KernelElaborator::find_variables(std::span<const syntax::Statement> statements) {
+  for (const syntax::Statement& statement : statements) {
+    if (statement.kind == syntax::StatementKind::Loop) find_variables(file_.loops[statement.loop].statements);
     if (statement.kind != syntax::StatementKind::Gradient) continue;
     const Expr& call = expr_at(statement.value);
     for (const syntax::ExprId operand : std::span(call.operands).subspan(std::max(2 * call.id, 1))) {

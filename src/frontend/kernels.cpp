@@ -90,7 +90,7 @@ std::vector<SizeExpr> KernelElaborator::elaborate_formulas(std::span<const std::
 void KernelElaborator::elaborate_as_program(const Bindings& bindings) {
   elaborate_signature(bindings);
   for (const syntax::Parameter& input : kernel_.inputs) set_variable_apart(input.name, false);
-  elaborate_statements();
+  elaborate_body();
 }
 
 void KernelElaborator::elaborate_signature(const Bindings& bindings) {
@@ -167,8 +167,8 @@ std::vector<SizeExpr> KernelElaborator::elaborate_shape(const syntax::Parameter&
 }
 
 void KernelElaborator::declare_tensor(const syntax::Parameter& parameter, std::optional<int> output) {
-  define(parameter.name,
-         DeclaredTensor{&parameter, scope_.resolve(parameter.type), elaborate_shape(parameter), output});
+  define(parameter.name, DeclaredTensor{&parameter, scope_.resolve(parameter.type), elaborate_shape(parameter), output,
+                                        scope_.loop_depth});
 }
 
 }  // namespace lanecast::frontend

@@ -20,6 +20,8 @@ using syntax::Statement;
 using syntax::StatementKind;
 
 constexpr std::size_t kMaxTypeVariables = 1'000;
+constexpr int kMaxLoopNesting = 16;
+constexpr std::string_view kSameIndices = "a loop's results all have the same indices, as in a[i], b[i] = loop...";
 
 class Parser : ExpressionParser {
  public:
@@ -200,12 +202,17 @@ class Parser : ExpressionParser {
       statement.value = parse_expression();
       return statement;
     }
-    if (at("for"))
-      reject(token_.location, "'for' only ends a scatter; there are no loops, and y[i] = ... covers every i");
+    if (at("for") || (at("while") && !starts_statement())) {
+      reject(token_.location, fmt::format("'{}' starts no statement; y[i] = ... covers every i, and steps are written "
+                                          "y = loop[k < 10](s = 0) while s < 5 {{ s' = s + 1 }}",
+                                          token_.text));
+    }
     // `and`, `or` and `if` are good names, but more often a habit from another language that ended a statement early.
     if ((at("kernel") || at("fn") || at("and") || at("or") || at("if")) && !starts_statement())
       reject_token("a statement or '}'");
-    statement.targets = {parse_name("a statement or '}'")};
+    statement.targets = {accept_prime(parse_name("a statement or '}'"))};
+    if (at(":") && text_of(statement.targets[0].id).ends_with('\''))
+      reject(token_.location, "a next value has the type and shape of its state, and needs no declaration");
     if (accept(":")) {
       statement.kind = StatementKind::Declaration;
       statement.declared = parse_parameter(statement.targets[0]);
@@ -229,6 +236,10 @@ class Parser : ExpressionParser {
   void parse_subscripted(Statement& statement) {
     std::vector<ExprId> left = parse_list("]");
     check_rank(left.size(), statement.location);
+    if (at(",") || starts_loop()) {
+      take_result_indices(statement, left);
+      return parse_whole(statement);
+    }
     if (accept("+=")) {
       statement.combine = Reduction::Sum;
     } else if (at("max") || at("min")) {
@@ -262,17 +273,117 @@ class Parser : ExpressionParser {
   bool starts_statement() const {
     Lexer ahead = look_ahead();
     Token next = ahead.next();
+    if (next.text == "'") next = ahead.next();
     if (next.text != "[") return next.text == "=" || next.text == ":" || next.text == ",";
-    for (int depth = 1; depth > 0 && next.kind != TokenKind::End;) {
-      next = ahead.next();
-      depth += next.text == "[" ? 1 : next.text == "]" ? -1 : 0;
-    }
-    return ahead.next().text != "[";
+    return after_brackets(ahead).text != "[";
   }
 
-  /// A scalar's definition, a table or a kernel call.
+  /// `ahead` has just given a '['.
+  static Token after_brackets(Lexer& ahead) {
+    for (int depth = 1; depth > 0;) {
+      const Token next = ahead.next();
+      depth += next.text == "[" ? 1 : next.text == "]" || next.kind == TokenKind::End ? -1 : 0;
+    }
+    return ahead.next();
+  }
+
+  /// Whether `= loop[...](` comes next.
+  bool starts_loop() const {
+    if (!at("=")) return false;
+    Lexer ahead = look_ahead();
+    return ahead.next().text == "loop" && ahead.next().text == "[" && after_brackets(ahead).text == "(";
+  }
+
+  void take_result_indices(Statement& statement, const std::vector<ExprId>& written) {
+    for (const ExprId index : written) {
+      if (!convert_to_index(index))
+        reject(file_.exprs[index].location, "expected an index, written 'i' or 'i < extent'; a loop is not scattered");
+    }
+    if (statement.indices.empty()) {
+      statement.indices = written;
+      return;
+    }
+    const auto name_of = [&](ExprId index) { return file_.exprs[index].id; };
+    if (!std::ranges::equal(written, statement.indices, {}, name_of, name_of))
+      reject(statement.targets.back().location, std::string(kSameIndices));
+    statement.repeated_indices.insert(statement.repeated_indices.end(), written.begin(), written.end());
+  }
+
+  void parse_states(syntax::Loop& loop) {
+    expect("(");
+    while (!accept(")")) {
+      const syntax::Name name = parse_name("a state's name");
+      if (!accept("=")) reject_token(fmt::format("'=' and its start, as in {} = 0", text_of(name.id)));
+      const ExprId start = parse_expression();
+      file_.exprs.push_back({.kind = ExprKind::Name, .id = name.id, .location = name.location});
+      const syntax::Parameter next{.name = {intern(text_of(name.id) + "'"), name.location},
+                                   .value = static_cast<ExprId>(file_.exprs.size() - 1)};
+      loop.states.push_back({name, start, next});
+      if (!at(")") && !accept(",")) reject_token("',' or ')'");
+    }
+  }
+
+  void parse_loop(Statement& statement) {
+    syntax::Loop loop{token_.location};
+    if (++loop_depth_ > kMaxLoopNesting) reject(loop.location, "loops nest past the limit of 16 deep");
+    advance();
+    expect("[");
+    const std::vector<ExprId> indices = parse_list("]");
+    if (indices.size() != 1 || !convert_to_index(indices[0]) || file_.exprs[indices[0]].operands.empty())
+      reject(loop.location, "a loop has one index, whose extent is written so that it ends, as in loop[k < 100]");
+    loop.index = indices[0];
+    parse_states(loop);
+    if (statement.targets.size() > loop.states.size()) {
+      reject(statement.location,
+             fmt::format("this names {}, but the loop has {}; the results are the states, in order",
+                         counted(statement.targets.size(), "result"), counted(loop.states.size(), "state")));
+    }
+    const std::int64_t terms = cost_.terms;
+    const std::size_t first_expr = file_.exprs.size();
+    if (accept("while")) loop.condition = parse_expression();
+    if (!accept("{")) reject_token(loop.condition ? "'{'" : "'while' or '{'");
+    for (const syntax::State& state : loop.states) states_.push_back(state.name.id);
+    for (; !accept("}"); accept(";")) note_next_values(loop, loop.statements.emplace_back(parse_statement()));
+    states_.resize(states_.size() - loop.states.size());
+    loop.terms = cost_.terms - terms + std::ssize(loop.states);
+    loop.reduces = std::ranges::count(std::span(file_.exprs).subspan(first_expr), ExprKind::Reduction, &Expr::kind) > 0;
+    --loop_depth_;
+    statement.kind = StatementKind::Loop;
+    statement.loop = static_cast<std::int32_t>(file_.loops.size());
+    file_.loops.push_back(std::move(loop));
+  }
+
+  void note_next_values(syntax::Loop& loop, const Statement& statement) const {
+    for (const syntax::Name& target : statement.targets) {
+      for (syntax::State& state : loop.states) {
+        state.has_next = state.has_next || target.id == state.next.name.id;
+        if (target.id != state.name.id) continue;
+        reject(target.location,
+               fmt::format("'{0}' is a state, and keeps its value through a step; define its next one, {0}'",
+                           text_of(target.id)));
+      }
+    }
+  }
+
+  /// A scalar's definition, a table, a kernel call or a loop.
   void parse_whole(Statement& statement) {
-    while (accept(",")) statement.targets.push_back(parse_name("a name"));
+    std::size_t indexed = statement.indices.empty() ? 0 : 1;
+    while (accept(",")) {
+      statement.targets.push_back(accept_prime(parse_name("a name")));
+      if (!accept("[")) continue;
+      take_result_indices(statement, parse_list("]"));
+      ++indexed;
+    }
+    if (starts_loop()) {
+      const auto is_wanted = [&](const syntax::Name& name) { return text_of(name.id) != "_"; };
+      if (indexed > 0 && std::ssize(statement.targets) > 1 &&
+          static_cast<std::ptrdiff_t>(indexed) < std::ranges::count_if(statement.targets, is_wanted))
+        reject(statement.location, std::string(kSameIndices));
+      check_rank(statement.indices.size(), statement.location);
+      advance();
+      return parse_loop(statement);
+    }
+    if (indexed > 0) reject(statement.location, "only a loop defines several names with indices at once");
     if (at("+=")) reject(token_.location, "'+=' needs a subscripted target; a total is written y = sum[i](x[i])");
     if (!at("=")) check_stray_comment(statement.targets[0]);
     expect("=");
@@ -281,11 +392,13 @@ class Parser : ExpressionParser {
     if (kind == ExprKind::KernelCall || kind == ExprKind::Gradient) {
       statement.kind = kind == ExprKind::KernelCall ? StatementKind::Call : StatementKind::Gradient;
     } else if (statement.targets.size() > 1) {
-      reject(statement.location, "only a kernel call or 'grad' defines several names at once");
+      reject(statement.location, "only a kernel call, a loop or 'grad' defines several names at once");
     } else if (kind == ExprKind::Table) {
       statement.kind = StatementKind::Table;
     }
   }
+
+  int loop_depth_ = 0;
 };
 
 }  // namespace

@@ -107,7 +107,13 @@ Value ExpressionElaborator::elaborate_scan(const Expr& expr) {
                                                   spelling));
   }
   const IndexId along = index->id;
+  const int own_reads = scope_.own ? scope_.own->reads : 0;
   const Value body = elaborate(expr.operands[1]);
+  if (scope_.own && scope_.own->reads != own_reads) {
+    builder_.reject(expr.location, fmt::format("'{}' would take other elements of '{}' than earlier ones of the same "
+                                               "row; write the steps as a loop over tensors",
+                                               spelling, text_of(scope_.own->name)));
+  }
   const ScalarType met = typing_.meet({&body, 1}, body.location);
   const bool is_total = reduction == Reduction::Sum || reduction == Reduction::Product;
   const ScalarType type = is_total || (met == ScalarType::Bool && !is_sort(reduction)) ? widened(met) : met;

@@ -21,6 +21,17 @@ struct DeclaredTensor {
   ScalarType type = ScalarType::F32;
   std::vector<SizeExpr> shape = {};
   std::optional<int> output = {};
+  int loop_depth = 0;  ///< It must be defined in as many loops of its kernel as it was declared in.
+};
+
+/// The definition being elaborated, where it may read its own elements.
+struct OwnTensor {
+  syntax::NameId name = 0;
+  DeclaredTensor declared;
+  std::vector<IndexId> indices;
+  IndexId along = -1;  ///< Once it does.
+  bool is_backward = false;
+  int reads = 0;
 };
 
 /// What one use of an index says of its extent.
@@ -50,6 +61,8 @@ struct Scope {
   std::unordered_map<syntax::NameId, Entity> names;
   std::vector<ScalarType> types;  ///< Of the type variables.
   std::optional<syntax::NameId> defining;
+  std::optional<OwnTensor> own;
+  int loop_depth = 0;
   bool lacks_for = false;  ///< The statement is a scatter with no indices.
 
   ScalarType resolve(syntax::TypeName type) const { return type.variable < 0 ? type.fixed : types[type.variable]; }

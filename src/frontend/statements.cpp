@@ -16,8 +16,13 @@ using syntax::ExprKind;
 using syntax::Statement;
 using syntax::StatementKind;
 
-void KernelElaborator::elaborate_statements() {
-  for (const Statement& statement : kernel_.statements) {
+void KernelElaborator::elaborate_body() {
+  elaborate_statements(kernel_.statements);
+  for (const syntax::Parameter& output : kernel_.outputs) check_defined(output.name, "output");
+}
+
+void KernelElaborator::elaborate_statements(std::span<const Statement> statements) {
+  for (const Statement& statement : statements) {
     switch (statement.kind) {
       case StatementKind::Definition:
         if (stores_one_element(statement)) {
@@ -32,20 +37,21 @@ void KernelElaborator::elaborate_statements() {
       case StatementKind::Gradient: elaborate_gradient(statement); break;
       case StatementKind::Declaration: elaborate_declaration(statement.declared); break;
       case StatementKind::Require: elaborate_require(statement); break;
+      case StatementKind::Loop: elaborate_loop(statement); break;
     }
     scope_.defining.reset();
     for (const syntax::Name& target : statement.targets) set_variable_apart(target, false);
   }
-  const auto check_defined = [&](syntax::Name name, std::string_view role) {
-    const DeclaredTensor* declared = scope_.find<DeclaredTensor>(name.id);
-    if (!declared) return;
-    builder_.reject(name.location, fmt::format("the {} '{}' is never defined; write {} = ...", role, text_of(name.id),
-                                               example_read(text_of(name.id), declared->shape.size())));
-  };
-  for (const syntax::Parameter& output : kernel_.outputs) check_defined(output.name, "output");
-  for (const Statement& statement : kernel_.statements) {
+  for (const Statement& statement : statements) {
     if (statement.kind == StatementKind::Declaration) check_defined(statement.declared.name, "temporary");
   }
+}
+
+void KernelElaborator::check_defined(syntax::Name name, std::string_view role) {
+  const DeclaredTensor* declared = scope_.find<DeclaredTensor>(name.id);
+  if (!declared) return;
+  builder_.reject(name.location, fmt::format("the {} '{}' is never defined; write {} = ...", role, text_of(name.id),
+                                             example_read(text_of(name.id), declared->shape.size())));
 }
 
 void KernelElaborator::elaborate_declaration(const syntax::Parameter& parameter) {
@@ -84,6 +90,11 @@ std::optional<DeclaredTensor> KernelElaborator::begin_definition(syntax::Name na
                     fmt::format("'{}' is already defined, and a name is defined once; give this value a new name",
                                 text_of(name.id)));
   }
+  if (declared && declared->loop_depth != scope_.loop_depth) {
+    builder_.reject(name.location, fmt::format("'{}' is declared outside this loop, and so cannot be defined at each "
+                                               "step; make it a state, and name it on the loop's left side",
+                                               text_of(name.id)));
+  }
   const std::optional<ExprId> start = declared ? declared->parameter->value : std::nullopt;
   if (start && expr_at(*start).kind != ExprKind::Table) find_initial(*declared);
   return declared ? std::optional(*declared) : std::nullopt;
@@ -95,37 +106,31 @@ void KernelElaborator::end_definition(syntax::Name name, TensorId id, const std:
   scope_.names.insert_or_assign(name.id, DefinedTensor{id});
   if (!declared || !declared->output) return;
   tensor.output = declared->output;
-  if (tensor.initial)
+  if (tensor.kind == TensorKind::Scatter && tensor.initial)
     builder_.program().signature.outputs[*tensor.output].in_place_of = tensor_at(*tensor.initial).input;
 }
 
 void KernelElaborator::elaborate_definition(syntax::Name name, std::span<const ExprId> indices, ExprId value_id) {
   const std::optional<DeclaredTensor> declared = begin_definition(name);
-  if (declared) check_subscript_count(name, declared->shape.size(), indices.size());
+  if (declared && indices.empty() && text_of(name.id).ends_with('\'') && rank_of_part(expr_at(value_id)) > 0) {
+    const TensorId whole = elaborate_part(expr_at(value_id));
+    require_shape(tensor_at(whole).shape, declared->shape, name);
+    return end_definition(name, copy_tensor(whole, {}, declared->type, declared->shape, name), declared);
+  }
   Tensor tensor{
       .name = text_of(name.id), .indices = open_indices(indices, Binding::Definition), .location = name.location};
-  for (std::size_t axis = 0; declared && axis < indices.size(); ++axis) {
-    const Expr& written = expr_at(indices[axis]);
-    const SizeExpr& extent = declared->shape[axis];
-    scope_.find<OpenIndex>(written.id)->clues.push_back({ExtentClue::Kind::Plain, extent, name, axis});
-    Index& index = index_at(tensor.indices[axis]);
-    require_equal(index.extent.value_or(extent), extent, written.location, [&] {
-      return fmt::format("'{}' runs to {}, but axis {} of '{}' is declared {}; a definition gives every element",
-                         index.name, index.extent->to_string(), axis, tensor.name, extent.to_string());
-    });
-    index.extent = extent;
-  }
+  if (declared) take_declared_extents(name, *declared, indices, tensor.indices);
+  if (declared && !indices.empty()) scope_.own = {name.id, *declared, tensor.indices};
   const Value value = elaborate(value_id);
+  if (const std::optional<OwnTensor> own = std::exchange(scope_.own, std::nullopt); own && own->reads > 0) {
+    tensor.kind = TensorKind::Recurrence;
+    tensor.along = own->along;
+    tensor.is_backward = own->is_backward;
+  }
   close_indices(indices);
 
   if (!declared && indices.empty() && value.kind == Value::Kind::Literal) return define(name, value);
-  if (declared) {
-    tensor.value = typing_.store(value, declared->type, tensor.name);
-  } else {
-    // A temporary keeps `f16` or `bf16` only where a cast asks for it.
-    const ExprKind root = expr_at(value_id).kind;
-    tensor.value = root == ExprKind::Cast || root == ExprKind::Bitcast ? value.id : typing_.settle(value);
-  }
+  tensor.value = defined_value(value, value_id, declared, name);
   if (indices.empty() && !(declared && declared->output) && builder_.depends_only_on_sizes(tensor.value)) {
     scope_.names.insert_or_assign(name.id, Value::typed(tensor.value, name.location));
     return;
@@ -133,6 +138,30 @@ void KernelElaborator::elaborate_definition(syntax::Name name, std::span<const E
   tensor.type = builder_.type_of(tensor.value);
   for (const IndexId index : tensor.indices) tensor.shape.push_back(index_at(index).extent.value());
   end_definition(name, builder_.add_tensor(std::move(tensor)), declared);
+}
+
+void KernelElaborator::take_declared_extents(syntax::Name name, const DeclaredTensor& declared,
+                                             std::span<const ExprId> written, std::span<const IndexId> indices) {
+  check_subscript_count(name, declared.shape.size(), indices.size());
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    const Expr& expr = expr_at(written[axis]);
+    const SizeExpr& extent = declared.shape[axis];
+    scope_.find<OpenIndex>(expr.id)->clues.push_back({ExtentClue::Kind::Plain, extent, name, axis});
+    Index& index = index_at(indices[axis]);
+    require_equal(index.extent.value_or(extent), extent, expr.location, [&] {
+      return fmt::format("'{}' runs to {}, but axis {} of '{}' is declared {}; a definition gives every element",
+                         index.name, index.extent->to_string(), axis, text_of(name.id), extent.to_string());
+    });
+    index.extent = extent;
+  }
+}
+
+NodeId KernelElaborator::defined_value(const Value& value, ExprId written,
+                                       const std::optional<DeclaredTensor>& declared, syntax::Name name) {
+  if (declared) return typing_.store(value, declared->type, text_of(name.id));
+  // A temporary keeps `f16` or `bf16` only where a cast asks for it.
+  const ExprKind root = expr_at(written).kind;
+  return root == ExprKind::Cast || root == ExprKind::Bitcast ? value.id : typing_.settle(value);
 }
 
 void KernelElaborator::elaborate_table(syntax::Name name, const Expr& table) {

@@ -89,7 +89,7 @@ struct Parameter {
   std::optional<ExprId> value = {};  ///< A default, or the tensor that it starts from.
 };
 
-enum class StatementKind : std::uint8_t { Definition, Table, Scatter, Call, Gradient, Declaration, Require };
+enum class StatementKind : std::uint8_t { Definition, Table, Scatter, Call, Gradient, Declaration, Require, Loop };
 
 struct Statement {
   StatementKind kind = StatementKind::Definition;
@@ -101,6 +101,25 @@ struct Statement {
   ExprId value = -1;
   std::optional<ExprId> condition = {};
   Parameter declared = {};
+  std::int32_t loop = -1;                     ///< Its place in `File::loops`.
+  std::vector<ExprId> repeated_indices = {};  ///< Those of a loop's other results, one after another.
+};
+
+struct State {
+  Name name;
+  ExprId start = -1;
+  Parameter next;  ///< `name'`, which starts from `name`.
+  bool has_next = false;
+};
+
+struct Loop {
+  Location location;
+  ExprId index = -1;
+  std::vector<State> states = {};
+  std::optional<ExprId> condition = {};
+  std::vector<Statement> statements = {};
+  std::int64_t terms = 0;  ///< Of its condition and statements, as in `Cost`.
+  bool reduces = false;    ///< Either holds a reduction.
 };
 
 /// What inlining a function or kernel comes to.
@@ -137,6 +156,7 @@ struct File {
   std::vector<Expr> exprs;
   std::vector<Function> functions;
   std::vector<Kernel> kernels;
+  std::vector<Loop> loops;
   std::vector<std::vector<std::int64_t>> table_shapes;
   std::map<NameId, Constant> constants;
 

@@ -41,7 +41,7 @@ Literal real_of(const Token& number, const Source& source) {
 
 const Dialect& language_dialect() {
   static constexpr Dialect kDialect = {
-      " -> ?? // << >> == != <= >= && || += ** ( ) [ ] { } < > , : ; = + - * / % & | ^ ! ~ ", kMends};
+      " -> ?? // << >> == != <= >= && || += ** ( ) [ ] { } < > , : ; = + - * / % & | ^ ! ~ ' ", kMends};
   return kDialect;
 }
 

@@ -59,9 +59,10 @@ std::span<const NodeId> carried_operands(const Node& node) {
 class TotalWidener {
  public:
   explicit TotalWidener(Program& program)
-      : program_(program), facts_(program.nodes.size()), starts_scatter_(program.tensors.size()) {
+      : program_(program), facts_(program.nodes.size()), keeps_type_(program.tensors.size()) {
     for (const Tensor& tensor : program.tensors) {
-      if (tensor.initial) starts_scatter_[*tensor.initial] = true;
+      if (tensor.initial) keeps_type_[*tensor.initial] = true;
+      if (tensor.next >= 0) keeps_type_[tensor.next] = true;
     }
   }
 
@@ -81,7 +82,7 @@ class TotalWidener {
 
   /// The value of the temporary that a node reads, if that takes its type from it.
   std::optional<NodeId> value_behind(const Node& node) const {
-    if (!is_read(node) || starts_scatter_[node.id]) return std::nullopt;
+    if (!is_read(node) || keeps_type_[node.id]) return std::nullopt;
     const Tensor& tensor = program_.tensors[node.id];
     return tensor.kind == TensorKind::Map && is_word(tensor.type) ? std::optional(tensor.value) : std::nullopt;
   }
@@ -205,7 +206,7 @@ class TotalWidener {
       for (NodeId& subscript : tensor.subscripts) subscript = narrow[subscript];
       if (tensor.condition >= 0) tensor.condition = narrow[tensor.condition];
       if (tensor.value < 0) continue;
-      const bool is_wide = tensor.kind == TensorKind::Map && !starts_scatter_[id] && facts_[tensor.value].is_wide;
+      const bool is_wide = tensor.kind == TensorKind::Map && !keeps_type_[id] && facts_[tensor.value].is_wide;
       tensor.value = (is_wide ? full : narrow)[tensor.value];
       if (is_wide) tensor.type = ScalarType::I64;
     }
@@ -217,7 +218,7 @@ class TotalWidener {
 
   Program& program_;
   std::vector<Facts> facts_;
-  std::vector<bool> starts_scatter_;
+  std::vector<bool> keeps_type_;  ///< Another tensor takes on its elements as they are.
 };
 
 }  // namespace

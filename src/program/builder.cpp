@@ -71,7 +71,7 @@ NodeId Builder::add(Node node) {
 void Builder::note_next_node(std::uint64_t hash) {
   const auto id = static_cast<NodeId>(only_sizes_.size());
   const Node& made = node(id);
-  const bool is_formula = made.op == Op::Constant || made.op == Op::Size || made.op >= Op::Cast;
+  const bool is_formula = made.op == Op::Constant || made.op == Op::Size || is_operation(made.op);
   only_sizes_.push_back(is_formula && std::all_of(made.operands.begin(), made.operands.end(),
                                                   [&](NodeId operand) { return depends_only_on_sizes(operand); }));
   // Each read stays a node of its own, as its guards decide whether it may raise an error.
@@ -79,7 +79,7 @@ void Builder::note_next_node(std::uint64_t hash) {
 }
 
 std::optional<NodeId> Builder::fold(const Node& made) {
-  if (made.op < Op::Cast || node(made.operands.front()).op != Op::Constant) return std::nullopt;
+  if (!is_operation(made.op) || node(made.operands.front()).op != Op::Constant) return std::nullopt;
   const Node& a = node(made.operands.front());
   const Node& b = node(made.operands.back());
   if (made.op == Op::Where) return made.operands[a.bits != 0 ? 1 : 2];
@@ -122,8 +122,32 @@ IndexId Builder::add_index(Index index) {
 
 TensorId Builder::add_tensor(Tensor tensor) {
   check_growth(tensor.location);
+  tensor.loop = loop_;
   program_.tensors.push_back(std::move(tensor));
   return static_cast<TensorId>(program_.tensors.size() - 1);
+}
+
+LoopId Builder::enter_loop(Loop loop) {
+  loop.outer = loop_;
+  program_.loops.push_back(std::move(loop));
+  return loop_ = static_cast<LoopId>(program_.loops.size() - 1);
+}
+
+bool Builder::attempt(const std::function<void()>& build) {
+  const std::size_t calls = calls_.size();
+  const LoopId loop = loop_;
+  const bool was_attempt = std::exchange(is_attempt_, true);
+  bool is_built = true;
+  try {
+    build();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Program) throw;
+    is_built = false;
+  }
+  calls_.resize(calls);
+  loop_ = loop;
+  is_attempt_ = was_attempt;
+  return is_built;
 }
 
 void Builder::check_growth(Location where) const {
@@ -189,6 +213,7 @@ std::optional<SizeExpr> Builder::translate_to_size(const Node& made) {
 }
 
 void Builder::require(const SizeExpr& condition, Location where, std::string_view message) {
+  if (is_attempt_) return;
   const bool is_new = !condition.constant() && required_.insert(condition.to_string()).second;
   if (condition.constant() == 0 || (is_new && !facts_.assume(condition))) {
     throw Error(has_static_sizes_ ? ErrorKind::Data : ErrorKind::Program, describe(where, message));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,7 +37,16 @@ class Builder {
   NodeId read(TensorId tensor, std::vector<NodeId> subscripts, Location where);
   NodeId index_node(IndexId index);
   IndexId add_index(Index index);
+  /// In the present loop.
   TensorId add_tensor(Tensor tensor);
+  /// Makes it the present loop, inside the one that was.
+  LoopId enter_loop(Loop loop);
+  void set_loop(LoopId loop) { loop_ = loop; }
+  LoopId loop() const { return loop_; }
+
+  /// Runs `build` only to learn from it: what that makes is left for `prune`, and requires nothing. False if the
+  /// program is refused.
+  bool attempt(const std::function<void()>& build);
 
   NodeId size_node(const SizeExpr& size);
   /// An integer or `bool` node as a formula of sizes, if it is one.
@@ -69,6 +79,8 @@ class Builder {
   SizeFacts facts_;
   std::vector<std::pair<std::string_view, Location>> calls_;
   bool has_static_sizes_ = false;
+  LoopId loop_ = -1;
+  bool is_attempt_ = false;
 };
 
 /// Whether a formula is at least 0 whatever the sizes. False where that is not plain to see.

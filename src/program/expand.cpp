@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "program/arithmetic.h"
+#include "program/long_loops.h"
 #include "program/prune.h"
 #include "program/rewriter.h"
 #include "program/sort.h"
@@ -48,6 +49,7 @@ class Expander {
     std::vector<TensorId> order;
     for (TensorId id = 0; id < std::ssize(reads_); ++id) {
       auto helper = static_cast<TensorId>(builder_.program().tensors.size());
+      builder_.set_loop(tensor_at(id).loop);
       expand_tensor(id);
       for (; helper < std::ssize(builder_.program().tensors); ++helper) order.push_back(helper);
       order.push_back(id);
@@ -61,7 +63,7 @@ class Expander {
   Formula formula(NodeId id) { return {&builder_, id}; }
 
   void expand_tensor(TensorId id) {
-    if (tensor_at(id).kind == TensorKind::Map) {
+    if (tensor_at(id).kind == TensorKind::Map || tensor_at(id).kind == TensorKind::Recurrence) {
       rewriter_.note_guards_of(id);
       const NodeId value = without_sorts(tensor_at(id).value, id, false);
       tensor_at(id).value = value;
@@ -128,7 +130,8 @@ class Expander {
                .shape = shape,
                .output = output,
                .indices = add_indices(builder_, shape),
-               .location = apart.tensor().location};
+               .location = apart.tensor().location,
+               .loop = builder_.loop()};
     const Formula kept = apart(shape.empty() ? Formulas{zero} : index_formulas(builder_, map.indices));
     map.value = (needs_keys && is_float(type) ? folded(kept).bits_as(real) : kept).to(type).id;
     tensor_at(id) = std::move(map);
@@ -141,7 +144,7 @@ class Expander {
     if (const auto known = replaced_.find(key); known != replaced_.end()) return known->second;
     Node node = builder_.node(id);
     for (const IndexId index : node.indices) {
-      if (rewriter_.index(index).extent) continue;
+      if (rewriter_.index(index).varying_extent < 0) continue;
       const NodeId extent = without_sorts(rewriter_.index(index).varying_extent, within, true);
       builder_.program().indices[index].varying_extent = extent;
     }
@@ -172,8 +175,9 @@ class Expander {
   /// Nothing, unless only a few ranks at the ends are read.
   std::optional<Demand> demand_of(TensorId id, IndexId along) {
     const Tensor tensor = tensor_at(id);
-    const auto starts_from_it = [&](const Tensor& other) { return other.initial == id; };
-    if (tensor.output || std::ranges::any_of(builder_.program().tensors, starts_from_it)) return std::nullopt;
+    const auto starts_from_it = [&](const Tensor& other) { return other.initial == id || other.next == id; };
+    if (tensor.output || tensor.along >= 0 || std::ranges::any_of(builder_.program().tensors, starts_from_it))
+      return std::nullopt;
     const auto axis = std::ranges::find(tensor.indices, along) - tensor.indices.begin();
     const SizeExpr& length = tensor.shape[axis];
     Demand demand;
@@ -245,6 +249,7 @@ class Expander {
 }  // namespace
 
 Program expand_forms(Program program) {
+  program = cut_long_loops(std::move(program));
   const auto is_special = [](const Tensor& tensor) { return tensor.condition >= 0 || keeps_extreme(tensor); };
   if (std::ranges::none_of(program.nodes, sorts) && std::ranges::none_of(program.tensors, is_special)) return program;
   return Expander(std::move(program)).run();

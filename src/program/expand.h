@@ -5,6 +5,7 @@
 namespace lanecast::frontend {
 
 /// The same program in the forms that a schedule takes:
+/// - no element's own loop that may be long, unless it lies in another;
 /// - no `Sort` or `ArgSort`;
 /// - a scatter that keeps a `Max` or a `Min` has 32- or 64-bit integers and an initial tensor;
 /// - one with a condition has a rank above 0, and the condition guards its value and subscripts.

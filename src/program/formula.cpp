@@ -84,6 +84,11 @@ Formula reduce(Reduction reduction, const SizeExpr& extent, Builder& builder,
                                  .indices = {index}})};
 }
 
+std::int64_t most_steps(Formula extent) {
+  const ScalarType type = extent.node().op == Op::Cast ? extent.operand(0).type() : ScalarType::I64;
+  return is_integer(type) && bit_width(type) < 64 ? static_cast<std::int64_t>(highest_value(type)) : INT64_MAX / 4;
+}
+
 Formula Array::operator()(const Formulas& subscripts, Location where) const {
   return {builder, builder->read(id, ids_of(subscripts), where)};
 }

@@ -71,6 +71,9 @@ Formula scan(Reduction reduction, Formula along, Formula operand);
 Formula reduce(Reduction reduction, const SizeExpr& extent, Builder& builder,
                const std::function<Formula(Formula)>& term);
 
+/// The most steps that a loop of this varying extent takes, as far as its type tells. No loop lasts for 2^61.
+std::int64_t most_steps(Formula extent);
+
 /// A tensor of a builder.
 struct Array {
   Builder* builder = nullptr;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ namespace lanecast::frontend {
 using NodeId = std::int32_t;
 using TensorId = std::int32_t;
 using IndexId = std::int32_t;
+using LoopId = std::int32_t;
 
 /// Each means what docs/language.md says. Operands have the node's type unless noted. Only leaves, reads,
 /// casts and bitcasts give or take `f16` and `bf16`; `Where`, `ReadOr`, `Min`, `Max`, the bitwise operations,
@@ -47,8 +49,18 @@ enum class Op : std::uint8_t {
   Popcount, Clz,
   Round, Floor, Ceil, Trunc, IsNan, IsInf, IsFinite,
   Sqrt, Rsqrt, Exp, Exp2, Expm1, Log, Log2, Log1p, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Tanh, Sigmoid, Erf, Pow,
+  State,    ///< The present value of the state `Program::indices[id]`, in the `Loop` that binds that.
+  Loop,     ///< Has no value of its own: see `LoopNode`.
+  Result,   ///< The last value of the `id`th state of the operand, a `Loop`.
+  Step,     ///< `i64`: the step of `Program::loops[id]`
+  /// The `Recurrence` that it stands in, at the operands. Those are its indices, but for `Add`(index `id`, a formula of
+  /// sizes). Out of range it is arbitrary.
+  Earlier,
   // clang-format on
 };
+
+/// Whether the value follows from those of the operands alone.
+constexpr bool is_operation(Op op) { return op >= Op::Cast && op <= Op::Pow; }
 
 /// `mean` is a `Sum` and a division; `any` and `all` are `Max` and `Min` of `bool`s. The `Arg` kinds give `i64`.
 /// `ArgMax` and `ArgMin` are never scans, and the sorts always are.
@@ -69,13 +81,30 @@ struct Node {
   Location location = {};
 };
 
-/// Bound by exactly one definition, scatter or reduction.
+/// The parts of an `Op::Loop`, which each element takes on its own. Its `indices` are the step and the states.
+struct LoopNode {
+  const Node& node;
+
+  IndexId step() const { return node.indices[0]; }
+  std::span<const IndexId> states() const { return std::span(node.indices).subspan(1); }
+  /// It takes at most `count` steps from the `first`, while the condition holds. Steps not taken raise nothing.
+  NodeId first() const { return node.operands[0]; }
+  NodeId count() const { return node.operands[1]; }
+  NodeId condition() const { return node.operands[2]; }
+  std::span<const NodeId> starts() const { return std::span(node.operands).subspan(3, states().size()); }
+  std::span<const NodeId> nexts() const { return std::span(node.operands).last(states().size()); }
+};
+
+/// Bound by one definition, scatter, reduction or loop. The results of a loop share theirs.
 struct Index {
   std::string name;
   /// Set where the extent depends on sizes alone, as a definition's and a scatter's always do. Never negative.
   std::optional<SizeExpr> extent = {};
   /// Otherwise this `i64` gives it, and may use outer indices, scalars and reads. Below 0 counts as 0.
   NodeId varying_extent = -1;
+
+  /// Once its statement is complete, only a loop's state has no extent.
+  bool is_state() const { return !extent && varying_extent < 0; }
 };
 
 enum class TensorKind : std::uint8_t {
@@ -84,6 +113,9 @@ enum class TensorKind : std::uint8_t {
   Map,      ///< `value` at each point of `indices`, which are its dimensions
   Scatter,  ///< Starts from `initial` or what `combine` makes of nothing, then takes `value` at `subscripts` for each
             ///< point of `indices`.
+  Recurrence,  ///< As a `Map`, whose value holds `Op::Earlier`. Its elements are made in turn `along` one index.
+  State,       ///< `initial` at the first step of its loop, and then what `next` was at the step before.
+  Final,       ///< The value of the state `initial` after its loop.
 };
 
 struct Tensor {
@@ -103,6 +135,18 @@ struct Tensor {
   Reduction combine = Reduction::Sum;  ///< How it accumulates: `+=`, `max=` or `min=`.
   std::optional<TensorId> initial = {};
   Location location = {};
+  IndexId along = -1;
+  bool is_backward = false;
+  TensorId next = -1;
+  LoopId loop = -1;  ///< The innermost one at each step of which it is made.
+};
+
+/// A loop over tensors. Those that are made in it stand together: first its states, then its condition, then its body.
+struct Loop {
+  std::string name;  ///< Of its step.
+  SizeExpr extent;
+  LoopId outer = -1;        ///< It comes after that one.
+  TensorId condition = -1;  ///< If it has one, a `bool` that ends it ahead of the step at which that is false.
 };
 
 struct Program {
@@ -112,6 +156,7 @@ struct Program {
   std::vector<Tensor> tensors;  ///< Each reads only those before it.
   std::vector<Index> indices;
   std::vector<Node> nodes;
+  std::vector<Loop> loops;
 };
 
 /// The whole messages for a subscript that is out of range, the same on every device. `subscript` is the

@@ -14,6 +14,7 @@ class Pruner {
     places(Part::Node).assign(program.nodes.size(), kDead);
     places(Part::Index).assign(program.indices.size(), kDead);
     places(Part::Tensor).assign(program.tensors.size(), kDead);
+    places(Part::Loop).assign(program.loops.size(), kDead);
   }
 
   void run(std::span<const TensorId> order) {
@@ -29,6 +30,7 @@ class Pruner {
     compact(Part::Node, program_.nodes);
     compact(Part::Index, program_.indices);
     compact(Part::Tensor, program_.tensors);
+    compact(Part::Loop, program_.loops);
   }
 
  private:
@@ -47,9 +49,7 @@ class Pruner {
     while (!pending.empty()) {
       const auto [part, id] = pending.back();
       pending.pop_back();
-      if (part == Part::Node) for_each_link(program_.nodes[id], reach);
-      if (part == Part::Index) for_each_link(program_.indices[id], reach);
-      if (part == Part::Tensor) for_each_link(program_.tensors[id], reach);
+      for_each_link(program_, part, id, reach);
     }
   }
 
@@ -65,7 +65,7 @@ class Pruner {
   }
 
   Program& program_;
-  std::vector<std::int32_t> places_[3];
+  std::vector<std::int32_t> places_[4];
 };
 
 }  // namespace

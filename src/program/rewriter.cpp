@@ -52,7 +52,7 @@ const Indices& Rewriter::free_indices(Formula formula) {
   const auto include = [&](NodeId part) {
     if (part >= 0) free = united(free, free_indices({&builder_, part}));
   };
-  if (node.op == Op::Index || node.op == Op::Scan) {
+  if (node.op == Op::Index || node.op == Op::Scan || node.op == Op::State) {
     free = {node.id};
     include(index(node.id).varying_extent);
   }

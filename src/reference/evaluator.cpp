@@ -29,7 +29,8 @@ Evaluator::Evaluator(const Program& program, const Arguments& arguments, std::sp
                 : survey_.is_deep ? Tracking::Drifts
                                   : Tracking::Radii),
       batch_(std::clamp(kLiveCells / (program.nodes.size() + 1), kSmallestBatch, kLargestBatch)),
-      tensors_(program.tensors.size()) {
+      tensors_(program.tensors.size()),
+      steps_(program.loops.size()) {
   for (const Index& index : program.indices) {
     extents_.push_back(index.extent ? std::optional(index.extent->evaluate(arguments.sizes)) : std::nullopt);
   }
@@ -38,6 +39,7 @@ Evaluator::Evaluator(const Program& program, const Arguments& arguments, std::sp
     for (const SizeExpr& extent : tensor.shape) tensors_[id].shape.push_back(extent.evaluate(arguments.sizes));
     if (tensor.input) tensors_[id].memory = arguments.inputs.at(*tensor.input);
     if (tensor.output) output_values_.insert(tensor.value);
+    if (tensor.along >= 0) recurrences_[tensor.along] = static_cast<TensorId>(id);
   }
 }
 
@@ -58,9 +60,10 @@ SharedColumn Evaluator::evaluate(NodeId id, Frame& frame, bool keep) {
   if (const auto known = frame.known.find(id); known != frame.known.end()) return known->second;
   throw_if_interrupted();
   // A frame that only selects lanes is there for what may take any time. What is shared is still computed once.
-  const bool is_own = frame.own_indices.empty() ? facts.varies && facts.users == 1
-                                                : std::any_of(frame.own_indices.begin(), frame.own_indices.end(),
-                                                              [&](IndexId index) { return facts.depends_on(index); });
+  const bool is_own = frame.own_indices.empty()
+                          ? (facts.varies && facts.users == 1) || (frame.is_step_of_recurrence && facts.reads_earlier)
+                          : std::any_of(frame.own_indices.begin(), frame.own_indices.end(),
+                                        [&](IndexId index) { return facts.depends_on(index); });
   const bool is_here = !frame.parent || is_own || program_.nodes[id].op <= Op::Index;
   spend(static_cast<std::int64_t>(frame.lanes) * (is_here ? cost_per_lane(program_.nodes[id]) : 1) + kVisitCost);
   SharedColumn column =
@@ -71,7 +74,7 @@ SharedColumn Evaluator::evaluate(NodeId id, Frame& frame, bool keep) {
 
 /// Measured with radii, on a server's processor.
 std::int64_t Evaluator::cost_per_lane(const Node& node) const {
-  if (node.op <= Op::Index) return 0;
+  if (node.op <= Op::Index || node.op == Op::State || node.op == Op::Step) return 0;
   if (node.op == Op::Cast && is_widening(program_.nodes[node.operands[0]].type, node.type)) return 0;
   if (node.op == Op::Read || node.op == Op::ReadOr) return 2;
   if (node.op == Op::Reduce || node.op == Op::Scan) return 16;
@@ -93,7 +96,11 @@ SharedColumn Evaluator::evaluate_here(NodeId id, Frame& frame) {
     case Op::Constant: return uniform(to_cell(node.type, node.bits));
     case Op::Size: return uniform(arguments_.sizes.at(node.id));
     case Op::Scalar: return uniform(load(node.type, arguments_.inputs.at(node.id), kStart).values[0]);
+    case Op::Step: return uniform(steps_[node.id]);
+    case Op::State:
     case Op::Index: return index_column(node.id, frame);
+    case Op::Result: return share(evaluate_result(id, frame));
+    case Op::Earlier: return share(evaluate_earlier(id, frame));
     case Op::Read:
     case Op::ReadOr: return evaluate_read(id, frame);
     case Op::Reduce: return share(evaluate_reduction(id, frame));

@@ -49,13 +49,22 @@ class Evaluator {
     std::span<const IndexId> own_indices = {};
     std::unordered_map<IndexId, SharedColumn> indices = {};
     std::unordered_map<NodeId, SharedColumn> known = {};
+    std::unordered_map<NodeId, std::vector<Column>> loops = {};  ///< The last values of their states.
+    bool is_step_of_recurrence = false;                          ///< Its parent holds a stretch of steps.
+  };
+
+  /// A recurrence's elements so far, in the order in which they are made, for one value of its other indices.
+  struct Line {
+    Column elements;
+    double peak = 0;
   };
 
   struct TensorState {
     std::vector<std::int64_t> shape;
     const void* memory = nullptr;
-    std::optional<Column> whole;  ///< A table's or a scatter's elements.
+    std::optional<Column> whole;  ///< The elements of a table, a scatter or a loop's state.
     std::optional<Cache> cache;
+    std::unordered_map<Cell, Line> lines;  ///< By the offset of their first element in memory.
   };
 
   /// A scan's results so far, for one value of its other indices.
@@ -115,6 +124,22 @@ class Evaluator {
   SharedColumn elements(TensorId tensor, std::span<const Run> runs);
   const Column& whole(TensorId tensor);
 
+  // Loops, in loops.cpp.
+  Column evaluate_result(NodeId id, Frame& frame);
+  std::vector<Column> run_element_loop(NodeId id, Frame& frame);
+  Column all_elements(TensorId tensor);
+  /// Gives the loop's `Final` tensors their elements.
+  void run_tensor_loop(LoopId loop);
+  void begin_step(LoopId loop, std::int64_t step);
+
+  // Recurrences, in recurrences.cpp.
+  /// For each point, its line and how many elements come before it there.
+  std::vector<std::pair<Line*, Cell>> find_lines(TensorId tensor, const Points& points, std::size_t lanes);
+  Column fetch_recurrence(TensorId tensor, const Points& points, std::size_t lanes);
+  void extend_lines(TensorId tensor, const Points& points, std::span<const std::int32_t> lanes,
+                    std::span<Line* const> lines, Cell length);
+  Column evaluate_earlier(NodeId id, Frame& frame);
+
   // In scatter.cpp.
   class Scatter;
   Column scatter(TensorId tensor);
@@ -130,7 +155,9 @@ class Evaluator {
   std::unordered_set<NodeId> output_values_;
   std::unordered_map<NodeId, Cache> reductions_;
   std::unordered_map<NodeId, std::unordered_map<std::string, ScanLine>> scans_;
-  std::unordered_map<std::int64_t, Rows> rows_;  ///< For each factor of each sum.
+  std::unordered_map<std::int64_t, Rows> rows_;        ///< For each factor of each sum.
+  std::unordered_map<IndexId, TensorId> recurrences_;  ///< By the index along which they run.
+  std::vector<std::int64_t> steps_;                    ///< Of the loops over tensors.
   std::size_t row_bytes_ = 0;
   std::int64_t spent_ = 0;
   std::int64_t limit_ = INT64_MAX;

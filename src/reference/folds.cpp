@@ -57,7 +57,8 @@ void Evaluator::walk(std::span<const IndexId> indices, Frame& frame, std::span<c
 
 Column Evaluator::evaluate_reduction(NodeId id, Frame& frame) {
   const std::vector<IndexId>& free = *survey_.nodes[id].free_indices;
-  if (free.size() == frame.rank) return reduce(id, frame);
+  const auto is_state = [&](IndexId index) { return program_.indices[index].is_state(); };
+  if (free.size() == frame.rank || std::ranges::any_of(free, is_state)) return reduce(id, frame);
   // It does not depend on every index here, so the same result is asked for again and again.
   auto cache = reductions_.find(id);
   if (cache == reductions_.end()) {

@@ -16,6 +16,8 @@ struct NodeFacts {
   int roundings = 0;               ///< The most float operations on a way to it.
   bool is_coarse = false;          ///< It follows a float sum, or a rounding to 16 bits.
   bool varies = false;             ///< It holds a reduction whose extent varies, and so may take any time.
+  bool reads_earlier = false;      ///< It holds an `Op::Earlier`.
+  LoopId loop = -1;                ///< The innermost loop over tensors with whose steps it changes.
 
   bool depends_on(IndexId index) const;
 };
@@ -27,6 +29,13 @@ struct Survey {
   /// Whether errors pass through enough sums or operations for their worst case to be far from the truth.
   bool is_deep = false;
   std::vector<int> tensor_users;  ///< Being an output counts as one.
+
+  /// What is made at each step of a loop over tensors, and in none inside it.
+  struct Body {
+    std::vector<TensorId> tensors;
+    std::vector<NodeId> folds;  ///< Reductions and scans.
+  };
+  std::vector<Body> bodies;
 };
 
 }  // namespace lanecast::frontend

@@ -40,6 +40,7 @@ std::int64_t Evaluator::count_elements(TensorId tensor) const {
 void Evaluator::note_stored(TensorId tensor, const void* memory) {
   tensors_[tensor].memory = memory;
   tensors_[tensor].whole.reset();
+  tensors_[tensor].lines.clear();
 }
 
 Evaluator::Places Evaluator::locate(TensorId tensor, std::span<const NodeId> subscripts, Frame& frame) {
@@ -135,7 +136,7 @@ SharedColumn Evaluator::fetch(TensorId id, const Places& places, bool first_time
     if (bounded()) allow_flushing(tensor.type, column);
     return share(std::move(column));
   }
-  if (tensor.kind != TensorKind::Map) {
+  if (tensor.kind != TensorKind::Map && tensor.kind != TensorKind::Recurrence) {
     const Column& all = whole(id);
     Column column(lanes);
     for (std::size_t lane = 0; lane < lanes; ++lane) column.set(lane, all.at(places.offsets[lane]));
@@ -149,6 +150,7 @@ SharedColumn Evaluator::fetch(TensorId id, const Places& places, bool first_time
     plain.values = axis->values;
     axis = share(std::move(plain));
   }
+  if (tensor.kind == TensorKind::Recurrence) return share(fetch_recurrence(id, points, lanes));
   const auto compute = [&](const Points& wanted, std::size_t count) {
     Frame frame = frame_at(tensor.indices, wanted, count);
     return evaluate(tensor.value, frame);
@@ -173,6 +175,10 @@ const Column& Evaluator::whole(TensorId id) {
   std::optional<Column>& column = tensors_[id].whole;
   if (column) return *column;
   if (tensor.kind == TensorKind::Scatter) return column.emplace(scatter(id));
+  if (tensor.kind == TensorKind::Final) {
+    run_tensor_loop(program_.tensors[*tensor.initial].loop);
+    return *column;
+  }
   if (tensor.kind != TensorKind::Table) bug("the input '{}' has no data", tensor.name);
   column.emplace();
   for (const std::uint64_t bits : tensor.table) column->values.push_back(to_cell(tensor.type, bits));

@@ -13,8 +13,9 @@ namespace {
 
 std::string kind_of(const ChosenLaunch& launch) {
   const auto* nest = std::get_if<NestLaunch>(&launch.work);
-  if (!nest) return std::array{"", "scatter", "product", "stream"}[launch.work.index()];
+  if (!nest) return std::array{"", "scatter", "product", "stream", "recurrence", "loop"}[launch.work.index()];
   const std::vector<Term> roots = terms_of(nest->stores);
+  if (std::ranges::any_of(roots, &TermNode::has_loop)) return "loop";
   if (std::ranges::any_of(roots, &TermNode::has_scan)) return "scan";
   return std::ranges::any_of(roots, &TermNode::has_reduction) ? "reduction" : "map";
 }
@@ -25,6 +26,28 @@ std::vector<std::string> statements_of(const Graph& graph, const Group& group) {
     if (std::ranges::count(names, graph.stages[id].name) == 0) names.push_back(graph.stages[id].name);
   }
   return names;
+}
+
+/// A resident loop is one launch for all the steps of a stretch, and holds all the loop's statements.
+void count_steps(const Schedule& schedule, const ChosenLaunch& chosen, const std::function<std::int64_t(Term)>& value,
+                 Explanation::Launch& launch) {
+  const Graph& graph = *schedule.graph;
+  const int own = schedule.groups[chosen.group].step_loop;
+  const auto repeat = [&](Term count) {
+    if (__builtin_mul_overflow(launch.steps, value(count), &launch.steps)) launch.steps = INT64_MAX;
+  };
+  if (chosen.rounds) repeat(chosen.rounds);
+  for (int id = own; id >= 0; id = graph.loops[id].outer) {
+    const StepLoop& loop = graph.loops[id];
+    if (!loop.is_resident) repeat(loop.steps);
+    launch.may_stop_early = launch.may_stop_early || (loop.progress && (!loop.is_resident || chosen.rounds));
+  }
+  if (own < 0 || !graph.loops[own].is_resident) return;
+  Group all;
+  for (const Group& group : schedule.groups) {
+    if (group.step_loop == own) all.computed.insert(all.computed.end(), group.computed.begin(), group.computed.end());
+  }
+  launch.statements = statements_of(graph, all);
 }
 
 Explanation describe(const Schedule& schedule, std::span<const std::int64_t> sizes) {
@@ -51,23 +74,27 @@ Explanation describe(const Schedule& schedule, std::span<const std::int64_t> siz
                                   seconds * static_cast<double>(slabs),
                                   chosen.matrix_passes,
                                   chosen.note};
+    count_steps(schedule, chosen, value, launch);
+    if (launch.steps == 0) continue;
     for (const StageId id : chosen.writes) {
       const Stage& stage = graph.stages[id];
       std::vector<std::int64_t> shape;
       for (Term extent : stage.shape) shape.push_back(value(extent));
       const std::int64_t bytes = value(graph.bytes_of(id));
       if (bytes > 0)
-        launch.stores.push_back(
-            {stage.name, stage.type, shape, bytes, graph.stages[stage.host.value_or(id)].is_output()});
+        launch.stores.push_back({stage.name, stage.type, shape, bytes, graph.stages[graph.owner_of(id)].is_output()});
     }
     const std::size_t place = explanation.launches.size();
     for (const auto* stages : {&chosen.reads, &chosen.writes}) {
       for (const StageId id : *stages) {
-        const StageId host = graph.stages[id].host.value_or(id);
-        if (!graph.stages[host].home) lives.try_emplace(host, place, place).first->second.second = place;
+        const auto note_use = [&](StageId used) { lives.try_emplace(used, place, place).first->second.second = place; };
+        if (!graph.stages[graph.owner_of(id)].home) note_use(graph.owner_of(id));
+        for (std::optional<StageId> host = id; host; host = graph.stages[*host].host) {
+          if (graph.stages[*host].spare) note_use(*graph.stages[*host].spare);
+        }
       }
     }
-    explanation.seconds += launch.seconds;
+    explanation.seconds += launch.seconds * static_cast<double>(launch.may_stop_early ? 1 : launch.steps);
     explanation.launches.push_back(std::move(launch));
   }
   std::vector<std::int64_t> change(explanation.launches.size() + 1);

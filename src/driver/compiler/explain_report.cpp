@@ -36,6 +36,8 @@ std::string launch_text(const Explanation::Launch& launch) {
   add_line("stores", fmt::format("{}", fmt::join(stores, ", ")));
   add_line("runs", fmt::format("{} of {}{}", counted(launch.workgroups, "workgroup"), counted(launch.threads, "thread"),
                                launch.slabs > 1 ? fmt::format(", for each of {} slabs", launch.slabs) : ""));
+  if (launch.steps > 1)
+    add_line("repeats", fmt::format("{}{} times", launch.may_stop_early ? "at most " : "", launch.steps));
   add_line("work", fmt::format("{}, {} operations", in_bytes(launch.bytes),
                                in_units(static_cast<double>(launch.operations), 1000,
                                         {"", " k", " M", " G", " T", " P", " E"})));
@@ -80,6 +82,8 @@ std::string to_json(const Explanation& explanation) {
                         {"workgroups", launch.workgroups},
                         {"threads", launch.threads},
                         {"slabs", launch.slabs},
+                        {"steps", launch.steps},
+                        {"may_stop_early", launch.may_stop_early},
                         {"bytes", launch.bytes},
                         {"operations", launch.operations},
                         {"seconds", launch.seconds},

@@ -22,13 +22,11 @@ using frontend::TensorKind;
 
 /// Puts all of `program` after what `front` holds.
 void append(frontend::Program& front, frontend::Program program) {
-  const auto nodes = static_cast<NodeId>(front.nodes.size());
-  const auto indices = static_cast<IndexId>(front.indices.size());
-  const auto tensors = static_cast<TensorId>(front.tensors.size());
+  const std::size_t counts[] = {front.nodes.size(), front.indices.size(), front.tensors.size(), front.loops.size()};
   const auto move_all = [&](auto& from, auto& to) {
     for (auto& part : from) {
       frontend::for_each_link(part, [&](frontend::Part kind, std::int32_t& id) {
-        id += kind == frontend::Part::Node ? nodes : kind == frontend::Part::Index ? indices : tensors;
+        id += static_cast<std::int32_t>(counts[static_cast<int>(kind)]);
       });
       to.push_back(std::move(part));
     }
@@ -36,6 +34,7 @@ void append(frontend::Program& front, frontend::Program program) {
   move_all(program.nodes, front.nodes);
   move_all(program.indices, front.indices);
   move_all(program.tensors, front.tensors);
+  move_all(program.loops, front.loops);
 }
 
 /// Builds what reaches the flat buffers first, since a program's parts come before their users.

@@ -38,7 +38,9 @@ class SourceInstance final : public driver::Instance {
           tensor.indices, tensor.value, tensor.subscripts, tensor.accumulates, tensor.initial);
       if (tensor.condition >= 0 || tensor.combine != frontend::Reduction::Sum)
         add(tensor.condition, static_cast<int>(tensor.combine));
+      if (tensor.loop >= 0 || tensor.along >= 0) add(tensor.loop, tensor.next, tensor.along, tensor.is_backward);
     }
+    for (const frontend::Loop& loop : program_.loops) add(loop.extent, loop.outer, loop.condition);
     for (const frontend::Index& index : program_.indices) add(index.extent, index.varying_extent);
     for (const frontend::Node& node : program_.nodes) {
       add(static_cast<int>(node.op), node.type, static_cast<int>(node.reduction), node.id, node.bits, node.operands,

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "program/gradient/adjoint.h"
+#include "program/gradient/recurrence.h"
+#include "program/links.h"
 #include "support/scalar.h"
 
 namespace lanecast::frontend {
@@ -53,7 +56,9 @@ class Differentiator {
   const Indices& axes_of(TensorId id) {
     const Tensor& tensor = tensor_at(id);
     const auto [axes, is_new] = axes_.try_emplace(id);
-    if (is_new) axes->second = tensor.kind == TensorKind::Map ? tensor.indices : add_indices(builder_, tensor.shape);
+    if (is_new)
+      axes->second = tensor.value >= 0 && tensor.kind != TensorKind::Scatter ? tensor.indices
+                                                                             : add_indices(builder_, tensor.shape);
     return axes->second;
   }
 
@@ -62,15 +67,45 @@ class Differentiator {
     const Tensor& tensor = tensor_at(id);
     if (id < first_ || !is_float(tensor.type)) return false;
     if (const auto known = active_tensors_.find(id); known != active_tensors_.end()) return known->second;
-    const bool is_it = std::ranges::find(variables_, id) != variables_.end() ||
-                       (tensor.value >= 0 && is_active(tensor.value)) ||
-                       (tensor.initial && is_active_tensor(*tensor.initial));
-    return active_tensors_[id] = is_it;
+    return active_tensors_[id] = std::ranges::find(variables_, id) != variables_.end() || has_active_source(id);
+  }
+
+  bool has_active_source(TensorId id) {
+    const Tensor& tensor = tensor_at(id);
+    // Within a step, the states are given.
+    if (tensor.kind == TensorKind::State) return false;
+    if (tensor.kind == TensorKind::Final) return reaches_variable(*tensor.initial);
+    return (tensor.value >= 0 && is_active(tensor.value)) || (tensor.initial && is_active_tensor(*tensor.initial));
+  }
+
+  /// Whether floats lead from a variable to a loop's state, through any number of steps.
+  bool reaches_variable(TensorId state) {
+    std::set<std::pair<Part, std::int32_t>> seen;
+    std::vector<std::pair<Part, std::int32_t>> pending = {{Part::Tensor, state}};
+    while (!pending.empty()) {
+      const auto [part, id] = pending.back();
+      pending.pop_back();
+      if (part == Part::Tensor && std::ranges::find(variables_, id) != variables_.end()) return true;
+      for_each_link(builder_.program(), part, id, [&](Part to, std::int32_t link) {
+        const bool carries = to == Part::Node ? carries_gradient(builder_.node(link))
+                                              : to == Part::Tensor && link >= first_ && is_float(tensor_at(link).type);
+        if (carries && seen.emplace(to, link).second) pending.emplace_back(to, link);
+      });
+    }
+    return false;
+  }
+
+  static bool carries_gradient(const Node& node) { return is_float(node.type) || node.op == Op::Loop; }
+
+  [[noreturn]] void reject_loop(Location where) const {
+    builder_.reject(where,
+                    "a gradient cannot pass through this 'loop'; write its steps out, or as a recurrence such as "
+                    "h[t] = f(h[t - 1] ?\? 0)");
   }
 
   bool is_active(NodeId id) {
     const Node& node = builder_.node(id);
-    if (!is_float(node.type)) return false;
+    if (!carries_gradient(node)) return false;
     if (const auto known = active_.find(id); known != active_.end()) return known->second;
     const bool is_it = ((node.op == Op::Read || node.op == Op::ReadOr) && is_active_tensor(node.id)) ||
                        std::ranges::any_of(node.operands, [&](NodeId operand) { return is_active(operand); });
@@ -90,10 +125,19 @@ class Differentiator {
     Adjoint adjoint{.value = stored("d" + tensor.name, total.masked()), .is_sparse = total.is_sparse};
     if (!total.guards.empty()) adjoint = adjoint.only_if(stored(tensor.name + "_used", all_of(builder_, total.guards)));
     gradients_[id] = adjoint.value;
+    if (tensor.kind == TensorKind::Final && has_active_source(id)) reject_loop(tensor.location);
     if (tensor.value < 0) return;
     rewriter_.note_guards_of(id);
     if (tensor.kind == TensorKind::Scatter) adjoint = take_scatter(id, tensor, adjoint);
-    pass(formula(tensor.value), tensor.indices, adjoint);
+    Formula value = formula(tensor.value);
+    if (tensor.kind == TensorKind::Recurrence) {
+      const UnrolledRecurrence unrolled = unroll_recurrence(rewriter_, id, adjoint.masked());
+      for (const TensorId earlier : unrolled.earlier) active_tensors_[earlier] = false;
+      value = unrolled.value;
+      gradients_[id] = unrolled.gradient;
+      adjoint = {.value = unrolled.gradient, .is_sparse = adjoint.is_sparse || !adjoint.guards.empty()};
+    }
+    pass(value, tensor.indices, adjoint);
     while (!node_shares_.empty()) {
       const auto last = node_shares_.extract(std::prev(node_shares_.end()));
       take_node(id, formula(last.key()), last.mapped());
@@ -167,7 +211,9 @@ class Differentiator {
     const Node node = at.node();
     const bool is_extreme =
         node.op == Op::Reduce && (node.reduction == Reduction::Max || node.reduction == Reduction::Min);
-    if (is_extreme && cancels_out(rewriter_, at, within, results_)) return;
+    if (node.op == Op::Result) reject_loop(at.operand(0).node().location);
+    if (is_extreme && tensor_at(within).kind != TensorKind::Recurrence && cancels_out(rewriter_, at, within, results_))
+      return;
     const Adjoint adjoint = shares.size() == 1 && passes_sums_on(at) ? shares[0] : merged(rewriter_, shares);
     const Indices over = united(rewriter_.free_indices(at), node.indices);
     if (node.op == Op::Scan && rewriter_.any_varies(over)) return pass(rewriter_.as_reduction(at), over, adjoint);

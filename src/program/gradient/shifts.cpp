@@ -57,6 +57,7 @@ class ShiftTracer {
     if (id < within_) return {};
     const Tensor& tensor = builder_.program().tensors[id];
     if (tensor.kind == TensorKind::Map) return of(tensor.value);
+    if (tensor.kind == TensorKind::Final) return {Unknown};
     std::vector<NodeId> parts = tensor.subscripts;
     parts.insert(parts.end(), {tensor.value, tensor.condition});
     return {is_unmoved(parts) && (!tensor.initial || of_tensor(*tensor.initial).is(None)) ? None : Unknown};

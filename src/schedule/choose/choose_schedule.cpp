@@ -5,6 +5,7 @@
 //   group       what is stored, and what is computed where it is read
 //   in place    scatters work in the buffers that they start from
 //   slabs       loops over tables that are too large to keep
+//   loops       which loops over tensors stay in one launch, and what stops the others
 //   choose      each group's launches
 //
 // Nothing is emitted meanwhile, so a grouping that turns out not to work is simply made again without the mistake.
@@ -18,6 +19,7 @@
 #include "schedule/graph/in_place.h"
 #include "schedule/graph/rewrites.h"
 #include "schedule/graph/slabs.h"
+#include "schedule/graph/step_loops.h"
 
 namespace lanecast::schedule {
 namespace {
@@ -27,6 +29,8 @@ bool choose_group(Chooser& chooser, const Group& group) {
   if (group.pattern == Pattern::Stream) return choose_stream(chooser, group);
   if (group.pattern == Pattern::Scatter) {
     choose_scatter(chooser, group);
+  } else if (group.pattern == Pattern::Recurrence) {
+    choose_recurrence(chooser, group);
   } else if (group.pattern == Pattern::Scan) {
     choose_scan(chooser, nest_of(chooser.graph, group));
   } else if (group.pattern == Pattern::Nest || !choose_product(chooser, group)) {
@@ -72,8 +76,9 @@ Schedule choose_schedule(const frontend::Program& program, const Target& target,
       return stream_pays(trial, stream, share);
     };
     schedule.groups = group_stages(graph, machine, rules);
-    schedule.updates = scatter_in_place(graph, schedule.groups);
-    cut_into_slabs(graph, machine, loop_step(program.signature), schedule.groups);
+    schedule.updates = scatter_in_place(graph, machine, schedule.groups);
+    cut_into_slabs(graph, machine, schedule.groups);
+    finish_loops(graph, machine, schedule.groups);
     schedule.aliases = find_aliases(graph, schedule.groups);
 
     const std::size_t lessons = rules.never_stored.size() + rules.never_streamed.size();
@@ -84,7 +89,12 @@ Schedule choose_schedule(const frontend::Program& program, const Target& target,
       const std::string& name = graph.stages[group.root].name;
       const int count = group.is_start ? names[name] + 1 : ++names[name];  // A start shares its scatter's name.
       Chooser chooser(graph, machine, options.choices, count == 1 ? name : fmt::format("{}{}", name, count));
-      if (!choose_group(chooser, group)) rules.never_streamed.insert(group.root);
+      if (group.step_loop < 0 || !graph.loops[group.step_loop].is_resident) {
+        if (!choose_group(chooser, group)) rules.never_streamed.insert(group.root);
+      } else if (n == 0 || schedule.groups[n - 1].step_loop != group.step_loop) {
+        const auto parts = std::ranges::count(schedule.groups, group.step_loop, &Group::step_loop);
+        choose_resident_loop(chooser, std::span(schedule.groups).subspan(n, parts));
+      }
       for (ChosenLaunch& launch : chooser.launches) schedule.launches.emplace_back(std::move(launch)).group = n;
       schedule.knobs.insert(schedule.knobs.end(), chooser.knobs.begin(), chooser.knobs.end());
     }

@@ -12,6 +12,7 @@
 #include "schedule/choose/knobs.h"
 #include "schedule/choose/nest_layout.h"
 #include "schedule/choose/tile_plan.h"
+#include "schedule/graph/affine.h"
 #include "schedule/graph/group.h"
 #include "schedule/graph/stream.h"
 
@@ -84,8 +85,42 @@ struct StreamLaunch {
   std::vector<Store> partial = {};
 };
 
+/// A row's `states` become their `nexts` at each `step`, for `count` steps from the `first`.
+struct RecurrenceLaunch {
+  Term step = nullptr;
+  std::vector<Term> states = {};
+  std::vector<Term> nexts = {};
+  std::vector<Store> stores = {};  ///< At each step, of the states before it.
+  std::vector<Term> starts = {};
+  Term first = nullptr;
+  Term count = nullptr;
+  NestLayout layout = {};  ///< Each member of a team takes `loop.unroll` consecutive steps at a time.
+
+  /// If not empty, the `nexts` again. Members then start at once, from what their parts of this map make of the states.
+  /// The steps may run past the row's end.
+  std::vector<Affine> map = {};
+  /// Gets 1 if a float is so large that those parts may have overflowed, or lost what matters.
+  std::optional<StageId> trouble = {};
+  /// In place of the `stores`: the map over all the steps, row by row, each with its offset last. Values are ignored.
+  std::vector<Store> totals = {};
+};
+
+/// One workgroup takes `count` steps of a loop over tensors from the `first`, and at each of them every part in turn.
+struct ResidentLaunch {
+  struct Part {
+    NestLaunch nest;
+    std::int64_t workgroups = 1;
+    bool sets_progress = false;
+  };
+
+  StepLoop loop;
+  std::vector<Part> parts = {};
+  Term first = nullptr;
+  Term count = nullptr;
+};
+
 struct ChosenLaunch {
-  std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch> work;
+  std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch, RecurrenceLaunch, ResidentLaunch> work;
   std::string role;  ///< Tells apart the launches of one group.
   /// A term of sizes, which is 0 for those that another launch serves.
   Term workgroups = nullptr;
@@ -95,6 +130,8 @@ struct ChosenLaunch {
   /// For a product: how many times matrix units go over it, and why that is not once.
   std::optional<int> matrix_passes = {};
   std::string note = {};
+  Term guard = nullptr;   ///< As its group's, which must hold too.
+  Term rounds = nullptr;  ///< If not null, it runs this many times, in a loop of its own.
 
   // `Chooser::add` sets these.
   std::string name = {};

@@ -30,6 +30,10 @@ LayoutBuilder::LayoutBuilder(Chooser& chooser, const Nest& nest, const Traffic& 
       loop_axes_.insert(loop_axes_.end(), extent->axes.begin(), extent->axes.end());
     }
   }
+  for (Term loop : find_all(terms_of(nest.stores), Kind::Loop)) {
+    has_loops_ = true;
+    loop_axes_ = joined(std::move(loop_axes_), loop->axes);
+  }
   is_large_ = cost_of(terms_of(nest.stores)) > kLargeBody;
 }
 

@@ -15,5 +15,7 @@ void emit(Lowering& lowering, const NestLaunch& launch);
 void emit(Lowering& lowering, const ScatterLaunch& scatter);
 void emit(Lowering& lowering, const ProductLaunch& launch);
 void emit(Lowering& lowering, const StreamLaunch& launch);
+void emit(Lowering& lowering, const RecurrenceLaunch& launch);
+void emit(Lowering& lowering, const ResidentLaunch& launch);
 
 }  // namespace lanecast::schedule

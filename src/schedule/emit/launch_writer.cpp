@@ -1,6 +1,7 @@
 #include "schedule/emit/launch_writer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "schedule/emit/description.h"
 #include "support/fail.h"
@@ -17,16 +18,51 @@ std::size_t table_entries_in_code(const ir::Kernel& kernel) {
   return entries;
 }
 
+/// False if they cannot all hold.
+bool add_parities(std::vector<std::pair<SizeExpr, bool>>& known, std::span<const std::pair<SizeExpr, bool>> more) {
+  for (const auto& [turn, is_odd] : more) {
+    const auto same = std::ranges::find(known, turn, &std::pair<SizeExpr, bool>::first);
+    if (turn.constant() ? (*turn.constant() % 2 != 0) != is_odd : same != known.end() && same->second != is_odd)
+      return false;
+    if (!turn.constant() && same == known.end()) known.emplace_back(turn, is_odd);
+  }
+  return true;
+}
+
+/// A loop's `v'` as a name that code can have.
+std::string spelt_for_code(std::string name) {
+  for (std::size_t at = name.find('\''); at != std::string::npos; at = name.find('\'')) name.replace(at, 1, "_next");
+  return name;
+}
+
 }  // namespace
 
-BufferRef VariantWriter::home_of(StageId id) {
+std::vector<VariantWriter::Home> VariantWriter::homes_of(StageId id) {
   Graph& graph = *schedule.graph;
-  id = graph.stages[id].host.value_or(id);
+  const Stage& stage = graph.stages[id];
+  const Stage& state = stage.role == Role::Start || stage.role == Role::Next ? graph.stages[*stage.host] : stage;
+  if (state.spare) {
+    // A loop of known length starts so that it ends in the state's own buffer.
+    const StepLoop& loop = graph.loops[state.step_loop];
+    const SizeExpr turn =
+        (loop.progress ? 0 : to_size_expr(loop.steps)) + (stage.role == Role::Start ? 0 : loop.step->size);
+    std::vector<Home> homes =
+        state.host ? homes_of(*state.host) : std::vector<Home>{{own_buffer(&state == &stage ? id : *stage.host)}};
+    for (Home& home : homes) home.parities.emplace_back(turn, stage.role == Role::Next);
+    homes.push_back({own_buffer(*state.spare), {{turn, stage.role != Role::Next}}});
+    return homes;
+  }
+  return stage.host ? homes_of(*stage.host) : std::vector<Home>{{own_buffer(id)}};
+}
+
+BufferRef VariantWriter::own_buffer(StageId id) {
+  Graph& graph = *schedule.graph;
   const Stage& stage = graph.stages[id];
   if (stage.home) return *stage.home;
   const auto [home, is_new] =
       scratch.try_emplace(id, BufferRef{BufferRef::Kind::Scratch, static_cast<int>(variant.scratch.size())});
-  if (is_new) variant.scratch.push_back({stage.name, stage.type, to_size_expr(graph.terms.product(stage.shape))});
+  if (is_new)
+    variant.scratch.push_back({spelt_for_code(stage.name), stage.type, to_size_expr(graph.terms.product(stage.shape))});
   for (std::size_t n = 0; is_new && stage.table && n < stage.table->size(); ++n)
     variant.scratch.back().add((*stage.table)[n]);
   return home->second;
@@ -34,7 +70,7 @@ BufferRef VariantWriter::home_of(StageId id) {
 
 LaunchWriter::LaunchWriter(VariantWriter& variant, const ChosenLaunch& chosen)
     : variant_(variant), code_(pool(), kernel_.body) {
-  kernel_.name = variant.module.plan.signature.name + "_" + chosen.name;
+  kernel_.name = variant.module.plan.signature.name + "_" + spelt_for_code(chosen.name);
   const Group& group = variant.schedule.groups[chosen.group];
   if (variant.module.source) kernel_.description = describe_statements(graph(), group, *variant.module.source);
   if (const frontend::Tensor* statement = graph().stages[group.root].statement) code_.move_to(statement->location);
@@ -43,12 +79,13 @@ LaunchWriter::LaunchWriter(VariantWriter& variant, const ChosenLaunch& chosen)
   launch_.bytes = to_size_expr(chosen.bytes);
   const auto find = [&](const std::vector<StageId>& stages, BufferRef home) {
     return std::ranges::find(stages, std::optional(home),
-                             [&](StageId id) { return graph().stages[graph().stages[id].host.value_or(id)].home; });
+                             [&](StageId id) { return graph().stages[graph().owner_of(id)].home; });
   };
+  for (const StageId id : chosen.writes) written_.insert(buffer_key(id));
   for (const Alias& alias : variant.schedule.aliases) {
     const auto input = find(chosen.reads, {BufferRef::Kind::Input, alias.input});
     const auto output = find(chosen.writes, {BufferRef::Kind::Output, alias.output});
-    if (input != chosen.reads.end() && output != chosen.writes.end()) aliased_.insert({*input, *output});
+    if (input != chosen.reads.end() && output != chosen.writes.end()) aliased_.insert({*input, buffer_key(*output)});
   }
   lay_out_grid(chosen.workgroups);
 }
@@ -77,11 +114,23 @@ void LaunchWriter::lay_out_grid(Term groups) {
 
 ir::Expr LaunchWriter::thread() const { return ir::local_id(pool(), 0, threads()); }
 
-const ir::Buffer* LaunchWriter::buffer(StageId id, bool writable) {
-  const ir::Buffer*& known = buffers_[id];
-  if (known && known->writable != writable) bug("a launch both reads and writes {}", known->name);
-  if (known) return known;
+void LaunchWriter::begin_part(ir::Expr workgroup) {
+  workgroup_ = workgroup;
+  free_shared_ = kernel_.locals;
+}
+
+StageId LaunchWriter::buffer_key(StageId id) const {
   const Stage& stage = graph().stages[id];
+  const bool is_turned = stage.role == Role::Start || stage.role == Role::Next;
+  return !stage.host || (is_turned ? graph().stages[*stage.host] : stage).spare ? id : buffer_key(*stage.host);
+}
+
+const ir::Buffer* LaunchWriter::buffer(StageId id) {
+  const Stage& stage = graph().stages[id];
+  id = buffer_key(id);
+  const bool writable = written_.contains(id);
+  const ir::Buffer*& known = buffers_[id];
+  if (known) return known;
   if (stage.table && table_entries_in_code(kernel_) + stage.table->size() <= kMaxTableEntriesInCode) {
     known = pool().buffer({.name = stage.name,
                            .element = stage.type,
@@ -91,14 +140,24 @@ const ir::Buffer* LaunchWriter::buffer(StageId id, bool writable) {
     kernel_.locals.push_back(known);
     return known;
   }
-  known = pool().buffer(
-      {.name = stage.name, .element = stage.type, .writable = writable, .may_alias = aliased_.contains(id)});
+  known = pool().buffer({.name = spelt_for_code(stage.name),
+                         .element = stage.type,
+                         .writable = writable,
+                         .may_alias = aliased_.contains(id)});
   kernel_.buffers.push_back(known);
-  launch_.buffers.push_back(variant_.home_of(id));
+  bound_.push_back(id);
   return known;
 }
 
 const ir::Buffer* LaunchWriter::shared(std::string name, ScalarType element, std::int64_t elements) {
+  const auto unused = std::ranges::find_if(free_shared_, [&](const ir::Buffer* buffer) {
+    return buffer->space == ir::Space::Shared && buffer->element == element && buffer->elements == elements;
+  });
+  if (unused != free_shared_.end()) {
+    const ir::Buffer* buffer = *unused;
+    free_shared_.erase(unused);
+    return buffer;
+  }
   return kernel_.locals.emplace_back(pool().buffer({.name = std::move(name),
                                                     .element = element,
                                                     .space = ir::Space::Shared,
@@ -122,7 +181,7 @@ ir::Expr LaunchWriter::size(Term term) {
   if (known) return known;
   ir::Facts facts = {term->low, term->high, 0};
   const bool is_step = term->kind == Kind::Step;
-  if (graph().limits.assumptions().narrow) {
+  if (graph().limits.assumptions().narrow && !(is_step && constant_of(term->extent))) {
     graph().limits.limit(is_step ? term->extent : term);
     facts.high = std::min<WideInt>(facts.high, Assumptions::kNarrowLimit);
     facts.low = std::clamp<WideInt>(facts.low, -Assumptions::kNarrowLimit, facts.high);
@@ -141,7 +200,27 @@ void LaunchWriter::finish() {
   std::vector<ir::Kernel>& kernels = variant_.module.kernels;
   launch_.kernel = static_cast<int>(kernels.size());
   kernels.push_back(std::move(kernel_));
-  variant_.variant.launches.push_back(std::move(launch_));
+
+  using Parities = std::vector<std::pair<SizeExpr, bool>>;
+  std::vector<std::pair<Launch, Parities>> ways = {{std::move(launch_), {}}};
+  for (const StageId id : bound_) {
+    const std::vector<VariantWriter::Home> homes = variant_.homes_of(id);
+    for (const auto& way : std::exchange(ways, {})) {
+      for (const VariantWriter::Home& home : homes) {
+        auto [launch, parities] = way;
+        launch.buffers.push_back(home.buffer);
+        if (add_parities(parities, home.parities)) ways.emplace_back(std::move(launch), std::move(parities));
+      }
+    }
+  }
+  for (auto& [launch, parities] : ways) {
+    for (const auto& [turn, is_odd] : parities) {
+      const SizeExpr parity = SizeExpr::make(SizeOp::BitAnd, {turn, 1});
+      launch.groups[0] =
+          SizeExpr::make(SizeOp::Select, {parity, is_odd ? launch.groups[0] : 0, is_odd ? 0 : launch.groups[0]});
+    }
+    variant_.variant.launches.push_back(std::move(launch));
+  }
 }
 
 }  // namespace lanecast::schedule

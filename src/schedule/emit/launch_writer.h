@@ -17,7 +17,13 @@ struct VariantWriter {
   Variant variant = {};
   std::map<StageId, BufferRef> scratch = {};
 
-  BufferRef home_of(StageId id);
+  /// A stage's buffer at the steps where each of these formulas is odd or not, as told.
+  struct Home {
+    BufferRef buffer;
+    std::vector<std::pair<SizeExpr, bool>> parities = {};
+  };
+  std::vector<Home> homes_of(StageId id);
+  BufferRef own_buffer(StageId id);
 };
 
 /// Builds one kernel and its launch. Workgroups and their threads are both numbered along one axis.
@@ -37,8 +43,11 @@ class LaunchWriter {
   /// Below `groups`, as a type that also holds `groups` × `threads`.
   ir::Expr workgroup() const { return workgroup_; }
 
-  const ir::Buffer* source(StageId stage) { return buffer(stage, false); }
-  const ir::Buffer* destination(StageId stage) { return buffer(stage, true); }
+  /// From here on it does the work of that workgroup of another launch, whose shared memory it may use again.
+  void begin_part(ir::Expr workgroup);
+
+  const ir::Buffer* source(StageId stage) { return buffer(stage); }
+  const ir::Buffer* destination(StageId stage) { return buffer(stage); }
   const ir::Buffer* shared(std::string name, ScalarType element, std::int64_t elements);
   ir::Expr scalar(int input);
   /// A term of sizes, or a `Step`, computed by the host, as an `i64`.
@@ -46,15 +55,20 @@ class LaunchWriter {
 
   /// An input that it reads may be an output that it writes.
   bool may_alias() const { return !aliased_.empty(); }
-  /// Adds the launch to the plan.
+  /// Adds the launch to the plan, once for each way in which its buffers may lie.
   void finish();
 
  private:
-  const ir::Buffer* buffer(StageId stage, bool writable);
+  const ir::Buffer* buffer(StageId stage);
+  /// The same for stages that share a buffer throughout a launch.
+  StageId buffer_key(StageId stage) const;
   void lay_out_grid(Term groups);
 
   VariantWriter& variant_;
   std::set<StageId> aliased_;
+  std::set<StageId> written_;
+  std::vector<StageId> bound_;  ///< For each of the kernel's buffers.
+  std::vector<const ir::Buffer*> free_shared_;
   ir::Kernel kernel_;
   Launch launch_;
   ir::Writer code_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/emit/loops/element_loop.h"
 #include "schedule/emit/nest/reduction_loop.h"
 #include "schedule/graph/cost.h"
 #include "support/fail.h"
@@ -46,7 +47,7 @@ bool suits_host(Term term, bool narrow) {
 Lowering::Lowering(LaunchWriter& launch) : launch_(launch), frames_(1) {}
 
 void Lowering::bind(Term term, ir::Expr value) {
-  if (!term->operands.empty() || term->kind == Kind::Axis || term->kind == Kind::Placeholder)
+  if (term->kind != Kind::Constant && term->kind != Kind::Size && term->kind != Kind::Scalar)
     frames_.back()[term] = ir::cast(term->type, value);
 }
 
@@ -68,6 +69,7 @@ bool Lowering::is_ready(Term term) const {
 }
 
 std::vector<ir::Expr> Lowering::values(std::span<const Term> roots) {
+  run_element_loops(*this, roots);
   run_reductions(*this, roots);
   note_blocks(roots);
   interleave_chains(roots);
@@ -105,7 +107,9 @@ void Lowering::hoist(std::span<const Term> roots) {
     if (is_known(term)) return false;
     // A long function may hold a branch, which drivers do not move out of a loop.
     const bool is_long = is_float(term->type) && own_cost(term) >= 16;
-    if ((term->kind != Kind::Load && term->kind != Kind::Reduce && !is_long) || !is_ready(term)) return true;
+    if ((term->kind != Kind::Load && term->kind != Kind::Reduce && term->kind != Kind::Result && !is_long) ||
+        !is_ready(term))
+      return true;
     invariant.push_back(term);
     return false;
   });

@@ -83,7 +83,7 @@ ir::Expr Lowering::load_element(StageId id, const Element& element) {
   const auto fetch = [&](std::int64_t shift, Term predicate, int lanes) {
     const ir::Buffer* buffer = launch_.source(id);
     const ir::Expr index = offset_in(id, terms().add(element.base, shift));
-    return ir::load({buffer, index, lower(predicate)}, lanes);
+    return code().load({buffer, index, lower(predicate)}, lanes);
   };
   const int width = block_width(id, element.base);
   const std::int64_t block = block_of(element.shift, width);
@@ -111,7 +111,7 @@ ir::Expr Lowering::lower_load(Term load) {
     const ir::Buffer* buffer = launch_.source(load->ref);
     ir::Expr index = offset_in(load->ref, gather ? offset : terms().substitute(offset, {{lane, terms().number(0)}}));
     if (gather && index->type.lanes == 1) index = ir::broadcast(index, lanes_in(lane));
-    return ir::load({buffer, index, lower(predicate)}, lanes_in(lane));
+    return code().load({buffer, index, lower(predicate)}, lanes_in(lane));
   }
   std::vector<ir::Expr> parts;
   for (const Element& element : elements_of(offset, predicate)) parts.push_back(load_element(load->ref, element));

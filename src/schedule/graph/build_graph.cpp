@@ -11,6 +11,7 @@
 #include "schedule/graph/guards.h"
 #include "schedule/graph/multiply_adds.h"
 #include "schedule/graph/product.h"
+#include "schedule/graph/step_loops.h"
 #include "schedule/terms/size_arithmetic.h"
 #include "schedule/terms/typical.h"
 #include "support/fault_record.h"
@@ -69,7 +70,8 @@ class GraphBuilder {
         guards_(find_guards(program)),
         multiply_adds_(find_multiply_adds(program)),
         needed_(guards_.tree.size()),
-        axes_(program.indices.size()) {
+        axes_(program.indices.size()),
+        loops_(graph) {
     needed_[0] = terms_.truth(true);
     for (std::size_t n = 0; n < faults.size(); ++n) fault_numbers_[faults[n]] = static_cast<int>(n);
   }
@@ -123,14 +125,22 @@ class GraphBuilder {
 
   void add_tensor(const frontend::Tensor& tensor) {
     statement_ = &tensor;
+    enter_loop(tensor.loop);
     Stage stage = {.name = tensor.name, .type = tensor.type, .shape = shape_of(tensor), .statement = &tensor};
     if (tensor.input) stage.home = BufferRef{BufferRef::Kind::Input, *tensor.input};
     if (tensor.output) stage.home = BufferRef{BufferRef::Kind::Output, *tensor.output};
     if (tensor.kind == frontend::TensorKind::Table) stage.table = &tensor.table;
-    for (frontend::IndexId index : tensor.indices) stage.axes.push_back(new_axis(index));
+    for (frontend::IndexId index : tensor.indices) stage.axes.push_back(axes_[index] ? axes_[index] : new_axis(index));
+    if (tensor.along >= 0) recurrence_ = {axes_[tensor.along], tensor.is_backward};
     if (tensor.value >= 0) stage.value = term(tensor.value);
+    stage.recurrence = std::exchange(recurrence_, std::nullopt);
+    stage.is_kept = stage.recurrence.has_value();
+    stage.step_loop = tensor.loop;
+    varying_.clear();
+    const auto id = static_cast<frontend::TensorId>(stages_.size());
     // `t[i] = f16(…)` reads as f32, but is stored, if at all, in the type that it was rounded to.
-    if (tensor.kind == frontend::TensorKind::Map && !tensor.output && is_widened(stage.value)) {
+    if (tensor.kind == frontend::TensorKind::Map && !tensor.output && !states_.contains(id) &&
+        is_widened(stage.value)) {
       stage.value = stage.value->operands[0];
       stage.type = stage.value->type;
     }
@@ -147,7 +157,23 @@ class GraphBuilder {
       // A store out of range is dropped.
       if (tensor.condition >= 0) subscripts[0] = terms_.where(happens, subscripts[0], terms_.number(-1));
     }
+    if (tensor.kind == frontend::TensorKind::State) {
+      stages_.push_back(states_[tensor.next] = loops_.add_state(std::move(stage), stages_[*tensor.initial]));
+      return;
+    }
     stages_.push_back(graph_.add_stage(std::move(stage)));
+    if (tensor.kind == frontend::TensorKind::Final) loops_.set_last(stages_[*tensor.initial], stages_[id]);
+    if (states_.contains(id)) loops_.set_next(states_[id], stages_[id]);
+    if (tensor.loop >= 0 && program_.loops[tensor.loop].condition == id) loops_.set_condition(stages_[id]);
+  }
+
+  /// A loop starts with a state, so at most one is entered at a time. They are numbered as the program's are.
+  void enter_loop(frontend::LoopId id) {
+    if (std::exchange(step_loop_, id) == id) return;
+    made_.clear();
+    if (id < 0 || (id < std::ssize(graph_.loops) && graph_.loops[id].step)) return;
+    const frontend::Loop& loop = program_.loops[id];
+    loops_.add_loop(id, loop.outer, loop.name, size_term(loop.extent), loop.condition >= 0);
   }
 
   std::vector<Term> terms(std::span<const NodeId> nodes) {
@@ -159,6 +185,7 @@ class GraphBuilder {
   Term term(NodeId id) {
     if (const auto known = made_.find(id); known != made_.end()) return known->second;
     const Term made = make_term(id);
+    if (!running_.empty()) made_in_loops_.push_back(id);
     return made_[id] = made;
   }
 
@@ -168,7 +195,12 @@ class GraphBuilder {
       case Op::Constant: return terms_.constant(node.type, node.bits);
       case Op::Size: return sizes_[node.id];
       case Op::Scalar: return terms_.scalar(node.id, node.type);
+      case Op::State:
       case Op::Index: return axes_[node.id];
+      case Op::Step: return graph_.loops[node.id].step;
+      case Op::Loop: return element_loop({node}, guards_.of_node[id]);
+      case Op::Result: return terms_.result(term(node.operands[0]), node.id);
+      case Op::Earlier: return earlier(node);
       case Op::Read:
         return guard_range(
             read(node), subscripts(node), graph_.stages[stages_[node.id]].shape, guards_.of_node[id],
@@ -216,6 +248,7 @@ class GraphBuilder {
     if (implies(is_needed, ok)) return value;
     const auto [at, is_new] = fault_numbers_.try_emplace(message(), static_cast<int>(faults_.size()));
     if (is_new) faults_.push_back(at->first);
+    if (!running_.empty()) ok = terms_.either(ok, terms_.negation(running_.back()));
     return terms_.checked(value, terms_.either(ok, terms_.negation(is_needed)), subscript, at->second);
   }
 
@@ -279,6 +312,48 @@ class GraphBuilder {
     return settle(terms_.scan(node.reduction, terms_.substitute(body, {{earlier, along}}), along));
   }
 
+  Term element_loop(const frontend::LoopNode& loop, int guard_id) {
+    needed(guard_id);
+    std::vector<Term> operands = {term(loop.first()), term(loop.count()), nullptr};
+    operands = joined(std::move(operands), terms(loop.starts()));
+    // The stretches of a long loop share their step and their states.
+    const frontend::Index& index = program_.indices[loop.step()];
+    if (!axes_[loop.step()]) {
+      const Term extent = index.extent ? size_term(*index.extent) : term(index.varying_extent);
+      axes_[loop.step()] = terms_.varying_axis(index.name, extent, terms_.upper_bound(extent));
+    }
+    Term& is_running = running_flags_[loop.step()];
+    if (!is_running) is_running = terms_.variable("running", ScalarType::Bool);
+    std::vector<Term> bound = {axes_[loop.step()], is_running};
+    for (std::size_t n = 0; n < loop.states().size(); ++n) {
+      Term& state = axes_[loop.states()[n]];
+      if (!state) state = terms_.variable(program_.indices[loop.states()[n]].name, operands[3 + n]->type);
+      bound.push_back(state);
+    }
+    const std::size_t made_outside = made_in_loops_.size();
+    running_.push_back(is_running);
+    varying_ = joined(std::move(varying_), bound);
+    operands[2] = term(loop.condition());
+    operands = joined(std::move(operands), terms(loop.nexts()));
+    varying_.resize(varying_.size() - bound.size());
+    running_.pop_back();
+    for (; made_in_loops_.size() > made_outside; made_in_loops_.pop_back()) made_.erase(made_in_loops_.back());
+    return terms_.loop(std::move(operands), std::move(bound));
+  }
+
+  Term earlier(const frontend::Node& node) {
+    const auto axis = std::ranges::find(statement_->indices, node.id) - statement_->indices.begin();
+    const Term offset = term(program_.nodes[node.operands[axis]].operands[1]);
+    const Term distance = terms_.mul(offset, recurrence_->is_backward ? 1 : -1);
+    for (const Recurrence::Earlier& known : recurrence_->earlier) {
+      if (known.distance == distance) return known.variable;
+    }
+    const Term variable = terms_.variable(statement_->name, node.type);
+    recurrence_->earlier.push_back({distance, variable});
+    varying_.insert(varying_.begin(), variable);
+    return variable;
+  }
+
   /// Unrolls a reduction, makes it a stage, or leaves it in its loop.
   Term settle(Term term) {
     if (term->kind != Kind::Reduce && term->kind != Kind::Scan) return term;
@@ -287,9 +362,10 @@ class GraphBuilder {
     const std::vector<Term> axes = in_subscript_order(term->axes, term);
     const auto [at, is_new] = hoisted_.try_emplace(renamed(term, axes));
     auto& [read, its_axes] = at->second;
-    if (is_new) {
+    if (is_new || !graph_.lies_in(step_loop_, graph_.stages[read->ref].step_loop)) {
       Stage part = {statement_->name, term->type, extents_of(term->axes), term->axes, term};
       part.statement = statement_;
+      part.step_loop = step_loop_;
       const StageId stage = graph_.add_stage(std::move(part));
       at->second = {terms_.read(stage, term->type, term->axes), axes};
     }
@@ -325,6 +401,13 @@ class GraphBuilder {
   std::vector<bool> multiply_adds_;
   std::vector<Term> needed_;
   std::vector<Term> axes_;
+  LoopBuilder loops_;
+  frontend::LoopId step_loop_ = -1;
+  std::map<frontend::TensorId, StageId> states_;  ///< By their next values.
+  std::optional<Recurrence> recurrence_;
+  std::vector<Term> running_;  ///< Of the element's own loops around the present node.
+  std::map<frontend::IndexId, Term> running_flags_;
+  std::vector<NodeId> made_in_loops_;
   std::vector<Term> sizes_;
   std::vector<StageId> stages_;
   std::vector<Term> varying_;
@@ -338,7 +421,7 @@ class GraphBuilder {
 }  // namespace
 
 Graph::Graph(const frontend::Program& program, const Assumptions& assumptions, std::vector<std::string>& faults)
-    : limits(terms, program.signature, assumptions) {
+    : limits(terms, program.signature, assumptions), size_count_(static_cast<int>(program.signature.sizes.size())) {
   GraphBuilder(program, *this, faults).build();
 }
 

@@ -1,5 +1,6 @@
 #include "schedule/graph/cost.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "schedule/terms/typical.h"
@@ -24,10 +25,16 @@ class WorkCounter {
       levels_.push_back({level, term->bound, times});
       level = levels_.size() - 1;
     }
+    if (term->kind == Kind::Loop) {
+      times = terms_.mul(times, most_steps(LoopTerm{term}.count()));
+      levels_.push_back({level, term->bound, times});
+      level = levels_.size() - 1;
+    }
     if (!shared_.empty()) times = terms_.mul(times, points_of(followed_by(term, shared_)));
     const bool is_arithmetic =
         term->kind == Kind::Apply && term->op != Op::Cast && (term->reads_memory || is_float(term->type));
-    if (is_arithmetic || term->kind == Kind::Reduce || term->kind == Kind::Scan) operations_.add(times, 1);
+    if (is_arithmetic || term->kind == Kind::Reduce || term->kind == Kind::Scan || term->kind == Kind::Loop)
+      operations_.add(times, 1);
     instructions_ += own_cost(term) * typical(times);
     for (Term operand : term->operands) add(operand, level);
   }
@@ -41,6 +48,13 @@ class WorkCounter {
     Term points = nullptr;
     std::unordered_set<Term> counted = {};
   };
+
+  /// Longer loops have been cut into stretches, unless they lie in others. There such a bound says nothing.
+  Term most_steps(Term count) const {
+    if (count->sizes_only) return terms_.max(count, terms_.number(0));
+    return terms_.number(count->high <= 1 << 24 ? std::max(static_cast<std::int64_t>(count->high), std::int64_t{0})
+                                                : 256);
+  }
 
   /// A loop whose extent comes from data has a bound that says nothing of its length.
   Term points_of(std::span<const Term> axes) const {

@@ -21,6 +21,7 @@ struct Draft {
   std::optional<StageId> tiled = {};  ///< The one product or scan that it holds, or has room for.
   /// It writes a table that is made in slabs, along any axis, so it holds no reduction that its points share.
   bool is_table = false;
+  bool has_loop = false;  ///< Each of its points takes a loop of its own, and so has a thread to itself.
   TermMap expansions = {};
   double instructions = 0;  ///< Of the formulas that have been written out in it.
 };

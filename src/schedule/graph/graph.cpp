@@ -28,7 +28,9 @@ class Expander {
   }
 
  private:
-  static bool has_formula(const Stage& stage) { return stage.is_map() || stage.is_reduction(); }
+  static bool has_formula(const Stage& stage) {
+    return (stage.is_map() || stage.is_reduction()) && !stage.value->has_loop;
+  }
 
   Graph& graph_;
   const Graph::ReadFilter& wanted_;
@@ -75,6 +77,7 @@ StageId Graph::add_stage(Stage stage, std::optional<StageId> before) {
   const auto id = static_cast<StageId>(stages.size());
   if (stage.value && !stage.scatter && !stage.value->statement) stage.value->statement = stage.statement;
   if (stage.home) arguments_.push_back(id);
+  if (before) stage.step_loop = stages[*before].step_loop;
   stages.push_back(std::move(stage));
   places_.resize(stages.size());
   places_[id] = order.insert(before ? places_[*before] : order.end(), id);
@@ -132,6 +135,20 @@ Store Graph::address(const Write& write) {
   const Term offset = terms.flatten(subscripts, shape);
   const Term predicate = terms.in_range(subscripts, shape);
   return {write.stage, offset, predicate, address(write.value)};
+}
+
+StageId Graph::owner_of(StageId stage) const {
+  while (stages[stage].host) stage = *stages[stage].host;
+  return stage;
+}
+
+SizeExpr Graph::step_inside(int step_loop, int others) const {
+  return SizeExpr::symbol(size_count_ + (step_loop < 0 ? 0 : loops[step_loop].depth + 1) + others, "step");
+}
+
+bool Graph::lies_in(int step_loop, int outer) const {
+  while (step_loop > outer) step_loop = loops[step_loop].outer;
+  return step_loop == outer;
 }
 
 Term Graph::bytes_of(StageId stage) {

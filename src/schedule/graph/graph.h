@@ -22,6 +22,33 @@ struct Scatter {
   std::optional<StageId> initial = {};
 };
 
+/// A stage whose value follows variables that stand for its own earlier elements.
+struct Recurrence {
+  struct Earlier {
+    Term distance;  ///< Of sizes, and at least 1.
+    Term variable;
+  };
+
+  Term along = nullptr;
+  bool is_backward = false;
+  std::vector<Earlier> earlier = {};
+};
+
+/// A loop over tensors, whose groups stand together.
+struct StepLoop {
+  int outer = -1;
+  int depth = 0;  ///< How many loops lie around it.
+  Term step = nullptr;
+  Term steps = nullptr;
+  /// If it may stop early: a state that counts the steps begun. Groups after the one that sets it are the body.
+  std::optional<StageId> progress = {};
+  bool is_resident = false;  ///< One workgroup takes all its groups, for many steps in one launch.
+};
+
+/// A stage's part in a loop over tensors. The `host` of a `Start` and of a `Next` is the state, and a state's is its
+/// `Last`, if that is needed.
+enum class Role : std::uint8_t { None, Start, State, Next, Last };
+
 struct Stage {
   std::string name;
   ScalarType type = ScalarType::F32;
@@ -35,8 +62,15 @@ struct Stage {
   bool is_kept = false;                         ///< It is stored even where fusion would rather not.
   const frontend::Tensor* statement = nullptr;  ///< That it is, or is a part of.
 
-  bool is_map() const { return value && !scatter && value->kind != Kind::Reduce && value->kind != Kind::Scan; }
-  bool is_reduction() const { return value && !scatter && value->kind == Kind::Reduce; }
+  std::optional<Recurrence> recurrence = {};
+  int step_loop = -1;  ///< The innermost one that it is made in.
+  Role role = Role::None;
+  std::optional<StageId> spare = {};  ///< A state that is not updated in place lies in this one at every other step.
+
+  bool is_map() const {
+    return value && !scatter && !recurrence && value->kind != Kind::Reduce && value->kind != Kind::Scan;
+  }
+  bool is_reduction() const { return value && !scatter && !recurrence && value->kind == Kind::Reduce; }
   bool is_output() const { return home && home->kind == BufferRef::Kind::Output; }
 };
 
@@ -72,6 +106,7 @@ class Graph {
   IndexLimits limits;
   std::deque<Stage> stages;
   std::list<StageId> order;  ///< Of the program's stages. Each reads only those before it here.
+  std::vector<StepLoop> loops;
 
   /// Puts the stage last in the order, or else just ahead of `before`.
   StageId add_stage(Stage stage, std::optional<StageId> before = {});
@@ -92,6 +127,12 @@ class Graph {
   Term address(Term term);
   Store address(const Write& write);
 
+  /// The last of its hosts, or itself.
+  StageId owner_of(StageId stage) const;
+  /// The step of a loop over launches that lies directly in `step_loop`, or inside `others` there.
+  SizeExpr step_inside(int step_loop, int others = 0) const;
+  bool lies_in(int step_loop, int outer) const;
+
   Term bytes_of(StageId stage);
   /// Whether a tensor of this shape is, or for some dynamic sizes can be, over `times` as large as every argument.
   bool outgrows_arguments(std::span<const Term> shape, double times) const;
@@ -100,6 +141,7 @@ class Graph {
  private:
   std::vector<std::list<StageId>::iterator> places_;
   std::vector<StageId> arguments_;
+  int size_count_;
   TermMap addressed_;
   std::unordered_map<Term, Magnitudes> magnitudes_;
 };

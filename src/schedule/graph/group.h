@@ -13,6 +13,7 @@ enum class Pattern : std::uint8_t {
   Stream,   ///< Writes that `find_stream` takes.
   Scan,     ///< Holds one `Scan`, along one of the group's axes.
   Scatter,
+  Recurrence,
 };
 
 /// Stages fused into one loop nest. The reads left in it are of inputs, tables and earlier groups' writes.
@@ -30,6 +31,11 @@ struct Group {
   /// The loop over slabs that it is part of: the same for neighbouring groups, and the count of its steps.
   std::optional<int> loop = {};
   Term steps = nullptr;
+  int step_loop = -1;
+  /// It only copies an input to an output, and is left out where the two are one buffer.
+  bool is_update = false;
+  /// An addressed `bool`, the same for all its points: it runs only if that holds. Null is true.
+  Term guard = nullptr;
 
   std::vector<Term> reads() const { return find_all(terms_of(writes), Kind::Read); }
 };

@@ -10,6 +10,7 @@
 #include "schedule/graph/cost.h"
 #include "schedule/graph/draft.h"
 #include "schedule/graph/slabs.h"
+#include "schedule/graph/step_loops.h"
 #include "schedule/terms/typical.h"
 #include "support/fail.h"
 
@@ -46,17 +47,49 @@ class Grouper {
   void place(StageId id) {
     const Stage& stage = graph_.stages[id];
     const std::vector<Use>& uses = drafts_.uses[id];
-    if (!stage.value || (uses.empty() && !stage.is_output())) return;
+    if (!stage.value || (uses.empty() && !stage.is_output() && stage.role == Role::None)) return;
     const bool may_inline = !stage.is_output() && !stage.is_kept && !stage.scatter;
-    if (may_inline && (rules_.never_stored.contains(id) || (stage.is_map() && drafts_.should_inline_map(id)))) {
+    const bool may_move = may_inline && !is_held_by_loop(id);
+    if ((may_inline && rules_.never_stored.contains(id)) ||
+        (may_move && stage.is_map() && drafts_.should_inline_map(id))) {
       inline_uses(id);
     } else if (stage.scatter || !stream(id)) {
-      if (may_inline && !stage.is_map() && take_in(id)) {
+      if (may_move && !stage.is_map() && take_in(id)) {
         inline_uses(id);
-      } else if (!join_next_group(id)) {
+      } else if (is_apart_by_loop(id) || !join_next_group(id)) {
         start_group(id);
       }
     }
+  }
+
+  /// Whether computing the stage where it is read would repeat work at each step, or set a loop among teams or tiles.
+  bool is_held_by_loop(StageId id) const {
+    constexpr double kFreeInLoop = 4;
+    const Stage& stage = graph_.stages[id];
+    const bool is_free = stage.is_map() && !profile(id).finishes && !stage.value->has_loop &&
+                         (profile(id).cost <= kFreeInLoop || profile(id).is_expansive());
+    return std::ranges::any_of(drafts_.uses[id], [&](const Use& use) {
+      const Draft& draft = drafts_.all[use.draft];
+      if (draft.group.step_loop != stage.step_loop && !is_free) return true;
+      if (!stage.value->has_loop) return draft.has_loop && !stage.is_map();
+      return !stage.is_map() || drafts_.uses[id].size() > 1 || draft.group.pattern != Pattern::Nest || draft.rows ||
+             draft.tiled || use.loop || !drafts_.is_epilogue(use);
+    });
+  }
+
+  /// Whether the stage must not join the group that runs next.
+  bool is_apart_by_loop(StageId id) const {
+    if (drafts_.all.empty()) return true;
+    const Stage& stage = graph_.stages[id];
+    const Draft& next = drafts_.all.back();
+    // A start that only copies may yet be dropped.
+    const auto only_copies = [&](const Stage& start) {
+      return start.role == Role::Start && start.value->kind == Kind::Read && !graph_.stages[start.value->ref].is_map();
+    };
+    return next.group.step_loop != stage.step_loop || only_copies(stage) ||
+           only_copies(graph_.stages[next.group.root]) ||
+           sets_progress(graph_, {.root = id, .step_loop = stage.step_loop}) || (stage.value->has_loop && next.rows) ||
+           (next.has_loop && drafts_.tiled_behind(id));
   }
 
   /// Has the groups that use a reduction or a scan compute it, if that pays.
@@ -90,6 +123,9 @@ class Grouper {
       use.read = term;
       const double points = typical_points(term->axes);
       if (use.in_tiles) use.evaluations = points * std::ceil(use.evaluations / std::max(points, 1.0) / kTileSide);
+    } else if (term->kind == Kind::Loop) {
+      drafts_.all[draft].has_loop = true;
+      context.loop = term;
     } else if (term->kind == Kind::Reduce) {
       const Pattern pattern = drafts_.all[draft].group.pattern;
       context = {draft, nullptr, typical_points(term->axes) * typical_product(bounds_of(term)),
@@ -170,6 +206,7 @@ class Grouper {
   bool stream(StageId id) {
     const std::optional<StageId> table = profile(id).statistic_of;
     if (!table || machine_.plain || rules_.never_streamed.contains(id)) return false;
+    if (graph_.stages[*table].step_loop != graph_.stages[id].step_loop) return false;
     for (const bool stored : {false, true}) {
       std::vector<Term> cells;
       Group group = gather(id, *table, stored, cells);
@@ -200,6 +237,8 @@ class Grouper {
                    const std::vector<Term>& cells) {
     Group& stream = drafts_.all[place].group;
     const auto is_too_soon = [&](const Use& use) { return use.draft >= place; };
+    const Stage& stage = graph_.stages[group.root];
+    if (stream.step_loop != stage.step_loop || stage.role == Role::Start) return false;
     if (std::ranges::any_of(drafts_.uses[group.root], is_too_soon) || !has_room(drafts_.all[place], group.root) ||
         its_cells.size() != cells.size())
       return false;
@@ -277,6 +316,8 @@ class Grouper {
     if (stage.scatter) {
       draft.group.pattern = Pattern::Scatter;
       draft.group.writes[0].subscripts = stage.scatter->subscripts;
+    } else if (stage.recurrence) {
+      draft.group.pattern = Pattern::Recurrence;
     } else if (profile(id).is_tiled) {
       draft.group.pattern = stage.is_reduction() ? Pattern::Product : Pattern::Scan;
       draft.group.is_repeated = streams_.contains(id);
@@ -298,6 +339,7 @@ class Grouper {
 
   void add_draft(Draft draft) {
     const std::size_t place = drafts_.all.size();
+    draft.group.step_loop = graph_.stages[draft.group.root].step_loop;
     draft.is_table = needs_slabs(graph_, machine_, draft.group.root);
     const Group& group = drafts_.all.emplace_back(std::move(draft)).group;
     for (Term root : terms_of(group.writes)) note_reads(place, root, {place, nullptr, typical_points(group.axes)});

@@ -47,7 +47,7 @@ Guards find_guards(const frontend::Program& program) {
       note_use(guards, node.operands[n], holds ? static_cast<int>(guards.tree.size()) - 1 : own);
     }
     for (frontend::IndexId index : node.indices) {
-      if (!program.indices[index].extent) note_use(guards, program.indices[index].varying_extent, own);
+      if (program.indices[index].varying_extent >= 0) note_use(guards, program.indices[index].varying_extent, own);
     }
   }
   return guards;

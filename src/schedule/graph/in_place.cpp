@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schedule/graph/slabs.h"
+#include "schedule/graph/step_loops.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
@@ -17,10 +19,14 @@ std::optional<std::size_t> read_beforehand(Graph& graph, std::vector<Group>& gro
     if (!reads_stage(groups[n], source)) continue;
     const auto feeds_it = [&](const Group& earlier) {
       return std::ranges::any_of(earlier.writes, [&](const Write& write) {
-        return reads_stage(groups[n], write.stage) || write.stage == groups[n].root;
+        for (std::optional<StageId> id = write.stage; id; id = graph.stages[*id].host) {
+          if (reads_stage(groups[n], *id) && *id != source) return true;
+        }
+        return write.stage == groups[n].root;
       });
     };
-    if (groups[n].is_start || std::any_of(place(at), place(n), feeds_it)) return std::nullopt;
+    if (groups[n].is_start || groups[n].step_loop != groups[at].step_loop || std::any_of(place(at), place(n), feeds_it))
+      return std::nullopt;
     std::rotate(place(at++), place(n), place(n + 1));
   }
   Group& scatter = groups[at + 1];
@@ -33,6 +39,7 @@ std::optional<std::size_t> read_beforehand(Graph& graph, std::vector<Group>& gro
       return std::nullopt;
     const StageId copy = graph.add_scratch(graph.stages[source].name + "_before", read->type, extents_of(read->axes));
     copies.push_back({copy, Pattern::Nest, read->axes, {{copy, read->axes, read}}});
+    copies.back().step_loop = scatter.step_loop;
     copied[read] = graph.terms.read(copy, read->type, read->axes);
   }
   for (Term& subscript : scatter.writes[0].subscripts) subscript = graph.terms.replace(subscript, copied);
@@ -41,18 +48,20 @@ std::optional<std::size_t> read_beforehand(Graph& graph, std::vector<Group>& gro
   return at + copies.size();
 }
 
-/// For a group that starts with a copy: it does no more than give an output the result of a scatter.
-bool hands_scatter_to_output(const Graph& graph, const Group& group) {
+/// For a group that starts with a copy: it does no more than give an output or a state the result of a scatter
+/// or a loop.
+bool hands_on_result(const Graph& graph, const Group& group) {
   const Stage& to = graph.stages[group.writes[0].stage];
-  return group.writes.size() == 1 && !group.loop && to.is_output() && to.is_map() &&
-         graph.stages[group.writes[0].value->ref].scatter;
+  const Stage& from = graph.stages[group.writes[0].value->ref];
+  return group.writes.size() == 1 && !group.loop && (to.is_output() || to.role == Role::Next) && to.is_map() &&
+         (from.scatter || from.role == Role::Last);
 }
 
 /// Whether each thread, or each row's team, has read all that it needs of `input` before anything else writes there.
 bool reads_before_writing(const Group& group, const Write& write, StageId input) {
   const std::vector<Term> roots = terms_of(group.writes);
   if (group.loop || group.pattern == Pattern::Scatter || group.pattern == Pattern::Stream ||
-      !is_subset(group.axes, write.subscripts))
+      group.pattern == Pattern::Recurrence || group.step_loop >= 0 || !is_subset(group.axes, write.subscripts))
     return false;
   // A thread past the end reads another's element again, perhaps after its update, and must not report that.
   for (Term check : find_all(roots, Kind::Checked)) {
@@ -74,24 +83,48 @@ bool reads_before_writing(const Group& group, const Write& write, StageId input)
   });
 }
 
+/// The last of a stage's hosts that has its buffer at every step.
+StageId fixed_host(const Graph& graph, StageId id) {
+  for (;; id = *graph.stages[id].host) {
+    const Stage& stage = graph.stages[id];
+    if (!stage.host || stage.role == Role::Next ||
+        (stage.role == Role::Start && !starts_where_it_ends(graph, *stage.host)))
+      return id;
+  }
+}
+
 }  // namespace
 
-std::map<int, int> scatter_in_place(Graph& graph, std::vector<Group>& groups) {
+std::map<int, int> scatter_in_place(Graph& graph, const Machine& machine, std::vector<Group>& groups) {
   std::map<int, int> updates;
   for (std::size_t at = groups.size(); at-- > 0;) {
     const Write start = groups[at].writes[0];
+    const bool starts_state = graph.stages[start.stage].role == Role::Start && groups[at].writes.size() == 1;
     if (start.value->kind != Kind::Read || start.value->operands != start.subscripts) continue;
-    if (!groups[at].is_start && !hands_scatter_to_output(graph, groups[at])) continue;
-    const StageId source = start.value->ref;
-    const StageId host = graph.stages[start.stage].host.value_or(start.stage);
-    const std::optional<BufferRef> home = graph.stages[source].home;
-    const bool is_update = home && home->kind == BufferRef::Kind::Input && graph.stages[host].is_output();
-    const bool is_temporary = !home && !graph.stages[source].table && !graph.stages[source].host;
-    if ((!is_update && !is_temporary) || graph.stages[source].shape != graph.stages[host].shape) continue;
-    const std::optional<std::size_t> place = groups[at].is_start ? read_beforehand(graph, groups, at, source) : at;
-    if (place && is_update) updates[graph.stages[host].home->index] = home->index;
-    if (!place || is_update) continue;
-    graph.stages[source].host = host;
+    if (!groups[at].is_start && !starts_state && !hands_on_result(graph, groups[at])) continue;
+    const StageId id = start.value->ref;
+    Stage& source = graph.stages[id];
+    const Stage& host = graph.stages[fixed_host(graph, start.stage)];
+    const bool is_update = source.home && !source.is_output() && host.is_output();
+    const bool is_state = source.role == Role::State && host.role == Role::Next && host.host == id;
+    const bool is_temporary = !source.home && !source.table && !source.host && source.role != Role::State;
+    // A table that is made in slabs is made later than its group stands.
+    const auto reads_it_late = [&](const Group& group) {
+      const bool is_late = (starts_state && &group > &groups[at]) || needs_slabs(graph, machine, group.root);
+      return is_late && reads_stage(group, id);
+    };
+    if (!(is_update || is_state || is_temporary) || source.shape != host.shape ||
+        source.step_loop != groups[at].step_loop || std::ranges::any_of(groups, reads_it_late))
+      continue;
+    const std::optional<std::size_t> place = groups[at].is_start ? read_beforehand(graph, groups, at, id) : at;
+    if (!place) continue;
+    if (is_update) {
+      updates[host.home->index] = source.home->index;
+      groups[*place].is_update = true;
+      continue;
+    }
+    if (is_state) source.spare.reset();
+    if (is_temporary) source.host = start.stage;
     groups.erase(groups.begin() + static_cast<std::ptrdiff_t>(*place));
   }
   return updates;
@@ -102,6 +135,7 @@ std::vector<Alias> find_aliases(Graph& graph, const std::vector<Group>& groups) 
   for (std::size_t n = 0; n < groups.size(); ++n) {
     std::size_t last = n;
     while (groups[n].loop && last + 1 < groups.size() && groups[last + 1].loop == groups[n].loop) ++last;
+    while (groups[n].step_loop >= 0 && last + 1 < groups.size() && groups[last + 1].step_loop >= 0) ++last;
     for (Term read : groups[n].reads()) {
       const std::optional<BufferRef>& home = graph.stages[read->ref].home;
       if (home && home->kind == BufferRef::Kind::Input) last_reads[read->ref] = last;
@@ -111,7 +145,7 @@ std::vector<Alias> find_aliases(Graph& graph, const std::vector<Group>& groups) 
   std::set<StageId> written;
   for (std::size_t n = 0; n < groups.size(); ++n) {
     for (const Write& write : groups[n].writes) {
-      const StageId id = graph.stages[write.stage].host.value_or(write.stage);
+      const StageId id = graph.owner_of(write.stage);
       const Stage& output = graph.stages[id];
       if (!output.is_output() || !written.insert(id).second) continue;
       for (const auto& [input, last] : last_reads) {

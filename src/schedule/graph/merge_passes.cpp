@@ -33,8 +33,10 @@ class PassMerger {
     bound_ = in_subscript_order(bound_, body);
     const auto varies = [&](Term term) { return depends_on(term, bound_); };
     const auto is_late = [&](Term term) {
-      return std::ranges::any_of(find_all(term, Kind::Read),
-                                 [&](Term read) { return !varies(read) && graph_.stages[read->ref].value; });
+      return std::ranges::any_of(find_all(term, Kind::Read), [&](Term read) {
+        const Stage& stage = graph_.stages[read->ref];
+        return !varies(read) && (stage.value || stage.role != Role::None);
+      });
     };
     if (const std::optional<Exponential> exponential = as_exponential(terms_, body, varies, is_late)) {
       const Logit& logit = exponential->logit;
@@ -64,7 +66,9 @@ class PassMerger {
   bool split_with_first_pass(const Shifted& shifted, const std::function<bool(Reduction, Term)>& is_alike) {
     // Elements that are themselves reductions, as attention's scores are, are streamed instead.
     const std::vector<Term> elements = find_all(shifted.varying.value, Kind::Read);
-    const auto is_stored = [&](Term read) { return graph_.stages[read->ref].home.has_value(); };
+    const auto is_stored = [&](Term read) {
+      return graph_.stages[read->ref].home || graph_.stages[read->ref].role == Role::State;
+    };
     if (elements.empty() || !std::ranges::all_of(elements, is_stored)) return false;
     const Term largest = *std::ranges::max_element(elements, {}, [](Term read) { return typical_points(read->axes); });
     const bool along_rows = !largest->operands.empty() && depends_on(largest->operands.back(), bound_.back());
@@ -77,8 +81,8 @@ class PassMerger {
     for (std::size_t n = 0; n < std::min<std::size_t>(late.size(), kMostStagesSearched); ++n) {
       const auto [read, is_far] = late[n];
       Stage& first = graph_.stages[read->ref];
-      if (first.is_reduction() && first.shape == second_.shape && !is_arg(first.value->reduction) &&
-          has_whole_extents(first.value)) {
+      if (first.is_reduction() && first.step_loop == second_.step_loop && first.shape == second_.shape &&
+          !is_arg(first.value->reduction) && has_whole_extents(first.value)) {
         const Term own = through_maps(first.value->operands[0], first.value->bound);
         const std::vector<Term> bound = in_subscript_order(first.value->bound, own);
         if (extents_of(bound) != extents_of(bound_)) {
@@ -201,7 +205,7 @@ void merge_passes(Graph& graph, const Machine& machine) {
     if (!stage.is_reduction() || stage.value->reduction != Reduction::Sum || stage.type != kFloat) continue;
     const bool is_long =
         are_constant(bounds_of(stage.value)) && typical_product(bounds_of(stage.value)) > kPartAcrossRows;
-    if (is_long && has_whole_extents(stage.value)) PassMerger(graph, id).merge();
+    if (is_long && has_whole_extents(stage.value) && !stage.value->has_loop) PassMerger(graph, id).merge();
   }
 }
 

@@ -20,7 +20,8 @@ Likeness likeness_of(const frontend::Program& program, const frontend::Node& nod
     return is_known ? earlier[tensor.value] : Likeness{mix(1, static_cast<std::uint64_t>(node.id))};
   }
   if (node.op == Op::Cast || node.op == Op::Negate) return earlier[node.operands[0]];
-  std::uint64_t operands = node.op == Op::Scalar ? static_cast<std::uint64_t>(node.id) : node.bits;
+  std::uint64_t operands =
+      node.op == Op::Scalar || node.op == Op::State ? static_cast<std::uint64_t>(node.id) : node.bits;
   bool is_product = node.op == Op::Mul;
   for (const frontend::NodeId operand : node.operands) {
     operands += mix(2, earlier[operand].hash);

@@ -29,6 +29,7 @@ class Normaliser {
 
   void normalise(StageId id) {
     Stage& stage = graph_.stages[id];
+    if (stage.recurrence || (stage.value && stage.value->has_loop)) return;
     if (stage.value && !stage.scatter) stage.value = with_cells_as_statistics(id, stage.value);
     if (!stage.is_reduction()) return;
     stage.value = join_steps(stage.value);

@@ -42,6 +42,11 @@ class Profiler {
       Profile& profile = profiles_[id];
       profile.points = points_of(stage);
       if (readers_[id] == 0 && !stage.home) continue;
+      if (stage.recurrence || (stage.value && stage.value->has_loop)) {
+        profile.source_points = profile.points;
+        profile.cost = cost_of(stage.value);
+        continue;
+      }
       const std::vector<Term> reads = reads_of(stage);
       follow_tables(id, reads);
       if (stage.value && !stage.scatter) follow_sources(id, reads);
@@ -137,6 +142,7 @@ std::vector<int> count_readers(const Graph& graph) {
   std::vector<int> readers(graph.stages.size());
   for (auto id = graph.order.rbegin(); id != graph.order.rend(); ++id) {
     const Stage& stage = graph.stages[*id];
+    if (stage.role == Role::Start || stage.role == Role::Next) ++readers[*id];
     if (readers[*id] == 0 && !stage.home) continue;
     std::vector<StageId> sources;
     if (stage.scatter && stage.scatter->initial) sources.push_back(*stage.scatter->initial);

@@ -21,8 +21,8 @@ struct Cut {
 
 class SlabCutter {
  public:
-  SlabCutter(Graph& graph, const Machine& machine, const SizeExpr& step, std::vector<Group>& groups)
-      : graph_(graph), terms_(graph.terms), machine_(machine), step_(step), pending_(groups) {
+  SlabCutter(Graph& graph, const Machine& machine, std::vector<Group>& groups)
+      : graph_(graph), terms_(graph.terms), machine_(machine), pending_(groups) {
     for (const Group& group : groups) {
       for (const Write& write : group.writes) {
         if (needs_slabs(graph, machine, write.stage)) makers_[write.stage] = group;
@@ -62,7 +62,8 @@ class SlabCutter {
     return place;
   }
 
-  static bool is_scanned(const Group& group, Term axis) {
+  bool is_scanned(const Group& group, Term axis) const {
+    if (group.pattern == Pattern::Recurrence) return axis == graph_.stages[group.root].recurrence->along;
     return std::ranges::any_of(find_all(terms_of(group.writes), Kind::Scan),
                                [&](Term scan) { return scan->operands[1] == axis; });
   }
@@ -111,7 +112,8 @@ class SlabCutter {
       counts.push_back(terms_.ceil_div(axes[n]->extent, terms_.mul(lengths[n].first, lengths[n].second)));
     steps_ = terms_.product(counts);
     cuts_.assign(axes.size(), {});
-    SizeExpr rest = step_;
+    step_loop_ = group.step_loop;
+    SizeExpr rest = graph_.step_inside(step_loop_);
     for (std::size_t n = axes.size(); n-- > 0;) {
       const SizeExpr count = to_size_expr(counts[n]);
       cuts_[n] =
@@ -170,6 +172,7 @@ class SlabCutter {
     }
     group.loop = loops_;
     group.steps = steps_;
+    group.step_loop = step_loop_;
     return group;
   }
 
@@ -224,8 +227,12 @@ class SlabCutter {
     slabs_.clear();
     done.push_back(on_slab(last, axes));
     std::set<StageId> read_before;  // By the groups that stay ahead of the loop.
+    bool may_join = true;
     for (std::size_t n = pending_.size(); n-- > 0;) {
       const Group& group = pending_[n];
+      // What an earlier group reads may have been overwritten by now.
+      const std::optional<Scatter>& scatter = graph_.stages[group.root].scatter;
+      may_join = may_join && group.step_loop == step_loop_ && !(scatter && scatter->initial);
       if (is_table(group.root)) {
         for (const auto& [places, slab] : slabs_[group.root]) done.push_back(slab_maker(group, places, slab));
         if (slabs_[group.root].empty()) slabs_.erase(group.root);
@@ -236,7 +243,7 @@ class SlabCutter {
             std::none_of(done.begin() + static_cast<std::ptrdiff_t>(first), done.end(), reads_it))
           continue;
       } else if (const std::vector<Term> own = axes_to_join(group, std::span(done).subspan(first), read_before);
-                 !own.empty()) {
+                 may_join && !own.empty()) {
         done.push_back(on_slab(group, own));
         pending_.erase(pending_.begin() + static_cast<std::ptrdiff_t>(n));
         continue;
@@ -259,12 +266,12 @@ class SlabCutter {
   Graph& graph_;
   Terms& terms_;
   const Machine& machine_;
-  const SizeExpr& step_;
   std::vector<Group>& pending_;
   std::map<StageId, Group> makers_;
   std::set<StageId> needed_whole_;
   int loops_ = 0;
   // Of the present loop.
+  int step_loop_ = -1;
   std::vector<Cut> cuts_;
   Term steps_ = nullptr;
   /// For each table, and each choice of its axes for the cuts, the stage that holds the slab.
@@ -278,15 +285,15 @@ bool needs_slabs(Graph& graph, const Machine& machine, StageId id) {
   constexpr double kStaticGrowth = 2;
   constexpr double kDynamicGrowth = 16;
   const Stage& stage = graph.stages[id];
-  if (stage.home || stage.host || stage.scatter || !stage.value) return false;
+  if (stage.home || stage.host || stage.scatter || stage.recurrence || !stage.value) return false;
   const Term bytes = graph.bytes_of(id);
   return bytes->high > machine.table_budget() &&
          (bytes->low > machine.target.max_buffer_bytes ||
           graph.outgrows_arguments(stage.shape, constant_of(bytes) ? kStaticGrowth : kDynamicGrowth));
 }
 
-void cut_into_slabs(Graph& graph, const Machine& machine, const SizeExpr& step, std::vector<Group>& groups) {
-  SlabCutter(graph, machine, step, groups).run();
+void cut_into_slabs(Graph& graph, const Machine& machine, std::vector<Group>& groups) {
+  SlabCutter(graph, machine, groups).run();
 }
 
 }  // namespace lanecast::schedule

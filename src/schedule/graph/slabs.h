@@ -13,8 +13,8 @@ namespace lanecast::schedule {
 bool needs_slabs(Graph& graph, const Machine& machine, StageId id);
 
 /// Puts each group that reads such tables in a loop over slabs of its own points, with the groups that make what it
-/// reads. Groups that walk a table the same way share a loop; for another way it is made again. `step` is the symbol
-/// of a loop's counter. A table of which every slab needs the whole stays whole.
-void cut_into_slabs(Graph& graph, const Machine& machine, const SizeExpr& step, std::vector<Group>& groups);
+/// reads. Groups that walk a table the same way share a loop; for another way it is made again.
+/// A table of which every slab needs the whole stays whole.
+void cut_into_slabs(Graph& graph, const Machine& machine, std::vector<Group>& groups);
 
 }  // namespace lanecast::schedule

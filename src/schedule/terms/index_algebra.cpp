@@ -217,6 +217,7 @@ Term Terms::extreme(Term term, bool upper) {
 
   const auto bound = [&]() -> Term {
     const std::vector<Term>& operands = term->operands;
+    if (term->kind == Kind::Variable) return numeric;
     if (term->operands.empty()) return upper && term->extent ? add(term->extent, -1) : numeric;
     if (is_op(term, upper ? Op::Min : Op::Max)) {
       for (Term operand : operands) {

@@ -41,15 +41,18 @@ std::uint64_t folded_bits(const TermKey& key) {
 
 void inherit_from_operands(TermNode& node) {
   node.sizes_only = is_size_operation(node);
-  node.has_reduction = node.kind == Kind::Reduce;
+  node.has_reduction = node.kind == Kind::Reduce || node.kind == Kind::Loop;
+  node.has_loop = node.kind == Kind::Loop;
   node.has_check = node.kind == Kind::Checked;
   node.has_scan = node.kind == Kind::Scan;
-  node.reads_memory = node.kind == Kind::Read || node.kind == Kind::Load || node.kind == Kind::Placeholder;
+  node.reads_memory = node.kind == Kind::Read || node.kind == Kind::Load || node.kind == Kind::Placeholder ||
+                      node.kind == Kind::Variable || node.kind == Kind::Loop;
   for (Term operand : node.operands) {
     node.sizes_only &= operand->sizes_only;
     node.has_reduction |= operand->has_reduction;
     node.has_check |= operand->has_check;
     node.has_scan |= operand->has_scan;
+    node.has_loop |= operand->has_loop;
     node.reads_memory |= operand->reads_memory;
     node.lanes_from_data |= operand->lanes_from_data;
     for (Term axis : operand->axes) {
@@ -127,6 +130,17 @@ Term Terms::step(std::string name, SizeExpr value, Term extent) {
 
 Term Terms::placeholder(ScalarType type) { return intern({.kind = Kind::Placeholder, .type = type, .ref = ++leaves_}); }
 
+Term Terms::variable(std::string name, ScalarType type, Term lane) {
+  const Term one = number(1);
+  intern({.kind = Kind::Variable, .type = type, .ref = ++leaves_});
+  TermNode& node = nodes_.back();
+  node.name = std::move(name);
+  node.extent = one;  // It adds no points.
+  node.lanes_from_data = lane && lane->is_lane;
+  node.axes = node.lanes_from_data ? std::vector<Term>{lane, &node} : std::vector<Term>{&node};
+  return &node;
+}
+
 Term Terms::lane(int lanes) {
   if (lanes == 1) return number(0);
   Term& known = lanes_[lanes];
@@ -172,6 +186,15 @@ Term Terms::reduce(Reduction reduction, Term body, const std::vector<Term>& boun
 
 Term Terms::scan(Reduction reduction, Term body, Term along) {
   return intern({.kind = Kind::Scan, .type = body->type, .operands = {body, along}, .reduction = reduction});
+}
+
+Term Terms::loop(std::vector<Term> operands, std::vector<Term> bound) {
+  return intern(
+      {.kind = Kind::Loop, .type = ScalarType::Bool, .operands = std::move(operands), .bound = std::move(bound)});
+}
+
+Term Terms::result(Term loop, int state) {
+  return intern({.kind = Kind::Result, .type = LoopTerm{loop}.states()[state]->type, .operands = {loop}, .ref = state});
 }
 
 Term Terms::apply(Op op, ScalarType type, std::vector<Term> operands) {
@@ -264,6 +287,8 @@ Term Terms::with_operands(Term term, std::vector<Term> operands) {
     case Kind::Checked: return checked(operands[0], operands[1], operands[2], term->ref);
     case Kind::Reduce: return reduce(term->reduction, operands[0], term->bound, {operands.begin() + 1, operands.end()});
     case Kind::Scan: return scan(term->reduction, operands[0], operands[1]);
+    case Kind::Loop: return loop(std::move(operands), term->bound);
+    case Kind::Result: return result(operands[0], term->ref);
     default:
       // A divisor that an axis's range made positive need not stay so, since a stage may be expanded out of its range.
       if (has_positive_divisor(term)) return divide(term->op, operands[0], operands[1], term->operands[1]->sizes_only);
@@ -280,7 +305,7 @@ Term Terms::substitute(Term term, const TermMap& axes) {
 Term Terms::substitute(Term term, const TermMap& axes, TermMap& done) {
   const auto is_replaced = [&](Term axis) { return axes.contains(axis); };
   if (std::none_of(term->axes.begin(), term->axes.end(), is_replaced)) return term;
-  if (term->kind == Kind::Axis) return axes.at(term);
+  if (term->operands.empty()) return axes.contains(term) ? axes.at(term) : term;
   if (const auto known = done.find(term); known != done.end()) return known->second;
 
   std::vector<Term> operands;

@@ -45,6 +45,9 @@ enum class Kind : std::uint8_t {
   Apply,        ///< `op`, as the front end defines it, except that all operands are evaluated.
   Step,         ///< An `i64` below `extent` that the host computes for each step of a loop over launches: `size`.
   Placeholder,  ///< A value that a launch computes in its own way, and binds.
+  Variable,     ///< A value that changes from step to step of a `Loop` or a recurrence. It counts among the axes.
+  Loop,         ///< Has no value of its own: see `LoopTerm`.
+  Result,       ///< The last value of state `ref` of the `Loop` operands[0].
 };
 
 /// What tells one term from another.
@@ -77,6 +80,7 @@ struct TermNode : TermKey, Interval {
   bool has_reduction = false;
   bool has_check = false;
   bool has_scan = false;
+  bool has_loop = false;
   bool reads_memory = false;     ///< Or a placeholder.
   bool lanes_from_data = false;  ///< Its lanes differ by what is loaded, reduced or scanned.
 
@@ -114,6 +118,8 @@ class Terms {
   Term varying_axis(std::string name, Term count, Term most);
   Term step(std::string name, SizeExpr value, Term extent);
   Term placeholder(ScalarType type);
+  /// It is a vector if it follows a lane axis.
+  Term variable(std::string name, ScalarType type, Term lane = nullptr);
   /// The one axis that runs along vectors of this many lanes; the number 0 for one lane.
   Term lane(int lanes);
 
@@ -124,6 +130,8 @@ class Terms {
   /// Over the whole of each axis.
   Term reduce(Reduction reduction, Term body, const std::vector<Term>& bound);
   Term scan(Reduction reduction, Term body, Term along);
+  Term loop(std::vector<Term> operands, std::vector<Term> bound);
+  Term result(Term loop, int state);
   Term apply(Op op, ScalarType type, std::vector<Term> operands);
   /// A float `Add` or `Sub` in which a product, the second operand if both are, is not rounded first.
   Term fused(Op op, Term a, Term b);
@@ -198,6 +206,21 @@ class Terms {
   std::array<TermMap, 2> extremes_;
   int leaves_ = 0;
   bool has_sizes_ = false;
+};
+
+/// The parts of a `Loop`, which means what `frontend::LoopNode` does.
+struct LoopTerm {
+  Term term;
+
+  Term step() const { return term->bound[0]; }
+  /// A `bool` that holds while a step is taken. Checks follow it, so that none is moved out of the loop.
+  Term is_running() const { return term->bound[1]; }
+  std::span<const Term> states() const { return std::span(term->bound).subspan(2); }
+  Term first() const { return term->operands[0]; }
+  Term count() const { return term->operands[1]; }
+  Term condition() const { return term->operands[2]; }
+  std::span<const Term> starts() const { return std::span(term->operands).subspan(3, states().size()); }
+  std::span<const Term> nexts() const { return std::span(term->operands).last(states().size()); }
 };
 
 /// One step of a hash.
