@@ -1,3 +1,4 @@
+import math
 import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -40,6 +41,14 @@ class Tensor:
     @property
     def ndim(self) -> int:
         return len(self._handle.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._handle.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -192,7 +192,7 @@ std::string make_bundle(List<Kernel> kernels, List<std::string> targets, bool va
       entry.variants.push_back(runtime::make_variant(used, job.fixed(), std::move(executable)));
     }
   }
-  return runtime::write_bundle(bundle);
+  return runtime::write_bundle(std::move(bundle));
 }
 
 }  // namespace lanecast

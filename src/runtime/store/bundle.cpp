@@ -6,6 +6,7 @@
 #include <new>
 
 #include "runtime/store/archive.h"
+#include "runtime/store/spirv_deltas.h"
 #include "runtime/store/store.h"
 #include "support/fail.h"
 
@@ -67,6 +68,15 @@ std::string expanded(std::string_view bytes) {
   return contents;
 }
 
+void change_spirv(std::vector<BundledKernel>& kernels, void (*change)(std::string&)) {
+  for (BundledKernel& kernel : kernels) {
+    for (BundledVariant& variant : kernel.variants) {
+      if (variant.executable.format != CodeFormat::SpirV) continue;
+      for (KernelCode& code : variant.executable.kernels) change(code.code);
+    }
+  }
+}
+
 }  // namespace
 
 void fields(Archive& archive, Need& need) { archive(need.name, need.amount); }
@@ -88,7 +98,10 @@ std::string seal_bundle(std::string_view contents) {
   return std::string(kMagic) + word_bytes(kBundleVersion) + digest({body}) + body;
 }
 
-std::string write_bundle(const std::vector<BundledKernel>& kernels) { return seal_bundle(encode(kernels)); }
+std::string write_bundle(std::vector<BundledKernel> kernels) {
+  change_spirv(kernels, take_spirv_deltas);
+  return seal_bundle(encode(kernels));
+}
 
 std::vector<BundledKernel> read_bundle(std::string_view bytes, std::string_view name) {
   if (!bytes.starts_with(kMagic)) fail(ErrorKind::Data, "{} is not a Lanecast bundle", name);
@@ -108,6 +121,7 @@ std::vector<BundledKernel> read_bundle(std::string_view bytes, std::string_view 
     auto kernels =
         decode<std::vector<BundledKernel>>(version == 1 ? std::string(contents) : expanded(contents), version);
     if (kernels.empty()) fail(ErrorKind::Data, "it holds no kernel");
+    if (version >= 2) change_spirv(kernels, restore_spirv_from_deltas);
     return kernels;
   } catch (const Error& error) {
     fail(ErrorKind::Data, "{} is damaged: {}", name, error.what());

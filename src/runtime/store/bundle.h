@@ -43,7 +43,7 @@ BundledVariant make_variant(const Target& target, Bindings bindings, Executable 
 /// In words, the first thing that the variant needs and the device lacks.
 std::optional<std::string> unmet_need(const BundledVariant& variant, const Target& device);
 
-std::string write_bundle(const std::vector<BundledKernel>& kernels);
+std::string write_bundle(std::vector<BundledKernel> kernels);
 
 /// Throws an `ErrorKind::Data` that starts with `name` if the bytes are no bundle, or a damaged or too new one.
 std::vector<BundledKernel> read_bundle(std::string_view bytes, std::string_view name);
