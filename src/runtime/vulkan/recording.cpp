@@ -10,6 +10,22 @@ constexpr std::size_t kShortestStretch = 4;
 constexpr std::size_t kLongestStretch = 64;
 constexpr double kLongestStretchSeconds = 0.02;
 
+/// The host's memory may have been borrowed twice, and so lie in two buffers.
+bool may_overlap(const Memory& a, const Memory& b) {
+  if (a.handle != b.handle) return a.owner == Memory::Owner::Host && b.owner == Memory::Owner::Host;
+  return a.start < b.start + b.capacity && b.start < a.start + a.capacity;
+}
+
+bool must_follow(const Dispatch& later, const Dispatch& earlier) {
+  for (std::size_t i = 0; i < later.buffers.size(); ++i) {
+    for (std::size_t j = 0; j < earlier.buffers.size(); ++j) {
+      const bool writes = later.code->writes[i] || earlier.code->writes[j];
+      if (writes && may_overlap(*later.buffers[i], *earlier.buffers[j])) return true;
+    }
+  }
+  return false;
+}
+
 std::shared_ptr<const Stretch> record_stretch(std::span<const Dispatch> dispatches, const Context& context,
                                               const VulkanRecording::Record& record) {
   const DeviceFunctions& vk = context.vk;
@@ -29,10 +45,14 @@ std::shared_ptr<const Stretch> record_stretch(std::span<const Dispatch> dispatch
   const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_SHADER_WRITE_BIT,
                                    VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
   constexpr VkPipelineStageFlags kStage = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+  const Dispatch* after_barrier = dispatches.data();
   for (const Dispatch& dispatch : dispatches) {
-    if (stretch->launches++ > 0) {
+    if (std::any_of(after_barrier, &dispatch,
+                    [&](const Dispatch& earlier) { return must_follow(dispatch, earlier); })) {
       vk.vkCmdPipelineBarrier(stretch->buffer, kStage, kStage, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+      after_barrier = &dispatch;
     }
+    ++stretch->launches;
     record(stretch->buffer, dispatch);
     stretch->seconds += dispatch.seconds;
   }
