@@ -88,4 +88,4 @@ class Llama(unittest.TestCase):
         (variant,) = plan["variants"]
         (loop,) = variant["loops"]
         self.assertEqual(loop["count"], 3)
-        self.assertEqual([output.get("in_place_of") for output in plan["outputs"][:2]], [0, 1])
+        self.assertEqual([output.get("in_place_of") for output in plan["outputs"][:2]], ["tokens", "cache"])
