@@ -15,7 +15,7 @@ using syntax::Statement;
 using syntax::StatementKind;
 
 /// Loops in loops multiply the trials that find their states' types.
-constexpr std::int64_t kMostTrialTerms = 5'000'000;
+constexpr std::int64_t kMostTrialTerms = 1'000'000;
 /// Through kernel calls too. A schedule adds a few loops of its own, and a plan allows 32.
 constexpr int kDeepestTensorLoop = 24;
 

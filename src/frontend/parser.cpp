@@ -345,6 +345,8 @@ class Parser : ExpressionParser {
     for (const syntax::State& state : loop.states) states_.push_back(state.name.id);
     for (; !accept("}"); accept(";")) note_next_values(loop, loop.statements.emplace_back(parse_statement()));
     states_.resize(states_.size() - loop.states.size());
+    if (token_.kind == TokenKind::Symbol && !at("}") && !at(";"))
+      reject(token_.location, "a loop is the whole right side of a definition; name its result, and use that");
     loop.terms = cost_.terms - terms + std::ssize(loop.states);
     loop.reduces = std::ranges::count(std::span(file_.exprs).subspan(first_expr), ExprKind::Reduction, &Expr::kind) > 0;
     --loop_depth_;
@@ -355,6 +357,12 @@ class Parser : ExpressionParser {
 
   void note_next_values(syntax::Loop& loop, const Statement& statement) const {
     for (const syntax::Name& target : statement.targets) {
+      const auto is_next = [&](const syntax::State& state) { return state.next.name.id == target.id; };
+      if (text_of(target.id).ends_with('\'') && std::ranges::none_of(loop.states, is_next)) {
+        reject(target.location, fmt::format("{} belongs to a state of an outer loop; define it there, as by naming it "
+                                            "on this loop's left side",
+                                            text_of(target.id)));
+      }
       for (syntax::State& state : loop.states) {
         state.has_next = state.has_next || target.id == state.next.name.id;
         if (target.id != state.name.id) continue;

@@ -102,9 +102,10 @@ Value ExpressionElaborator::elaborate_scan(const Expr& expr) {
   const Expr& written = expr_at(expr.operands[0]);
   const OpenIndex* index = scope_.find<OpenIndex>(written.id);
   if (expr.operands.size() != 2 || !written.operands.empty() || !index || !index->can_scan) {
-    builder_.reject(written.location, fmt::format("'{0}' runs along one index of a definition's left side, as in "
-                                                  "y[i, j] = {0}[j](x[i, j])",
-                                                  spelling));
+    builder_.reject(written.location,
+                    fmt::format("'{0}' runs along one index of a definition's left side, outside any loop, as in "
+                                "y[i, j] = {0}[j](x[i, j])",
+                                spelling));
   }
   const IndexId along = index->id;
   const int own_reads = scope_.own ? scope_.own->reads : 0;

@@ -144,8 +144,9 @@ void Typing::check_storable(const Value& value, ScalarType type, std::string_vie
   const ScalarType from = meet({&value, 1}, value.location);
   if (!is_float(from) && holds(type, from)) return;
   builder_.reject(value.location,
-                  fmt::format("'{0}' is {1}, which cannot hold every {2}; write {1}(...) to convert the value", target,
-                              name_of(type), name_of(from)));
+                  fmt::format("{0} is {1}, which cannot hold every {2}; write {1}(...) to convert the value",
+                              target.ends_with('\'') ? std::string(target) : fmt::format("'{}'", target), name_of(type),
+                              name_of(from)));
 }
 
 NodeId Typing::store(const Value& value, ScalarType type, std::string_view target) {

@@ -29,6 +29,65 @@ TEST(Errors, GiveThePlaceTheLineAndACaret) {
               ::testing::AllOf(HasSubstr("test.lc:1:13: error:"), HasSubstr("test.lc:3:8: note: in this call of 'f'")));
 }
 
+TEST(Errors, InLoopsAndRecurrencesNameTheMend) {
+  const Mistake rows[] = {
+      {"y[i] = loop[k](s = 0) { s' = s }", "3:8: error: a loop has one index, whose extent is written"},
+      {"y[i] = loop(s = 0) { s' = s }", "a loop needs an index"},
+      {"y[i] = loop[k < 3] { s' = s }", "its states and their starts"},
+      {"y[i] = loop[k < 3](s) { s' = s }", "as in s = 0"},
+      {"y[i] = 1 + loop[k < 3](s = 0) { s' = s }", "whole right side"},
+      {"y[i] = loop[k < 3](s = 0) { s' = s } + 1", "whole right side"},
+      {"y[i] = loop[k < 3.5](s = 0) { s' = s }", "must be an integer"},
+      {"y[i] = loop[k < 3](s = 0) while x[i] { s' = s }", "x != 0"},
+      {"y[i] = loop[k < 3](s = 0) { s = s + 1 }", "3:29: error: 's' is a state"},
+      {"y[i] = loop[k < 3](s = 0) { t' = s }", "as in (t = 0)"},
+      {"y[i] = loop[k < 3](s = 0) { s' = 1; s' = 2 }", "already defined"},
+      {"y[i] = loop[k < 3](s = 0, t = 0) { s' = t'; t' = 1 }", "t' is read before it is defined"},
+      {"y[i] = loop[k < 3](s = 0) { s'' = s }", "only one next value"},
+      {"y[i] = loop[k < 3](s = n[i]) { s' = s * 0.5 }", "s' is i32, which cannot hold every f32; write i32(...)"},
+      {"y[i] = loop[k < 3](s = x) { s' = s }", "no indices on the left"},
+      {"y[i] = loop[k < 3](s = 0) { t[j] = x[j]; s' = t[0] }", "defines only scalars"},
+      {"y[i] = loop[k < 3](alpha = 0) { }", "'alpha' is already defined"},
+      {"y[i], t[i] = loop[k < 3](s = 0) { }", "names 2 results, but the loop has 1 state"},
+      {"y[i], t[j] = loop[k < 3](s = 0, u = 0) { }", "the same indices"},
+      {"y[n[i]] = loop[k < 3](s = 0) { }", "not scattered"},
+      {"y[i] = loop[k < 3](s = 0) { s' = cumsum[i](x[i]) }", "outside any loop"},
+      {"t = loop[k < 3](s = 0) { u = s; s' = u }; y[i] = u", "unknown name 'u'"},
+      {"y = loop[k < 3](v = x) { v' = 1 }", "write v'[i]"},
+      {"y = loop[k < 3](v = x) { v'[i < N + 1] = 1 }", "a definition gives every element"},
+      {"t = loop[k < 3](v = x) { y[i] = v[i] }", "make it a state"},
+      {"t = loop[k < 3](v = m) { v'[k, j] = 1 }", "end with 'for'"},
+      {"t = loop[k < 3](v = x) { u = loop[j < 3](w = v) { v'[i] = w[i] } }", "a state of an outer loop"},
+      {"t = loop[k < 3](v = x) { u = loop[j < 3](s = 0) { v' = s } }", "a state of an outer loop"},
+      {"y[i] = x'[i]", "a transpose"},
+      {"while alpha > 0 { }", "steps are written"},
+      {"t[i] = loop[k < 3](s = x[i]) { s' = s * s }; y = grad(sum[i](t[i]), x)", "3:8: error: a gradient cannot pass"},
+      {"t = loop[k < 3](v = x) { v'[i] = v[i] * 2 }; y = grad(t[0], x)", "through this 'loop'"},
+      {"z[i < N] = 0.0; t = loop[k < 3](a = z, b = z) { a' = b; b'[i] = x[i] }; y = grad(t[0], x)", "this 'loop'"},
+      {"y[i] = y[i] + 1", "the very element"},
+      {"y[i] = y[i // 2] + 1", "no constant distance from 'i'"},
+      {"y[i] = sum[j < 2](y[i - j - 1] ?\? 0)", "no constant distance"},
+      {"y[i] = (y[i - 1] ?\? 0) + (y[i + 1] ?\? 0)",
+       "3:27: error: 'y' is read in its own definition, both earlier and later"},
+      {"t: i32[2, 3]; t[a, b] = t[a - 1, b - 1] ?\? 0", "along two axes"},
+      {"y[i] = cumsum[i](y[i - 1] ?\? 0)", "a loop over tensors"},
+      {"y[n[i]] += y[0] for i", "only a plain definition"},
+  };
+  for (const Mistake& row : rows) EXPECT_THAT(refusal(in_kernel(row.text)), HasSubstr(row.message)) << row.text;
+}
+
+TEST(Limits, OfLoopsInLoopsAreMetQuickly) {
+  const auto nested = [](int depth, const char* start) {
+    std::string body = "1";
+    for (int n = 0; n < depth; ++n) body = fmt::format("loop[k{0} < 2](s{0} = {1}) {{ s{0}' = {2} }}", n, start, body);
+    return refusal(in_kernel("y[i] = " + body));
+  };
+  EXPECT_EQ(nested(16, "f32(0)"), "accepted");
+  EXPECT_EQ(nested(6, "0"), "accepted");
+  EXPECT_THAT(nested(17, "f32(0)"), HasSubstr("limit of 16"));
+  EXPECT_THAT(nested(16, "0"), HasSubstr("as in s = f32(0)"));
+}
+
 TEST(Errors, InStatementsNameTheMend) {
   const Mistake rows[] = {
       {"y[i] = x[i] +", "4:1: error: expected a value, but found '}'"},
@@ -41,7 +100,7 @@ TEST(Errors, InStatementsNameTheMend) {
       {"y[i] = np.exp(x[i])", "no modules or methods"},
       {"t[j] = m[:, j]", "no slices"},
       {"t[j] = x[1:3]", "no slices"},
-      {"for i in range(N): y[i] = x[i]", "no loops"},
+      {"for i in range(N): y[i] = x[i]", "y[i] = ... covers every i"},
       {"y[i] = x[i] for i in range(N)", "i < N"},
       {"y[i] = x[i] // halve it", "3:22: error: expected '=' after 'it'; '//' divides"},
       {"let t = 2", "no 'let'"},
@@ -58,7 +117,7 @@ TEST(Errors, InStatementsNameTheMend) {
       {"y[i] = x[j]", "sum[j](...)"},
       {"y[i] = x", "write x[i]"},
       {"y[i] = alpha[i]", "is a scalar, not a tensor"},
-      {"y[i] = y[i - 1] ?\? 0", "its own definition"},
+      {"t[i < N] = t[i - 1] ?\? 0", "a recurrence is declared first"},
       {"t[i] = y[i]", "before it is defined"},
       {"t[i] = x[i]", "'y' is never defined"},
       {"y[i] = 1; y[i] = 2", "already defined"},

@@ -183,6 +183,19 @@ TEST(Gradient, OfGathersAndScatters) {
   });
 }
 
+TEST(Gradient, OfRecurrences) {
+  expect_right_gradients({
+      "h: f64[3, N]; h[r, i] = m[r, i] * (h[r, i - 1] ?\? w[r]) + x[i]; loss = sum[r, i](sin(h[r, i]))",
+      "h: f64[3, N]; h[r, i] = tanh(s * (h[r + 1, i] ?\? x[i]) + m[r, i]); loss = sum[i](h[0, i] * i)",
+      "h: f64[N]; h[i] = where(i < 3, w[i % 3], h[i - 1] * h[i - 3] + x[i] * h[i - 1]); loss = h[N - 1] + h[4]",
+      "h: f64[N]; h[i] = max[r](m[r, i] + w[r] * (h[i - 2] ?\? s)) + sum[r](sin((h[i - 1] ?\? 0) * w[r])); loss = h[6]",
+      "h: f64[N]; h[i] = x[i] * (h[i - (N - 5)] ?\? s); loss = sum[i](h[i])",
+      "h: f64[N]; h[i] = x[i] * sin(h[i - 1] ?\? s); g = grad(sum[i](h[i] * h[i]), x); loss = sum[i](g[i] * m[0, i])",
+      "n[i] = loop[k < at[i]](t = 1.0) { t' = t * 1.5 }; loss = sum[i](sin(x[i] * n[i]))",
+      "n[i] = loop[k < 9](c = 0, t = x[i]) while t < 2 { c' = c + 1; t' = t + 0.7 }; loss = sum[i](x[i] * n[i])",
+  });
+}
+
 TEST(Gradient, OfCallsAndOfGradients) {
   expect_right_gradients({
       "loss = dot(x, m[1], s)",
@@ -257,7 +270,7 @@ TEST(Gradient, OfAWholeKernelTakesItsOutputsGradients) {
   EXPECT_EQ(call.run().text(0) + "; " + call.text(1), "61 602; 630");
 }
 
-/// Chains of maps, reductions, scans and scatters over vectors and matrices, with every kind of subscript.
+/// Chains of maps, reductions, scans, recurrences and scatters over vectors and matrices, with every kind of subscript.
 class RandomBody {
  public:
   explicit RandomBody(unsigned seed) : engine_(seed * 7919 + 1) {}
@@ -274,11 +287,16 @@ class RandomBody {
                          (is_matrix ? ", r < 3" : "") + pick({"", " if at[i] != 2"}),
                      2) +
                 "\n";
+      } else if (engine_() % 5 == 0) {
+        const std::string earlier =
+            fmt::format("({}[{}i {}] ?\? $)", name, is_matrix ? "r, " : "", pick({"- 1", "- 1", "+ 1", "- 2"}));
+        body += fmt::format("{0}: f64[{1}N]\n{0}[{2}i] = ", name, is_matrix ? "3, " : "", is_matrix ? "r, " : "") +
+                fill(pick({"$ + tanh($) * " + earlier, "sin(" + earlier + " + $)"}), 1) + "\n";
       } else {
         const std::string value = pick({"$", "$", "$", "cumsum[i]($)", "cummax[i]($)", "sort[i]($)"});
         body += name + (is_matrix ? "[r < 3, i < N] = " : "[i < N] = ") + fill(value, 3) + "\n";
       }
-      (is_matrix && body.find(name + ":") == std::string::npos ? matrices_ : vectors_).push_back(name);
+      (is_matrix && body.find(name + ": f64[N] =") == std::string::npos ? matrices_ : vectors_).push_back(name);
     }
     open_ = {"i", "r"};
     return body + fmt::format("loss = sum[r < 3, i < N](atan({}[i] + {}[r, i] + r) * {})", vectors_.back(),

@@ -18,6 +18,7 @@ using Text = const char*;
 /// The most points that the indices open at one place may have, and the most elements of an input.
 constexpr std::int64_t kMostPoints = 200'000;
 constexpr std::int64_t kMostContractionPoints = 3'000'000;
+constexpr std::int64_t kMostSerialPoints = 30'000;
 constexpr std::size_t kMostAxes = 8;
 
 bool is_computed(Type type) { return bit_width(type) >= 32; }
@@ -38,14 +39,17 @@ class Generator {
     sample_.plain = dice_.chance(8);
     if (!sample_.plain && dice_.chance(25)) sample_.knob_seed = dice_.next();
     for (int count = 1 + dice_.below(4); count > 0; --count) {
-      const int kind = dice_.below(100);
-      add(kind < 58   ? definition()
-          : kind < 72 ? contraction()
-          : kind < 78 ? softmax()
-          : kind < 92 ? scatter()
-                      : call());
+      const int kind = dice_.below(130);
+      add(kind < 58    ? definition()
+          : kind < 72  ? contraction()
+          : kind < 78  ? softmax()
+          : kind < 92  ? scatter()
+          : kind < 100 ? call()
+          : kind < 110 ? recurrence()
+          : kind < 120 ? element_loop()
+                       : tensor_loop());
     }
-    if (dice_.chance(20)) add_gradient();
+    if (!has_loop_ && dice_.chance(20)) add_gradient();
     sample_.statements.back().is_output = true;
     return std::move(sample_);
   }
@@ -84,7 +88,7 @@ class Generator {
   }
 
   std::int64_t points() const {
-    std::int64_t count = 1;
+    std::int64_t count = spare_points_;
     for (const OpenIndex& index : open_) count *= index.extent;
     return count;
   }
@@ -236,6 +240,175 @@ class Generator {
     return array;
   }
 
+  Array recurrence() {
+    const bool is_linear = dice_.chance(60);
+    Array array =
+        begin_definition(is_linear ? computed_type() : any_type(), dice_.pick({1, 1, 2, 2, 3}), kMostSerialPoints);
+    if (open_.empty()) return definition();
+    array.definition.children = {recurring_value(array.name, array.type, is_linear)};
+    return array;
+  }
+
+  /// A formula of the open indices that reads `name` along one of them.
+  Tree recurring_value(const std::string& name, Type type, bool is_linear) {
+    const std::string along = dice_.pick(open_).name;
+    const Text sign = dice_.pick<Text>({" - ", " - ", " + "});
+    const auto earlier = [&] {
+      std::string subscripts;
+      for (const OpenIndex& index : open_) {
+        subscripts += (subscripts.empty() ? "" : ", ") + index.name;
+        if (index.name == along) subscripts += sign + std::to_string(dice_.pick({1, 1, 1, 1, 2, 2, 3, 8, 20}));
+      }
+      return Tree{fmt::format("({}[{}] ?\? $)", name, subscripts),
+                  {dice_.chance(70) ? Tree{type == Type::Bool ? "false" : "0"} : read(type)},
+                  type};
+    };
+    if (!is_linear) {
+      return cast(type, {dice_.pick<Text>({"max($, $)", "min($, $)", "where($ < $, f32(1), -2)", "f32($) / 2 + f32($)",
+                                           "sum[z < 17](sin(f32($) + z)) / 20 * f32($)"}),
+                         {earlier(), value(type, dice_.below(3))}});
+    }
+    Tree total = value(type, dice_.below(3));
+    for (int count = dice_.pick({1, 1, 2}); count > 0; --count) {
+      const Text form = !is_float(type)
+                            ? "($ + $ * $)"
+                            : dice_.pick<Text>({"($ + sin($) / 2 * $)", "($ - (sigmoid($) * $) / 2)", "($ + $ * $)"});
+      total = {
+          form, {total, dice_.chance(75) ? value(type, dice_.below(2)) : cast(type, literal(type)), earlier()}, type};
+    }
+    if (dice_.chance(20)) total = {"where($, $, $)", {value(Type::Bool, 1), total, value(type, 0)}, type};
+    return total;
+  }
+
+  /// `loop[step < extent]`, whose step comes into sight.
+  Tree loop_head(const Tree& varying_extent) {
+    has_loop_ = true;
+    in_loops_.push_back({.name = fresh_name('k'), .type = Type::I64});
+    const int kind = dice_.below(100);
+    return {fmt::format("loop[{} < $]", in_loops_.back().name),
+            {kind < 55   ? Tree{std::to_string(dice_.below(5))}
+             : kind < 75 ? Tree{size(dice_.below(4)).name + " % 5"}
+                         : varying_extent}};
+  }
+
+  /// Its first state has that type.
+  Tree scalar_loop(Type type, int depth) {
+    std::vector<Array> states = {{.name = fresh_name('s'), .type = type}};
+    for (int more = dice_.below(3); more > 0; --more) states.push_back({.name = fresh_name('s'), .type = any_type()});
+    Tree loop{"$("};
+    for (const Array& state : states) {
+      loop.pattern += state.name + " = $, ";
+      loop.children.push_back(cast(state.type, value(state.type, 0)));
+    }
+    const std::size_t outer = in_loops_.size();
+    loop.children.insert(loop.children.begin(), loop_head({"i32($) % 6 - 1", {value(Type::I32, 0)}}));
+    in_loops_.insert(in_loops_.end(), states.begin(), states.end());
+    const bool may_stop = dice_.chance(50);
+    loop.pattern += may_stop ? ") while $ {" : ") {";
+    if (may_stop) loop.children.push_back(value(Type::Bool, 1 + dice_.below(2)));
+    for (const Array& state : states) {
+      loop.pattern += fmt::format(" {}' = $;", state.name);
+      loop.children.push_back(depth > 0 && dice_.chance(15) ? scalar_loop(state.type, depth - 1)
+                                                            : value(state.type, 1 + dice_.below(2)));
+      in_loops_.push_back({.name = state.name + "'", .type = state.type});
+    }
+    loop.pattern += " }";
+    in_loops_.resize(outer);
+    return loop;
+  }
+
+  Array element_loop() {
+    const Type type = any_type();
+    Array array = begin_definition(type, dice_.pick({0, 1, 1, 2, 2}), kMostSerialPoints);
+    for (OpenIndex& index : open_) index.can_scan = false;
+    spare_points_ = 16;
+    array.definition.children = {scalar_loop(type, 1)};
+    spare_points_ = 1;
+    return array;
+  }
+
+  /// `name[i < A, ...]`, with those indices open.
+  std::string open_axes(const std::string& name, const Axes& axes) {
+    open_.clear();
+    std::string indices;
+    for (const int axis : axes) indices += (indices.empty() ? "" : ", ") + open_index(axis, true);
+    return indices.empty() ? name : name + "[" + indices + "]";
+  }
+
+  Tree next_value(const Array& state, int depth) {
+    const std::string next = state.name + "'";
+    const int kind = dice_.below(100);
+    const bool is_empty = std::ranges::any_of(state.axes, [&](int axis) { return size(axis).value == 0; });
+    if (kind < 15 && depth > 0) return {next + " = $", {steps_from(state, depth - 1)}};
+    if (kind < 45 && !state.axes.empty() && !is_empty) {
+      open_.clear();
+      const std::string indices = open_indices(1, false);
+      Tree scatter{next + "["};
+      for (const int axis : state.axes) {
+        scatter.pattern += scatter.children.empty() ? "$" : ", $";
+        scatter.children.push_back(subscript(axis, 70));
+      }
+      const Text how = is_computed(state.type) && dice_.chance(40) ? "+=" : dice_.pick<Text>({"=", "=", "max="});
+      scatter.pattern += fmt::format("] {} $ for {}", how, indices.empty() ? "z < 2" : indices);
+      scatter.children.push_back(value(state.type, dice_.below(2)));
+      return scatter;
+    }
+    const std::string left = open_axes(next, state.axes);
+    if (kind < 55 && !state.axes.empty())
+      return {left + " = $", {recurring_value(next, state.type, is_computed(state.type))}};
+    return {left + " = $", {value(state.type, 1 + dice_.below(3))}};
+  }
+
+  /// A loop over tensors whose first state starts from `first`.
+  Tree steps_from(const Array& first, int depth) {
+    open_.clear();
+    std::vector<Array> states = {first};
+    for (int more = dice_.below(3); more > 0; --more) {
+      const Type type = any_type();
+      states.push_back(input(type, dice_.chance(50) ? first.axes : Axes()));
+    }
+    const std::size_t outer = in_loops_.size();
+    Tree loop{"$(", {loop_head({"i32($) % 6 - 1", {value(Type::I32, 0)}})}};
+    for (Array& state : states) {
+      const std::string start = std::exchange(state.name, fresh_name('s'));
+      loop.pattern +=
+          fmt::format("{} = {}, ", state.name, state.axes.empty() ? cast(state.type, {start}).text() : start);
+    }
+    in_loops_.insert(in_loops_.end(), states.begin(), states.end());
+    const bool may_stop = dice_.chance(35);
+    loop.pattern += may_stop ? ") while $ {" : ") {";
+    if (may_stop) loop.children.push_back(value(Type::Bool, 1 + dice_.below(2)));
+    for (const Array& state : states) {
+      if (dice_.chance(30)) {
+        const Array temporary{.name = fresh_name('u'), .type = computed_type(), .axes = state.axes};
+        loop.pattern += "\n    " + open_axes(temporary.name, temporary.axes) + " = $";
+        loop.children.push_back(cast(temporary.type, value(temporary.type, 2)));
+        in_loops_.push_back(temporary);
+      }
+      loop.pattern += "\n    $";
+      loop.children.push_back(next_value(state, depth));
+      in_loops_.push_back({.name = state.name + "'", .type = state.type, .axes = state.axes});
+    }
+    loop.pattern += " }";
+    in_loops_.resize(outer);
+    return loop;
+  }
+
+  Array tensor_loop() {
+    const Type type = any_type();
+    Array array = begin_definition(type, dice_.pick({1, 1, 2, 2}), kMostSerialPoints);
+    if (array.axes.empty()) return definition();
+    Array first = input(type, array.axes);
+    for (const Array& earlier : sample_.statements) {
+      if (earlier.axes == array.axes && earlier.is_declared) first = earlier;
+    }
+    array.type = first.type;
+    spare_points_ = 8;
+    array.definition = {array.name + " = $", {steps_from(first, 1)}};
+    spare_points_ = 1;
+    return array;
+  }
+
   Array input(Type type, const Axes& axes) {
     for (const Array& known : sample_.inputs) {
       if (known.type == type && known.axes == axes && dice_.chance(60)) return known;
@@ -287,6 +460,10 @@ class Generator {
       axes.insert(axes.begin() + place, index.axis);
       own.insert(own.begin() + place, index.name);
       elements *= index.extent;
+    }
+    if (!full && !in_loops_.empty() && dice_.chance(45)) {
+      const Array known = dice_.pick(in_loops_);
+      return known.type == type ? read_of(known, {}) : cast(type, read_of(known, {}));
     }
     if (!full && !sample_.statements.empty() && dice_.chance(50)) {
       const Array& earlier = sample_.statements[dice_.below(sample_.statements.size())];
@@ -469,6 +646,9 @@ class Generator {
   Random dice_;
   Sample sample_;
   std::vector<OpenIndex> open_;
+  std::vector<Array> in_loops_;  ///< The steps, states and temporaries of the loops around the present place.
+  bool has_loop_ = false;
+  std::int64_t spare_points_ = 1;  ///< Each point counts as this many, for the steps of loops.
   int names_ = 0;
   int depth_of_reads_ = 0;
 };

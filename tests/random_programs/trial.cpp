@@ -95,12 +95,17 @@ Buffers run_on_device(const Sample& sample, const Call& call, const Device& devi
 std::int64_t operations_of(const ir::Module& module, std::span<const std::int64_t> sizes) {
   constexpr std::int64_t kPerThread = 30;
   std::int64_t operations = 0;
-  for (const Launch& launch : module.plan.variants.front().launches) {
+  const Variant& variant = module.plan.variants.front();
+  const PlanVisitor count = [&](int place, std::span<const std::int64_t> with_steps) {
+    const Launch& launch = variant.launches[place];
     std::int64_t threads = 1;
     for (int axis = 0; axis < 3; ++axis)
-      threads *= launch.groups[axis].evaluate(sizes) * module.kernels[launch.kernel].workgroup[axis];
-    operations += launch.operations.evaluate(sizes) + threads * kPerThread;
-  }
+      threads *= launch.groups[axis].evaluate(with_steps) * module.kernels[launch.kernel].workgroup[axis];
+    if (threads > 0) operations += launch.operations.evaluate(with_steps) + threads * kPerThread;
+  };
+  for_each_launch(variant, sizes, count, [&](int loop, std::span<const std::int64_t> with_steps) {
+    run_loop(variant, loop, with_steps, count, {[](int) { return 0; }, 4});
+  });
   return operations;
 }
 
