@@ -50,7 +50,8 @@ Programs::Programs(Queue& queue, const DeviceRecord& device)
 std::vector<std::shared_ptr<Program>> Programs::build(std::span<const KernelCode* const> kernels,
                                                       const Executable& owner) {
   std::vector<std::shared_ptr<Program>> programs(kernels.size());
-  for_each_in_parallel(kernels.size(), std::thread::hardware_concurrency(),
+  // Oclgrind, which is of this type, has one LLVM context for all builds, and crashes if two use it at once.
+  for_each_in_parallel(kernels.size(), device_.type == DeviceType::Other ? 1 : std::thread::hardware_concurrency(),
                        [&](std::size_t i, int /*worker*/) { programs[i] = build_one(*kernels[i], owner); });
   return programs;
 }
