@@ -52,6 +52,7 @@ Row::Row(const Column& from, std::size_t first, std::size_t count, Tracking trac
     if (radii[place] == 0) continue;
     const Drift drift = from.drift(first + place);
     inexact.push_back({place, {drift, radii[place]}, is_known(drift)});
+    radii[place] *= likely_share(drift);
   }
 }
 
@@ -111,7 +112,7 @@ void Accumulator::add_products(const Row& left, const Row& right) {
     }
   }
   if (!right.radii.empty()) {
-    for (const Row::Inexact& term : left.inexact) inherited += term.error.radius * right.radii[term.place];
+    for (const Row::Inexact& term : left.inexact) inherited += left.radii[term.place] * right.radii[term.place];
   }
   drift_ = drift;
   size_.inherited += inherited;

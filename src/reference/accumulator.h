@@ -20,7 +20,7 @@ struct Row {
   };
 
   std::vector<double> values;
-  std::vector<double> radii;  ///< Empty if all are 0.
+  std::vector<double> radii;  ///< Their likely shares. Empty if all are 0.
   std::vector<Inexact> inexact;
   Fault fault;
   bool whole = false;  ///< Known only with radii.

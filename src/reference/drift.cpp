@@ -11,6 +11,7 @@ namespace {
 /// One element's few reruns may cancel by chance, so its radius stays this many times their size. Sums, which can
 /// pool their terms' reruns, go lower.
 constexpr double kChainMargin = 512;
+constexpr double kLikelyMargin = 4;
 
 /// From 0.5 to 1.5, of either sign: an error on its own is never small in every rerun.
 constexpr std::array<double, 256> kDraws = [] {
@@ -22,6 +23,7 @@ constexpr std::array<double, 256> kDraws = [] {
 struct Slopes {
   double a = 0;
   double b = 0;
+  double unlikely = 0;  ///< The part of the radius that is a product of errors which are not likely to be so large.
 };
 
 /// Of an operation that is smooth between `x - reach` and `x + reach`.
@@ -45,8 +47,15 @@ Slopes slopes_of(Op op, const Element& left, const Element& right, double radius
     case Op::Abs: return {a < 0 ? -1.0 : 1.0};
     case Op::Add: return {1, 1};
     case Op::Sub: return {1, -1};
-    case Op::Mul: return {b, a};
-    case Op::Div: return {1 / b, -a / b / b};
+    case Op::Mul:
+      return {b, a, left.radius * right.radius * (1 - likely_share(left.drift) * likely_share(right.drift))};
+    case Op::Div: {
+      const double curve =
+          (left.radius + std::abs(a / b) * right.radius) / (std::abs(b) - right.radius) * right.radius / std::abs(b);
+      const double share = likely_share(right.drift);
+      const double likely = share * (left.radius > 0 ? std::max(share, likely_share(left.drift)) : share);
+      return {1 / b, -a / b / b, std::isfinite(curve) ? curve * (1 - likely) : 0};
+    }
     case Op::Mod: return {1, -std::floor(a / b)};
     case Op::Min:
     case Op::Max: {
@@ -67,7 +76,7 @@ Slopes slopes_of(Op op, const Element& left, const Element& right, double radius
 /// What the slopes do not explain of the radius (a rounding, a jump or a curve) is a new error.
 void follow(NodeId node, const Element& a, const Element& b, Slopes slopes, bool biased, Element& result) {
   Deviation deviation;
-  double unexplained = result.radius;
+  double unexplained = result.radius - slopes.unlikely;
   const auto carry = [&](const Element& operand, double slope) {
     const double reach = slope * operand.radius;
     if (!is_known(operand.drift) || !std::isfinite(reach)) return;
@@ -85,6 +94,10 @@ void follow(NodeId node, const Element& a, const Element& b, Slopes slopes, bool
 bool can_drift(double radius) { return radius > 0 && radius < kUnbounded; }
 
 }  // namespace
+
+double likely_share(const Drift& drift) {
+  return is_known(drift) ? std::min(1.0, kLikelyMargin * Deviation(drift, 1).size()) : 1;
+}
 
 Cell error_key(NodeId node, Cell value) {
   Cell key = value + (static_cast<Cell>(node) + 1) * 0x9E3779B97F4A7C15;

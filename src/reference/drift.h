@@ -36,6 +36,10 @@ class Deviation {
   std::array<double, kReruns> parts_ = {};
 };
 
+/// The share of its radius that an error is likely to stay within. Products of two errors count by that, or they would
+/// feed on the radii's margins and swamp a long iteration.
+double likely_share(const Drift& drift);
+
 Cell error_key(NodeId node, Cell value);
 
 /// Gives `result` its drifts once it has its radii, and narrows those that a long chain of operations has swollen.

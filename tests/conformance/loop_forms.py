@@ -206,9 +206,10 @@ def recurrences():
     yield refused("recurrence/no-fallback", source, "'y' is out of range", "-1", x=f32([1, 2]))
     source = "kernel k(x: f32[N]) -> (y: f32[N]) { y[i] = (y[i - 1] ?? 0) + (y[i + 1] ?? x[i]) }"
     yield refused("recurrence/both-ways", source, r"case\.lc:1:", "earlier|later", x=f32([1, 2]))
-    body = "h: f32[2, 200]; h[b, t] = a[b, t] * (h[b, t - 1] ?? 0) + x[b, t]; loss = sum[b, t](sin(h[b, t]))"
-    inputs = {"a": rng.uniform(0, 1, (2, 200)), "x": normal((2, 200))}
-    yield gradient("grad/recurrence", body, lambda a, x: np.sin(recur(a, x)).sum(), "ax", **inputs)
+    for name, real, n in ("f32", f32, 200), ("f64", f64, 7):
+        body = f"h: {name}[2, {n}]; h[b, t] = a[b, t] * (h[b, t - 1] ?? 0) + x[b, t]; loss = sum[b, t](sin(h[b, t]))"
+        inputs = {"a": rng.uniform(0, 1, (2, n)), "x": normal((2, n))}
+        yield gradient(f"grad/recurrence-{name}", body, lambda a, x: np.sin(recur(a, x)).sum(), "ax", real, **inputs)
 
 
 GROUPS = (element_loops, tensor_loops, recurrences)

@@ -100,8 +100,8 @@ def small_things():
     yield fixed("names/stay-free", body, f32([3, 4]), x=f32([1, 2]))
 
 
-def gradient(name, body, loss, wanted, **inputs):
-    """`body` defines `loss`; the function `loss` is the same in NumPy. It runs in f32, against differences in f64."""
+def gradient(name, body, loss, wanted, real=f32, **inputs):
+    """`body` defines `loss`; the function `loss` is the same in NumPy. The differences are in f64."""
     outputs = {}
     for variable in wanted:
         x, slope = inputs[variable], np.zeros(inputs[variable].shape)
@@ -109,10 +109,10 @@ def gradient(name, body, loss, wanted, **inputs):
             step = np.zeros(x.shape)
             step[at] = 1e-6
             slope[at] = (loss(**{**inputs, variable: x + step}) - loss(**{**inputs, variable: x - step})) / 2e-6
-        outputs[f"d{variable}"] = f32(slope)
+        outputs[f"d{variable}"] = real(slope)
     body += f"\n{', '.join(outputs)} = grad(loss, {', '.join(wanted)})"
-    narrowed = {name: f32(x) if x.dtype.kind == "f" else x for name, x in inputs.items()}
-    return several(name, body, outputs, 1e-3, 1e-4, **narrowed)
+    narrowed = {name: real(x) if x.dtype.kind == "f" else x for name, x in inputs.items()}
+    return several(name, body, outputs, *((1e-3, 1e-4) if real is f32 else (1e-5, 1e-6)), **narrowed)
 
 
 def attend(q, k, v):
@@ -135,6 +135,13 @@ def gradients():
         return (np.log(np.exp(x @ w.T).sum(1)) - (x @ w.T)[np.arange(6), label]).mean()
 
     yield gradient("grad/cross-entropy", body, entropy, "xw", x=normal((6, 5)), w=normal((4, 5)), label=label)
+    yield gradient("grad/cross-entropy-f64", body, entropy, "xw", f64, x=normal((6, 5)), w=normal((4, 5)), label=label)
+
+    def filtered(x, w):
+        return (np.correlate(np.pad(x, 1), w)[::2] ** 2).sum()
+
+    body = "t[i < 9] = sum[r](w[r] * (x[2 * i + r - 1] ?? 0)); loss = sum[i](t[i] * t[i])"
+    yield gradient("grad/strided-filter", body, filtered, "xw", f64, x=normal(17), w=normal(3))
     body = """s[i, j] = where(j <= i, sum[d](q[i, d] * k[j, d]), -inf); m[i] = max[j](s[i, j])
         e[i, j] = exp(s[i, j] - m[i]); loss = sum[i, d](sin(sum[j](e[i, j] * v[j, d]) / sum[j](e[i, j])))"""
     yield gradient("grad/attention", body, attend, "qkv", **{name: normal((20, 16)) / 2 for name in "qkv"})

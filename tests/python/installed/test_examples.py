@@ -103,3 +103,19 @@ class Dask(unittest.TestCase):
         self.assertIn("matches NumPy's", done.stdout, done.stderr)
         workers = dict(re.findall(r"process (\d+) runs on (\w+)", done.stdout))
         self.assertCountEqual(workers.values(), ["vulkan", "opencl"])
+
+
+class Scripts(unittest.TestCase):
+    def output_of(self, script, *arguments):
+        return subprocess.check_output([sys.executable, EXAMPLES / script, *arguments], text=True, timeout=300)
+
+    def test_mandelbrot_saves_a_picture(self):
+        file = Path(self.enterContext(tempfile.TemporaryDirectory())) / "set.png"
+        self.output_of("mandelbrot.py", file, "--height=30", "--width=40")
+        with Image.open(file) as picture:
+            self.assertEqual((picture.size, picture.getpixel((25, 15))), ((40, 30), (0, 0, 0)))
+            self.assertNotEqual(picture.getpixel((0, 0)), (0, 0, 0))
+
+    def test_training_lowers_the_loss(self):
+        losses = [float(line.split()[-1]) for line in self.output_of("train.py").splitlines()]
+        self.assertLess(losses[-1], losses[0] / 3)
