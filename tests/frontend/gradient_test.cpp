@@ -267,7 +267,8 @@ TEST(Gradient, OfAWholeKernelTakesItsOutputsGradients) {
   }
   EXPECT_EQ(names, "x n a dy dy_ dt dx da ");
   Call call(elaborate(file, 1, {.types = {}, .sizes = {2}}), {{1, 2}, {3}, {}, {}, {10, 100}, {0.5}});
-  EXPECT_EQ(call.run().text(0) + "; " + call.text(1), "61 602; 630");
+  EXPECT_EQ(call.run().text(0), "61 602");
+  EXPECT_EQ(call.text(1), "630");
 }
 
 /// Chains of maps, reductions, scans, recurrences and scatters over vectors and matrices, with every kind of subscript.

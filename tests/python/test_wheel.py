@@ -46,7 +46,8 @@ class Wheel(unittest.TestCase):
         self.assert_needs_only_the_system(next(self.folder.glob("venv/lib/*/site-packages/lanecast")))
         kernel = re.search(r"^kernel .*?^}\n", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL)[0]
         script = f"import lanecast, numpy; print(numpy.asarray(lanecast.compile({kernel!r})([[7, 7, 7, 7]])))"
-        self.assertIn("[[0.25 0.25 0.25 0.25]]", self.run_command("env", "PATH=", python, "-c", script))
+        bare = ("env", "PATH=", "LANECAST_DEVICE=vulkan")  # PoCL itself needs a linker.
+        self.assertIn("[[0.25 0.25 0.25 0.25]]", self.run_command(*bare, python, "-c", script))
         version = self.run_command(python, "-c", "import lanecast; print(lanecast.__version__)")
         self.assertIn(version.strip(), self.run_command(python.with_name("lanecast"), "--version"))
 
