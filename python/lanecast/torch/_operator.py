@@ -58,11 +58,10 @@ def _schema_type(parameter: _native.Parameter, is_tensor: bool) -> str:
         return "Tensor"
     if parameter.is_size:
         return "SymInt?"
-    if parameter.type is None:
-        name = "Scalar"
+    if _may_be_float(parameter):
+        name = "Scalar"  # A `float` would take a tensor that needs a gradient, and give it none.
     else:
-        dtype = TORCH_TYPES[parameter.type]
-        name = "float" if dtype.is_floating_point else "bool" if dtype == torch.bool else "SymInt"
+        name = "bool" if parameter.type == _native.ScalarType["bool"] else "SymInt"
     return name + "?" * parameter.has_default
 
 

@@ -84,6 +84,10 @@ class Operators(unittest.TestCase):
             torch.autograd.gradcheck(operator(NORM, tensor_scalars=["eps"]), (values(3, 5), values(5), eps))
         )
 
+    def test_any_other_scalar_refuses_to_drop_a_gradient(self):
+        with self.assertRaisesRegex(RuntimeError, "'eps'"):
+            operator(NORM)(values(3, 5), values(5), values())
+
     def test_torch_compile(self):
         ours, x, gain = operator(NORM), values(3, 5), values(5)
         loss = torch.compile(lambda x, gain: ours(x + 1, gain).sum(), fullgraph=True)(x, gain)
