@@ -37,8 +37,8 @@ struct Demand {
 
 class Expander {
  public:
-  explicit Expander(Program program)
-      : builder_(std::move(program)), rewriter_(builder_), reads_(builder_.program().tensors.size()) {
+  Expander(Program program, std::int64_t tile_bytes)
+      : builder_(std::move(program)), rewriter_(builder_), reads_(builder_.program().tensors.size()), tile_bytes_(tile_bytes) {
     for (NodeId id = 0; id < std::ssize(builder_.program().nodes); ++id) {
       const Node& node = builder_.node(id);
       if (node.op == Op::Read || node.op == Op::ReadOr) reads_[node.id].push_back(id);
@@ -210,49 +210,49 @@ class Expander {
       }
       return rewriter_.copy(term, std::move(substitution));
     });
-    int bits = 0;
-    const Array keys = add_map(builder_, "key", shape, [&](const Formulas& at) {
-      const SortKey key = sort_key(terms(at));
-      bits = key.bits;
-      return key.value;
-    });
 
     Formula row = number(builder_, I64, 0);
     for (std::size_t axis = 0; axis < across.size(); ++axis)
       row = row * size_formula(builder_, extents[axis]) + formula(builder_.index_node(across[axis]));
     const Formula rank = formula(builder_.index_node(along));
-    const Formula place =
-        demand ? select(keys, bits, *demand, row, rank) : order_rows(keys, bits).at_or({row, rank}, rank.like(0));
-    if (sorted.node().reduction == Reduction::ArgSort) return place;
-    return terms.at_or({row, place}, sorted.like(0));
+    const bool gives_places = sorted.node().reduction == Reduction::ArgSort;
+    if (demand) {
+      const Formula place = select(terms, *demand, row, rank);
+      return gives_places ? place : terms.at_or({row, place}, sorted.like(0));
+    }
+    const SortedRows rows = sort_rows(terms, tile_bytes_);
+    return (gives_places ? rows.places : rows.values).at_or({row, rank}, sorted.like(0));
   }
 
   /// The last ranks are the first of the reversed row in the reversed order.
-  Formula select(Array keys, int bits, Demand demand, Formula row, Formula rank) {
+  Formula select(Array terms, Demand demand, Formula row, Formula rank) {
+    const Array keys =
+        add_map(builder_, "key", terms.tensor().shape, [&](const Formulas& at) { return sort_key(terms(at)); });
     const Formula none = rank.like(0);
-    const Formula early = demand.first > 0 ? order_least(keys, bits, demand.first).at_or({row, rank}, none) : none;
+    const Formula early = demand.first > 0 ? order_least(keys, demand.first, tile_bytes_).at_or({row, rank}, none) : none;
     if (demand.last == 0) return early;
     const Formula end = size_formula(builder_, keys.tensor().shape[1]) - 1;
     const Array reversed = add_map(builder_, "key", keys.tensor().shape, [&](const Formulas& at) {
       return negation(keys({at[0], end - at[1]}));
     });
-    const Formula late = end - order_least(reversed, bits, demand.last).at_or({row, end - rank}, none);
+    const Formula late = end - order_least(reversed, demand.last, tile_bytes_).at_or({row, end - rank}, none);
     return where(less(rank, static_cast<double>(demand.first)), early, late);
   }
 
   Builder builder_;
   Rewriter rewriter_;
   std::vector<std::vector<NodeId>> reads_;  ///< Of each tensor that was there at the start.
+  std::int64_t tile_bytes_;
   std::unordered_map<std::int64_t, NodeId> replaced_;
 };
 
 }  // namespace
 
-Program expand_forms(Program program) {
+Program expand_forms(Program program, std::int64_t sort_tile_bytes) {
   program = cut_long_loops(std::move(program));
   const auto is_special = [](const Tensor& tensor) { return tensor.condition >= 0 || keeps_extreme(tensor); };
   if (std::ranges::none_of(program.nodes, sorts) && std::ranges::none_of(program.tensors, is_special)) return program;
-  return Expander(std::move(program)).run();
+  return Expander(std::move(program), sort_tile_bytes).run();
 }
 
 }  // namespace lanecast::frontend

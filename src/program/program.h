@@ -134,6 +134,7 @@ struct Tensor {
   bool accumulates = false;
   Reduction combine = Reduction::Sum;  ///< How it accumulates: `+=`, `max=` or `min=`.
   std::optional<TensorId> initial = {};
+  bool covers_all = false;  ///< A scatter that stores every element, and so needs no start.
   Location location = {};
   IndexId along = -1;
   bool is_backward = false;

@@ -13,7 +13,7 @@ namespace {
 
 std::string kind_of(const ChosenLaunch& launch) {
   const auto* nest = std::get_if<NestLaunch>(&launch.work);
-  if (!nest) return std::array{"", "scatter", "product", "stream", "recurrence", "loop"}[launch.work.index()];
+  if (!nest) return std::array{"", "scatter", "product", "stream", "recurrence", "loop", "sort"}[launch.work.index()];
   const std::vector<Term> roots = terms_of(nest->stores);
   if (std::ranges::any_of(roots, &TermNode::has_loop)) return "loop";
   if (std::ranges::any_of(roots, &TermNode::has_scan)) return "scan";
@@ -112,7 +112,7 @@ Explanation describe(const Schedule& schedule, std::span<const std::int64_t> siz
 
 Explanation explain(const frontend::Program& written, const Target& target, const Options& options,
                     std::span<const std::optional<std::int64_t>> sizes) {
-  const frontend::Program program = frontend::expand_forms(written);
+  const frontend::Program program = frontend::expand_forms(written, Machine{target}.sort_tile_bytes());
   const std::vector<std::string>& names = program.signature.sizes;
   std::vector<std::int64_t> values;
   for (std::size_t n = 0; n < names.size(); ++n) {

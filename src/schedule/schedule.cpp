@@ -26,7 +26,7 @@ void keep_common_updates(Plan& plan, const std::vector<std::map<int, int>>& upda
 }  // namespace
 
 Scheduled schedule(const frontend::Program& written, const Target& target, const Options& options) {
-  const frontend::Program program = frontend::expand_forms(written);
+  const frontend::Program program = frontend::expand_forms(written, Machine{target}.sort_tile_bytes());
   Scheduled result;
   Plan& plan = result.module.plan;
   result.module.source = program.source;

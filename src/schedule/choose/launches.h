@@ -119,8 +119,17 @@ struct ResidentLaunch {
   Term count = nullptr;
 };
 
+/// Each workgroup sorts the tiles of some rows, and makes the stores from them.
+struct SortLaunch {
+  Term sort = nullptr;
+  std::vector<Store> stores;
+  std::vector<Term> rows;
+  int together = 1;  ///< Rows in a workgroup.
+  int words = 2;     ///< That a thread holds at once.
+};
+
 struct ChosenLaunch {
-  std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch, RecurrenceLaunch, ResidentLaunch> work;
+  std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch, RecurrenceLaunch, ResidentLaunch, SortLaunch> work;
   std::string role;  ///< Tells apart the launches of one group.
   /// A term of sizes, which is 0 for those that another launch serves.
   Term workgroups = nullptr;

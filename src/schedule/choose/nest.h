@@ -24,6 +24,8 @@ void drop_single_axes(Terms& terms, Nest& nest);
 void choose_nest(Chooser& chooser, const Nest& nest);
 /// For a nest whose stores hold one `Scan`, along one of its axes.
 void choose_scan(Chooser& chooser, const Nest& nest);
+/// The same for a `Scan` that sorts tiles.
+void choose_sort(Chooser& chooser, const Nest& nest);
 
 /// A nest's axes, as its reductions divide them.
 struct Rows {

@@ -115,6 +115,7 @@ void choose_scan(Chooser& chooser, const Nest& given) {
     choose_nest(chooser, nest);
     return;
   }
+  if (scans[0]->reduction == Reduction::Sort) return choose_sort(chooser, nest);
   Rows rows = {.axes = nest.axes, .along = {along}, .length = along->extent};
   std::erase(rows.axes, along);
   const Traffic traffic(chooser, nest);

@@ -17,5 +17,6 @@ void emit(Lowering& lowering, const ProductLaunch& launch);
 void emit(Lowering& lowering, const StreamLaunch& launch);
 void emit(Lowering& lowering, const RecurrenceLaunch& launch);
 void emit(Lowering& lowering, const ResidentLaunch& launch);
+void emit(Lowering& lowering, const SortLaunch& launch);
 
 }  // namespace lanecast::schedule

@@ -147,6 +147,7 @@ class GraphBuilder {
     if (tensor.kind == frontend::TensorKind::Scatter) {
       stage.scatter = {
           .subscripts = terms(tensor.subscripts), .accumulates = tensor.accumulates, .combine = tensor.combine};
+      stage.scatter->covers_all = tensor.covers_all;
       if (tensor.initial) stage.scatter->initial = stages_[*tensor.initial];
       const Term happens = tensor.condition < 0 ? terms_.truth(true) : term(tensor.condition);
       std::vector<Term>& subscripts = stage.scatter->subscripts;

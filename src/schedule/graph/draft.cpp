@@ -71,6 +71,7 @@ bool Drafts::should_inline_map(StageId id) const {
   if (profile.finishes && should_recompute(id, *profile.finishes)) return true;
   if (const std::optional<StageId> tiled = tiled_behind(id)) {
     const bool is_scan = !graph_.stages[*tiled].is_reduction();
+    if (graph_.stages[*tiled].value->reduction == Reduction::Sort) return can_take_tiled(id);
     return can_take_tiled(id) || (uses[id].size() == 1 && (is_scan ? evaluations(id) <= points && uses[id][0].loop
                                                                    : 32 * evaluations(id) <= points));
   }
@@ -153,7 +154,8 @@ bool Drafts::can_take_scan(StageId id) const {
            is_one_to_one(use.read->operands, stage.shape, joined(group.axes, use.loop->bound)) &&
            is_subset(group.axes, use.read->operands);
   };
-  if (machine_.plain || place == std::ssize(stage.axes) || !std::ranges::all_of(uses[id], is_reduced_along))
+  if (machine_.plain || stage.value->reduction == Reduction::Sort || place == std::ssize(stage.axes) ||
+      !std::ranges::all_of(uses[id], is_reduced_along))
     return false;
   // Such a row is never cut into segments.
   const std::int64_t limit = machine_.target.quirks.loop_iteration_limit;

@@ -20,6 +20,7 @@ struct Scatter {
   bool accumulates = false;
   Reduction combine = Reduction::Sum;
   std::optional<StageId> initial = {};
+  bool covers_all = false;
 };
 
 /// A stage whose value follows variables that stand for its own earlier elements.

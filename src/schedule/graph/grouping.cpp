@@ -326,7 +326,7 @@ class Grouper {
       draft.along_rows = profile(id).reduces_along_rows;
     }
     add_draft(std::move(draft));
-    if (!stage.scatter) return;
+    if (!stage.scatter || stage.scatter->covers_all) return;
 
     std::vector<Term> axes;
     for (Term extent : stage.shape) axes.push_back(graph_.terms.axis("i", extent));

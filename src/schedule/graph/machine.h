@@ -32,6 +32,11 @@ struct Machine {
   std::int64_t shared_budget() const { return std::max(target.shared_bytes, target.quirks.static_shared_bytes); }
   /// The most that one temporary may take, if it outgrows the program's arguments.
   std::int64_t table_budget() const { return std::min(std::int64_t{256} << 20, target.max_buffer_bytes / 2); }
+  /// The largest tile that one workgroup sorts, with room for its padding.
+  std::int64_t sort_tile_bytes() const {
+    const std::int64_t most = std::min<std::int64_t>(target.shared_bytes * 7 / 8, target.cpu ? 8192 : 32768);
+    return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(most)));
+  }
 
   /// Multiply-adds in a cycle of one compute unit's matrix units, at their peak.
   double matrix_rate() const {
