@@ -38,7 +38,10 @@ struct Demand {
 class Expander {
  public:
   Expander(Program program, std::int64_t tile_bytes)
-      : builder_(std::move(program)), rewriter_(builder_), reads_(builder_.program().tensors.size()), tile_bytes_(tile_bytes) {
+      : builder_(std::move(program)),
+        rewriter_(builder_),
+        reads_(builder_.program().tensors.size()),
+        tile_bytes_(tile_bytes) {
     for (NodeId id = 0; id < std::ssize(builder_.program().nodes); ++id) {
       const Node& node = builder_.node(id);
       if (node.op == Op::Read || node.op == Op::ReadOr) reads_[node.id].push_back(id);
@@ -229,7 +232,8 @@ class Expander {
     const Array keys =
         add_map(builder_, "key", terms.tensor().shape, [&](const Formulas& at) { return sort_key(terms(at)); });
     const Formula none = rank.like(0);
-    const Formula early = demand.first > 0 ? order_least(keys, demand.first, tile_bytes_).at_or({row, rank}, none) : none;
+    const Formula early =
+        demand.first > 0 ? order_least(keys, demand.first, tile_bytes_).at_or({row, rank}, none) : none;
     if (demand.last == 0) return early;
     const Formula end = size_formula(builder_, keys.tensor().shape[1]) - 1;
     const Array reversed = add_map(builder_, "key", keys.tensor().shape, [&](const Formulas& at) {

@@ -119,7 +119,9 @@ SortedRows sort_across_tiles(const SortedRows& rows, std::int64_t tile, int firs
   const int place_bits = bits_below(tile);
   constexpr std::int64_t kDigits = std::int64_t{1} << kRadixBits;
   const Formula length = size_formula(builder, shape[1]);
-  const auto place_of = [&](const Formulas& at, Formula in_tile) { return at[1] * static_cast<double>(tile) + in_tile; };
+  const auto place_of = [&](const Formulas& at, Formula in_tile) {
+    return at[1] * static_cast<double>(tile) + in_tile;
+  };
 
   // What pads the last tile goes last, and so past the row's end.
   const Array words = add_map(builder, "digit", tiled, [&](const Formulas& at) {
@@ -173,8 +175,8 @@ SortedRows sort_by_digits(Array values, bool is_short, std::int64_t tile_bytes) 
   Builder& builder = *values.builder;
   const std::optional<std::int64_t> length = length_of(values).constant();
   const ScalarType type = is_short ? I32 : place_type(length_of(values));
-  SortedRows rows = {values, add_map(builder, "place", values.tensor().shape,
-                                     [&](const Formulas& at) { return at[1].to(type); })};
+  SortedRows rows = {
+      values, add_map(builder, "place", values.tensor().shape, [&](const Formulas& at) { return at[1].to(type); })};
   const int bits = 8 * static_cast<int>(size_of(values.tensor().type));
   const int step = is_short ? std::min(bits, 32) : kRadixBits;
   for (int first = 0; first < bits && length.value_or(2) > 1; first += step) {
@@ -199,10 +201,11 @@ Array select_least(Array keys, std::int64_t count, std::int64_t tile_bytes, int 
   const std::int64_t chunk =
       std::clamp<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(kCandidates / count)), 4, 64);
   const Formula last_key = identity_of(builder, Reduction::Min, keys.tensor().type);
+  const Array in_chunks = add_map(builder, "key", {rows, ceil_div(length, chunk), chunk}, [&](const Formulas& at) {
+    return keys.at_or({at[0], at[1] * chunk + at[2]}, last_key);
+  });
   const Array minima = add_map(builder, "least", {rows, ceil_div(length, chunk)}, [&](const Formulas& at) {
-    return reduce(Reduction::Min, chunk, builder, [&](Formula offset) {
-      return keys.at_or({at[0], at[1] * chunk + offset}, last_key);
-    });
+    return reduce(Reduction::Min, chunk, builder, [&](Formula offset) { return in_chunks({at[0], at[1], offset}); });
   });
   const Array least = select_least(minima, count, tile_bytes, rounds + 1);
   // A short row has too few chunks. Those that stand in for them lie past its end.

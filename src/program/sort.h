@@ -18,7 +18,8 @@ struct SortedRows {
 
 SortedRows sort_rows(Array values, std::int64_t tile_bytes);
 
-/// The first `count` columns of those places, with one pass over the keys. Those past a row's length are no place of it.
+/// The first `count` columns of those places, with one pass over the keys. Those past a row's length are no place of
+/// it.
 Array order_least(Array keys, std::int64_t count, std::int64_t tile_bytes);
 
 }  // namespace lanecast::frontend

@@ -57,11 +57,11 @@ struct Slices {
   bool may_be_several() const { return count->high > 1; }
 };
 
-/// Each workgroup computes a tile, and then either the whole write from it or its slice's part.
+/// Each workgroup computes a tile, and then either the whole writes from it or its slice's part.
 struct ProductLaunch {
   TilePlan tiles;
   Slices slices;
-  Store whole;
+  std::vector<Store> whole;
   std::vector<Store> partial = {};
 };
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "schedule/choose/operand_parts.h"
 #include "schedule/choose/tiles.h"
 #include "schedule/terms/typical.h"
 
@@ -14,8 +15,6 @@ namespace {
 
 /// A unit rounds once for each of its products, not for each term, so it takes longer chains.
 constexpr int kLongestMatrixChain = 8192;
-/// From this depth on, splitting operands into parts loses less than an `f32` sum's own rounding may.
-constexpr WideInt kLeastSplitDepth = 128;
 constexpr double kCopyLatency = 1000;
 
 /// Sizes are for a unit of 16 × 16 or for background products, and shrink with a smaller unit.
@@ -141,24 +140,6 @@ class MatrixPlanner {
   Purpose purpose_;
 };
 
-bool is_narrow(Graph& graph, Term operand) {
-  return is_exact_in(graph, operand, ScalarType::F16) || is_exact_in(graph, operand, ScalarType::BF16);
-}
-
-/// The operand as the sum of a high and a low `bf16`, which keep 16 of its bits at any magnitude. An infinity goes to
-/// the low part, and leaves its sign in the high one, so that it meets no 0 that the product as written would not.
-std::array<Term, 2> parts_of(Graph& graph, Term operand) {
-  Terms& terms = graph.terms;
-  const auto rounded = [&](Term value) { return terms.cast(operand->type, terms.cast(ScalarType::BF16, value)); };
-  const double most = Magnitudes::of_type(ScalarType::BF16).most;
-  const Magnitudes magnitudes = graph.magnitudes(operand);
-  const Term limit =
-      terms.where(terms.test(Op::IsInf, {operand}), terms.real(operand->type, 1), terms.real(operand->type, most));
-  const Term limited = terms.binary(Op::Max, terms.binary(Op::Min, operand, limit), terms.unary(Op::Negate, limit));
-  const Term high = rounded(magnitudes.may_be_infinite || magnitudes.most > most ? limited : operand);
-  return {high, rounded(terms.binary(Op::Sub, operand, high))};
-}
-
 /// A wide operand beside a narrow one, as passes over their parts: high × high, and each low × the other's high.
 /// An operand's `part` is an axis of its own, which its source replaces by a formula of the pass.
 std::optional<Product> in_passes(Graph& graph, Product product) {
@@ -167,9 +148,7 @@ std::optional<Product> in_passes(Graph& graph, Product product) {
   if (product.body->type != ScalarType::F32 || product.depth.size->high < kLeastSplitDepth ||
       std::ranges::none_of(operands, [&](Term* operand) { return is_narrow(graph, *operand); }))
     return std::nullopt;
-  const auto is_whole = [&](Term* operand) {
-    return is_exact_in(graph, *operand, ScalarType::BF16) && !graph.magnitudes(*operand).may_be_infinite;
-  };
+  const auto is_whole = [&](Term* operand) { return is_exact_in(graph, *operand, ScalarType::BF16); };
   const std::int64_t passes = 3 - std::ranges::count_if(operands, is_whole);
   const Term pass = terms.axis("pass", terms.number(passes));
   // Both operands must number the depth alike, so it is padded to whole pieces here.
@@ -182,7 +161,7 @@ std::optional<Product> in_passes(Graph& graph, Product product) {
     *operand =
         terms.where(terms.less(place, size), terms.substitute(*operand, positions), terms.real(ScalarType::F32, 0));
     if (stays_whole) continue;
-    const auto [high, low] = parts_of(graph, *operand);
+    const auto [high, low] = passes == 2 ? parts_of_one_sign(graph, *operand) : parts_of(graph, *operand);
     const Term part = ++low_pass == 1 ? terms.mod(pass, terms.number(2)) : terms.floor_div(pass, 2);
     *operand = terms.where(terms.test(Op::Equal, {part, terms.number(0)}), high, low);
   }

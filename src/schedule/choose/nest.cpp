@@ -43,6 +43,35 @@ Term in_memory_order(Terms& terms, Term reduce) {
   return terms.reduce(reduce->reduction, reduce->operands[0], bound);
 }
 
+/// Where elements are packed in blocks, as 4-bit weights are, a step takes a whole block. Then each element's place in
+/// it is a constant, and the block is one load.
+Term in_blocks(Terms& terms, Term reduce) {
+  constexpr std::int64_t kLargestBlock = 32;
+  constexpr double kFewestBlocks = 8;
+  if (reduce->bound.size() != 1 || !has_whole_extents(reduce) || is_arg(reduce->reduction) ||
+      reduce->operands[0]->has_reduction)
+    return reduce;
+  const Term axis = reduce->bound[0];
+  std::int64_t size = 1;
+  for (Term term : find_all(reduce, Kind::Apply)) {
+    const std::int64_t divisor = has_positive_divisor(term) ? constant_of(term->operands[1]).value_or(0) : 0;
+    if (divisor > 0 && term->operands[0] == axis && kLargestBlock % divisor == 0) size = std::max(size, divisor);
+  }
+  const auto is_packed = [&](Term load) {
+    return !is_float(load->type) && divides_axis({&load->operands[0], 1}, axis);
+  };
+  if (size == 1 || std::ranges::none_of(find_all(reduce, Kind::Load), is_packed)) return reduce;
+  if (alignment_of(axis->extent) < size) return reduce;
+  size = std::min(alignment_of(axis->extent), kLargestBlock);
+  if (typical(axis->extent) < kFewestBlocks * static_cast<double>(size)) return reduce;
+  const std::vector<Term> parts = {terms.axis("block", terms.floor_div(axis->extent, size)),
+                                   terms.axis(axis->name, terms.number(size))};
+  const Term body = terms.substitute(reduce->operands[0], {{axis, terms.flatten(parts, extents_of(parts))}});
+  const Term block = terms.reduce(reduce->reduction, body, {parts[1]});
+  return suits_unrolling(block, kLargestBlock) ? terms.reduce(reduce->reduction, unroll(terms, block), {parts[0]})
+                                               : reduce;
+}
+
 /// Drops and merges axes, orders reductions' axes, and unrolls short loops within loops, so that what they load can
 /// be hoisted and merged.
 Nest simplified(Chooser& chooser, Nest nest) {
@@ -52,8 +81,10 @@ Nest simplified(Chooser& chooser, Nest nest) {
   merge_axes(chooser, nest);
   const auto tidy = [&](Term term) {
     if (term->kind != Kind::Reduce) return term;
-    return !is_subset(term->axes, nest.axes) && suits_unrolling(term, 64) ? unroll(terms, term)
-                                                                          : in_memory_order(terms, term);
+    if (!is_subset(term->axes, nest.axes) && suits_unrolling(term, 64)) return unroll(terms, term);
+    const Term blocked = chooser.target.cpu ? term : in_blocks(terms, term);
+    nest.has_blocks |= blocked != term;
+    return in_memory_order(terms, blocked);
   };
   TermMap done;
   for (Store& store : nest.stores) {

@@ -14,6 +14,7 @@ struct Nest {
   /// A `bool` of sizes: the nest runs only if it holds. Null is true.
   Term condition = nullptr;
   bool may_split = true;
+  bool has_blocks = false;  ///< Each step of its reductions is a whole block of packed elements.
 };
 
 Nest nest_of(Graph& graph, const Group& group);

@@ -123,8 +123,11 @@ void finish_slices(Chooser& chooser, const Slices& slices, const Group& group, c
 bool choose_product(Chooser& chooser, const Group& group) {
   Graph& graph = chooser.graph;
   Terms& terms = chooser.terms;
-  Write write = group.writes[0];
-  const std::vector<Term> reductions = find_all(write.value, Kind::Reduce);
+  std::vector<Write> writes = group.writes;
+  const auto replace = [&](Term old, Term fresh) {
+    for (Write& write : writes) write.value = terms.replace(write.value, {{old, fresh}});
+  };
+  const std::vector<Term> reductions = find_all(terms_of(writes), Kind::Reduce);
   if (chooser.machine.plain || reductions.size() != 1) return false;
   const std::optional<Product> written = find_product(graph, chooser.target, reductions[0], group.axes);
   if (!written || !suits_tiles(graph, *written)) return false;
@@ -143,16 +146,16 @@ bool choose_product(Chooser& chooser, const Group& group) {
   const Slices slices =
       choose_slices(chooser, tiles, terms.ceil_div(product.depth.size, size.depth),
                     is_arg_kind || group.is_repeated ? std::nullopt : std::optional(plan->slices), most_steps);
-  write.value = terms.replace(write.value, {{reductions[0], product.value}});
-  ProductLaunch launch = {*plan, slices, graph.address(write)};
-  const Work epilogue = work_of(terms, {group.axes}, {&write.value, 1});
-  std::vector<Store> stores = {launch.whole};
+  replace(reductions[0], product.value);
+  ProductLaunch launch = {*plan, slices, address_all(graph, writes)};
+  const Work epilogue = work_of(terms, {group.axes}, terms_of(writes));
+  std::vector<Store> stores = launch.whole;
   if (slices.may_be_several()) {
     Split split(graph, chooser.name, slices.slice);
-    write.value = terms.replace(
-        write.value, {{product.result, split.whole(product.reduction, product.result, nullptr, group.axes)}});
+    replace(product.result, split.whole(product.reduction, product.result, nullptr, group.axes));
     launch.partial = address_all(graph, split.writes());
-    stores = slices.count->low > 1 ? launch.partial : std::vector{launch.whole, launch.partial[0]};
+    if (slices.count->low > 1) stores.clear();
+    stores.push_back(launch.partial[0]);
   }
 
   const auto* matrix = std::get_if<MatrixTiling>(&plan->tiling);
@@ -164,7 +167,7 @@ bool choose_product(Chooser& chooser, const Group& group) {
        plan->seconds + chooser.machine.seconds_to_run(epilogue.instructions), passes,
        matrix_note(chooser, *written, passes)},
       stores, loaded_by(*plan));
-  finish_slices(chooser, slices, group, {write});
+  finish_slices(chooser, slices, group, writes);
   return true;
 }
 

@@ -30,7 +30,9 @@ class RowLayoutBuilder : LayoutBuilder {
     const bool is_all_pairs = traffic_.is_shared(rows_.along, rows_.axes) &&
                               points_ > 16 * traffic_.largest_along(rows_.along) && rows_.spread.empty() &&
                               items() >= 64;
-    if (is_all_pairs && !chooser_.machine.serial_threads()) {
+    if (nest_.has_blocks && !is_all_pairs && runs_along_rows(traffic_, rows_)) {
+      walk_blocks();
+    } else if (is_all_pairs && !chooser_.machine.serial_threads()) {
       pair_all();
     } else if (is_all_pairs || !runs_along_rows(traffic_, rows_)) {
       walk_across();
@@ -119,6 +121,14 @@ class RowLayoutBuilder : LayoutBuilder {
     const int steps = chunks() >= 1024 && loop_.lanes > 1 ? long_row_steps : std::max(loop_.unroll, 4);
     const int team = std::max({power_at_most(chunks() / steps), std::min(power_at_most(chunks()), 8), busy_team()});
     choose_team(std::min(team, rows_.revisited ? 1024 : 512), largest_team(), points_);
+  }
+
+  /// A block is work enough for one step. Neighbouring rows share the loads and conversions of what they all read.
+  void walk_blocks() {
+    loop_.unroll = choose("unroll", 1, powers(1, 4));
+    loop_.straight_steps = 0;
+    choose_row_copies(points_, 4);
+    choose_team(std::max(std::min(power_at_most(length_), 32), busy_team()), largest_team(), points_);
   }
 
   void walk_across() {

@@ -44,9 +44,10 @@ void choose_sort(Chooser& chooser, const Nest& nest) {
   const Term comparisons = terms.mul(rows, std::int64_t{length} * levels * (levels + 1) / 4);
   const Work work = work_of(terms, {nest.axes}, terms_of(nest.stores));
   const double instructions = typical(comparisons) * kInstructionsPerComparison * size_of(sort->type) / 4;
-  chooser.add({launch, nest.role, terms.ceil_div(rows, launch.together), threads,
-               terms.add(work.operations, comparisons), chooser.machine.seconds_to_run(work.instructions + instructions)},
-              nest.stores);
+  chooser.add(
+      {launch, nest.role, terms.ceil_div(rows, launch.together), threads, terms.add(work.operations, comparisons),
+       chooser.machine.seconds_to_run(work.instructions + instructions)},
+      nest.stores);
 }
 
 }  // namespace lanecast::schedule

@@ -62,7 +62,10 @@ double seconds_of(Chooser& chooser, const Stream& stream, const StreamPlan& plan
   const double on_units = chooser.target.background_products ? kBackgroundEfficiency : kMatrixEfficiency;
   const double rate =
       passes_of(plan) > 0 ? on_units * chooser.machine.matrix_rate() : kPlainEfficiency * hardware.f32_multiply_adds;
-  return cells * typical(steps_per_cell(chooser.terms, stream, plan)) / rate / chooser.machine.cycles_per_second();
+  const double again = chained ? 0 : std::get<MatrixStreamTiling>(plan.tiling).value_products() - 1;
+  const double steps =
+      typical(steps_per_cell(chooser.terms, stream, plan)) + again * typical(stream.values.columns.size);
+  return cells * steps / rate / chooser.machine.cycles_per_second();
 }
 
 /// A term that is negative exactly where `condition` holds, or null.
@@ -171,13 +174,15 @@ bool stream_pays(Chooser& chooser, const Stream& stream, double share) {
   const double cells = stream.scores[0].cells();
   const double keys = typical(stream.keys().size);
   const double depth = typical(stream.scores[0].depth.size);
-  if (typical(stream.rows().size) < kLeastSide || keys < kLeastSide) return false;
+  // A tile with few rows wastes arithmetic, of which matrix units have plenty.
+  const bool has_few_rows = typical(stream.rows().size) < kLeastSide;
+  if ((has_few_rows && !stream.softmax) || keys < kLeastSide) return false;
   if (!stream.weighted && (depth < kLeastDepth || cells < kTileCells * chooser.target.compute_units)) return false;
   // A table no larger than its operands costs little beside them, and two plain products have better tiles.
   if (stream.weighted && !stream.softmax && keys < 8 * std::max(depth, typical(stream.values.columns.size)))
     return false;
   const std::optional<StreamPlan> plan = plan_stream(chooser, stream);
-  if (!plan) return false;
+  if (!plan || (has_few_rows && std::holds_alternative<ChainedTiling>(plan->tiling))) return false;
 
   const double one_pass = machine.seconds_to_move(cells * 4) + Machine::kLaunchSeconds;
   double stored = one_pass * (stream.softmax && stream.weighted ? 2 : 1);
@@ -232,12 +237,12 @@ bool choose_stream(Chooser& chooser, const Group& group) {
   const Term operations =
       terms.mul(cells, terms.add(terms.mul(steps_per_cell(terms, *stream, *plan), 2), terms.mul(value_tiles, each)));
   const auto* on_units = std::get_if<MatrixStreamTiling>(&plan->tiling);
-  const bool has_remainders = on_units && on_units->has_remainders;
-  const std::string note = has_remainders
-                               ? "the weights are f32, and keep their accuracy; cast them to the values' type"
-                               : matrix_note(chooser, stream->scores[0], passes_of(*plan));
+  const int products = on_units ? on_units->value_products() : 1;
+  const std::string note =
+      products > 1 ? "the weights or the values are f32, and keep their accuracy; cast both to f16 or to bf16"
+                   : matrix_note(chooser, stream->scores[0], passes_of(*plan));
   chooser.add({launch, "", terms.mul(tiles, launch.slices.count), plan->size.threads, operations,
-               seconds_of(chooser, *stream, *plan), has_remainders ? 2 : passes_of(*plan), note},
+               seconds_of(chooser, *stream, *plan), products > 1 ? products : passes_of(*plan), note},
               stores, loaded);
   finish_slices(chooser, launch.slices, group, merged);
   return true;

@@ -6,7 +6,9 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
+#include "schedule/choose/operand_parts.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
@@ -19,7 +21,7 @@ constexpr int kMostKeysInSlice = 16384;
 constexpr int kMostValueColumns = 128;
 
 bool stream_fits(const Machine& machine, const StreamPlan& plan, const MatrixStreamTiling& tiling) {
-  std::int64_t slot = operand_bytes(tiling.unit, plan.value_columns, plan.size.columns);
+  std::int64_t slot = operand_bytes(tiling.unit, plan.value_columns, plan.size.columns) * tiling.value_parts;
   for (const int depth : tiling.depths) slot += operand_bytes(tiling.unit, plan.size.columns, tiling.padded(depth));
   return slot * tiling.pipeline.slots <= tile_budget(machine, tiling.unit, plan.size.threads) &&
          plan.size.threads <= machine.most_threads();
@@ -48,10 +50,31 @@ void choose_stream_size(Chooser& chooser, const Stream& stream, StreamPlan& plan
   while (!stream_fits(chooser.machine, plan, tiling) && plan.size.columns > least_keys) plan.size.columns /= 2;
 }
 
+/// One product if a unit's type holds the weights and the values. Powers are at most 1, so their parts suit any type.
+/// Otherwise what is wide goes in as parts of `bf16`, beside what is narrow.
+std::optional<MatrixStreamTiling> plan_weighted_sum(Chooser& chooser, const Stream& stream, const Unit& scores) {
+  Graph& graph = chooser.graph;
+  const Term weight = stream.weighted->body;
+  const Term value = stream.values.right[0].value;
+  if (const std::optional<Unit> unit = find_unit(chooser, {weight, value})) return MatrixStreamTiling{scores, *unit};
+  if (const std::optional<Unit> unit =
+          stream.is_bare_power(*stream.weighted) ? find_unit(chooser, {value}) : std::nullopt)
+    return MatrixStreamTiling{.unit = scores, .value_unit = *unit, .has_remainders = true};
+  const std::optional<Unit> unit = find_unit(chooser, {parts_of(graph, value)[1]});
+  if (!unit || unit->shape.operand != ScalarType::BF16 || stream.keys().size->high < kLeastSplitDepth ||
+      (!is_narrow(graph, weight) && !is_narrow(graph, value)))
+    return std::nullopt;
+  return MatrixStreamTiling{.unit = scores,
+                            .value_unit = *unit,
+                            .has_remainders = true,
+                            .clamps_weights = !stream.is_bare_power(*stream.weighted),
+                            .value_parts = is_exact_in(graph, value, ScalarType::BF16) ? 1 : 2};
+}
+
 std::optional<StreamPlan> plan_on_units(Chooser& chooser, const Stream& stream) {
   // A CPU's driver is very slow to compile the barriers by which cells would pass through shared memory.
   if (chooser.target.cpu || !stream.weighted) return std::nullopt;
-  std::vector<Term> operands = {stream.values.right[0].value};
+  std::vector<Term> operands;
   for (const Product& score : stream.scores) {
     if (!score.is_dot() || constant_of(score.depth.size).value_or(INT32_MAX) > kMostQueryDepth) return std::nullopt;
     operands.insert(operands.end(), {score.left[0].value, score.right[0].value});
@@ -59,13 +82,15 @@ std::optional<StreamPlan> plan_on_units(Chooser& chooser, const Stream& stream) 
   const std::optional<Unit> unit = find_unit(chooser, operands);
   if (!unit || !is_float(unit->shape.operand)) return std::nullopt;
 
-  MatrixStreamTiling tiling = {*unit};
+  std::optional<MatrixStreamTiling> planned = plan_weighted_sum(chooser, stream, *unit);
+  if (!planned) return std::nullopt;
+  MatrixStreamTiling& tiling = *planned;
+  MatrixShape alike = tiling.value_unit.shape;
+  if (!is_float(std::exchange(alike.operand, unit->shape.operand)) || alike != unit->shape) return std::nullopt;
   for (const Product& score : stream.scores)
     tiling.depths.push_back(static_cast<int>(round_up(*constant_of(score.depth.size), unit->shape.k)));
-  tiling.has_remainders = !is_exact_in(chooser.graph, stream.weighted->body, unit->shape.operand);
   StreamPlan plan = {.size = {.depth = std::reduce(tiling.depths.begin(), tiling.depths.end())}, .tiling = {}};
-  if (plan.size.depth > kMostQueryDepth || (tiling.has_remainders && !stream.is_bare_power(*stream.weighted)))
-    return std::nullopt;
+  if (plan.size.depth > kMostQueryDepth) return std::nullopt;
   plan.value_columns =
       tiling.padded(static_cast<int>(std::min<double>(typical(stream.values.columns.size), kMostValueColumns)));
   choose_stream_size(chooser, stream, plan, tiling);
@@ -201,9 +226,14 @@ std::vector<Term> load_stream_operands(Chooser& chooser, const Stream& stream, S
     loaded.insert(loaded.end(), {score.left[0].value, tiling.keys.back().value});
   }
   const Product& values = stream.values;
-  tiling.values = matrix_source(chooser, "values", values.right[0].value, values.batch, values.columns, values.depth,
-                                element, reuse);
-  return joined(std::move(loaded), {tiling.values.value});
+  const Term value = values.right[0].value;
+  for (int part = 0; part < tiling.value_parts; ++part) {
+    const Term operand = tiling.value_parts == 1 ? value : parts_of(chooser.graph, value)[part];
+    tiling.values.push_back(matrix_source(chooser, part == 0 ? "values" : "low_values", operand, values.batch,
+                                          values.columns, values.depth, tiling.value_unit.shape.operand, reuse));
+    loaded.push_back(tiling.values.back().value);
+  }
+  return loaded;
 }
 
 }  // namespace lanecast::schedule

@@ -105,12 +105,17 @@ struct TilePlan {
 /// Both the scores and the weighted sum on matrix units, with the queries and the weights in registers.
 struct MatrixStreamTiling {
   Unit unit;
+  Unit value_unit;               ///< The same, but perhaps for its operands' type.
   std::vector<int> depths = {};  ///< Of each score, padded.
   PipelineShape pipeline = {};
   /// The weights are not exact in the unit's type, so each goes in as its rounded value and the remainder.
   bool has_remainders = false;
+  bool clamps_weights = false;  ///< They may be past that type's range.
+  int value_parts = 1;          ///< With two, the low one meets only the rounded weights.
   std::vector<OperandSource> keys = {};
-  OperandSource values = {};
+  std::vector<OperandSource> values = {};
+
+  int value_products() const { return value_parts + (has_remainders ? 1 : 0); }
 
   /// Views take whole lines.
   int padded(int places) const {

@@ -88,7 +88,8 @@ bool Drafts::can_take_tiled(StageId id) const {
   const Use& use = uses[id].front();
   const Draft& draft = all[use.draft];
   return uses[id].size() == 1 && is_epilogue(use) && draft.group.pattern == Pattern::Nest && !draft.rows &&
-         draft.group.writes.size() == 1 && (!draft.tiled || draft.tiled == tiled_behind(id));
+         (draft.group.writes.size() == 1 || graph_.stages[*tiled_behind(id)].is_reduction()) &&
+         (!draft.tiled || draft.tiled == tiled_behind(id));
 }
 
 // A reduction that the rest of its row waits for cannot be split across workgroups, so few long rows stay apart.

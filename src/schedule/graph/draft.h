@@ -37,7 +37,7 @@ struct Use {
 class Drafts {
  public:
   Drafts(Graph& graph, const Machine& machine)
-      : profiles(profile_stages(graph)), uses(profiles.size()), graph_(graph), machine_(machine) {}
+      : profiles(profile_stages(graph, machine.target)), uses(profiles.size()), graph_(graph), machine_(machine) {}
 
   const std::vector<Profile> profiles;
   std::vector<std::vector<Use>> uses;  ///< By stage.

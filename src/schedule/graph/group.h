@@ -9,7 +9,7 @@ namespace lanecast::schedule {
 
 enum class Pattern : std::uint8_t {
   Nest,     ///< A map, with any reductions in it.
-  Product,  ///< One write, holding one `Reduce` over all the group's axes whose operands have reuse.
+  Product,  ///< Writes that hold one `Reduce` over all the group's axes whose operands have reuse.
   Stream,   ///< Writes that `find_stream` takes.
   Scan,     ///< Holds one `Scan`, along one of the group's axes.
   Scatter,

@@ -207,6 +207,9 @@ class Grouper {
     const std::optional<StageId> table = profile(id).statistic_of;
     if (!table || machine_.plain || rules_.never_streamed.contains(id)) return false;
     if (graph_.stages[*table].step_loop != graph_.stages[id].step_loop) return false;
+    // A stream would need the operands of its own product, which are then the cells of a larger table.
+    const std::optional<StageId> earlier = profile(*table).statistic_of;
+    if (earlier && profile(*earlier).points > 4 * profile(*table).points) return false;
     for (const bool stored : {false, true}) {
       std::vector<Term> cells;
       Group group = gather(id, *table, stored, cells);
@@ -274,10 +277,34 @@ class Grouper {
            !draft.group.is_start && !needs_slabs(graph_, machine_, id);
   }
 
+  /// Makes the next group, a map of the stage, the epilogue of the product that the stage is or finishes. So a layer
+  /// that is kept both before and after its activation is one launch.
+  bool join_as_product(StageId id, StageId product) {
+    const std::size_t next = drafts_.all.size() - 1;
+    Draft& draft = drafts_.all[next];
+    const auto is_inside = [&](const Use& use) { return use.draft == next; };
+    const auto use = std::ranges::find_if(drafts_.uses[id], is_inside);
+    const auto is_whole = [&](const Write& write) { return is_subset(draft.group.axes, write.subscripts); };
+    if (std::ranges::count_if(drafts_.uses[id], is_inside) != 1 || !graph_.stages[product].is_reduction() ||
+        draft.group.pattern != Pattern::Nest || draft.rows || draft.tiled.value_or(product) != product ||
+        !has_room(draft, id) || use->loop || use->read->operands != draft.group.axes || !drafts_.is_epilogue(*use) ||
+        !std::ranges::all_of(draft.group.writes, is_whole) ||
+        std::ranges::any_of(draft.seen, [](Term term) { return term->has_reduction; }))
+      return false;
+    if (id == product) {
+      draft.group.pattern = Pattern::Product;
+      draft.group.is_repeated = streams_.contains(id);
+    }
+    draft.group.writes.insert(draft.group.writes.begin(), {id, draft.group.axes, inline_use(*use)});
+    return true;
+  }
+
   /// Stores a map from the group that runs next, which saves reading it back or reading their inputs twice.
   bool join_next_group(StageId id) {
     const Stage& stage = graph_.stages[id];
-    if (drafts_.all.empty() || machine_.plain || !stage.is_map() || drafts_.tiled_behind(id)) return false;
+    if (drafts_.all.empty() || machine_.plain) return false;
+    if (const std::optional<StageId> tiled = drafts_.tiled_behind(id)) return join_as_product(id, *tiled);
+    if (!stage.is_map()) return false;
     const std::size_t next = drafts_.all.size() - 1;
     Draft& draft = drafts_.all[next];
     const std::vector<Term>& axes = draft.group.axes;

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "schedule/graph/axis_splitter.h"
 #include "schedule/graph/cost.h"
+#include "schedule/graph/inner_products.h"
 #include "schedule/graph/product.h"
 #include "schedule/graph/profile.h"
 #include "schedule/graph/rewrites.h"
@@ -25,9 +27,10 @@ Term with_body(Terms& terms, Term reduce, Term body) {
 class Normaliser {
  public:
   Normaliser(Graph& graph, const Machine& machine)
-      : graph_(graph), terms_(graph.terms), machine_(machine), readers_(count_readers(graph)) {}
+      : graph_(graph), terms_(graph.terms), machine_(machine), readers_(count_readers(graph)), splitter_(graph) {}
 
   void normalise(StageId id) {
+    if (const std::optional<StageId> split = splitter_.follow(id)) return take_over(id, *split);
     Stage& stage = graph_.stages[id];
     if (stage.recurrence || (stage.value && stage.value->has_loop)) return;
     if (stage.value && !stage.scatter) stage.value = with_cells_as_statistics(id, stage.value);
@@ -36,8 +39,10 @@ class Normaliser {
     if (!stage.is_reduction()) return;
     const Term open = with_factors_written_out(stage.value);
     if (open->kind != Kind::Reduce) return;
+    if (split_for_product(id, open) || rewrite(id, open, without_idle_taps) || rewrite(id, open, with_inner_product))
+      return;
     if (const Term masked = with_masks_for_extents(open); is_contraction(masked)) {
-      stage.value = with_mask_on_operand(id, masked);
+      if (!rewrite(id, masked, with_mask_on_operand)) stage.value = masked;
     } else if (const Term product = behind_subscripts(id, open)) {
       stage.value = product;
     } else {
@@ -46,6 +51,61 @@ class Normaliser {
   }
 
  private:
+  void take_over(StageId view, StageId split) {
+    readers_.resize(graph_.stages.size());
+    readers_[split] = readers_[view];
+    normalise(split);
+  }
+
+  /// Applies one of inner_products.h, and goes on with the sums that it makes.
+  bool rewrite(StageId id, Term sum, Term (*rule)(Graph&, StageId, Term)) {
+    const auto first = static_cast<StageId>(graph_.stages.size());
+    const Term value = rule(graph_, id, sum);
+    if (!value) return false;
+    graph_.stages[id].value = value;
+    for (StageId made = first, end = static_cast<StageId>(graph_.stages.size()); made < end; ++made) {
+      if (graph_.stages[made].is_reduction() && has_whole_extents(graph_.stages[made].value)) normalise(made);
+    }
+    if (graph_.stages[id].is_reduction()) normalise(id);
+    return true;
+  }
+
+  /// Cuts an axis in two where that shows a product, as `p // N` and `p % N` of merged axes do, or the heads that share
+  /// their keys. The same tells apart the phases of a product's taps.
+  bool split_for_product(StageId id, Term reduce) {
+    if (!has_whole_extents(reduce) || std::ranges::any_of(bounds_of(reduce), [](Term n) { return n->high < 1; }))
+      return false;
+    const auto split = [&](Term axis, const std::vector<Term>& parts) {
+      graph_.stages[id].value = reduce;
+      take_over(id, splitter_.split(id, axis, parts));
+      return true;
+    };
+    const bool is_product = suits_product(graph_, machine_.target, reduce);
+    for (Term axis : graph_.stages[id].axes) {
+      for (Term test : is_product ? phase_tests(reduce) : std::vector<Term>()) {
+        const Term phases = test->operands[0]->operands[1];
+        if (!depends_on(test, axis) || typical(axis->extent) <= typical(phases)) continue;
+        if (const std::vector<Term> parts = splitter_.parts_of(axis, phases); !parts.empty()) return split(axis, parts);
+      }
+      for (Term divisor : is_product ? std::vector<Term>() : divisors_of(reduce, axis)) {
+        const std::vector<Term> parts = splitter_.parts_of(axis, divisor);
+        if (parts.empty()) continue;
+        const Term apart = terms_.substitute(reduce, {{axis, terms_.flatten(parts, extents_of(parts))}});
+        if (is_subset(parts, apart->axes)) {
+          if (suits_product(graph_, machine_.target, apart)) return split(axis, parts);
+          continue;
+        }
+        // Only one part matters, and each of its values would otherwise be reduced many times over.
+        std::vector<Term> axes = graph_.stages[id].axes;
+        axes.insert(axes.erase(std::ranges::find(axes, axis)), parts.begin(), parts.end());
+        graph_.stages[id].value =
+            terms_.substitute(graph_.name_value(id, followed_by(apart, axes), apart), terms_.positions_at(axis, parts));
+        return true;
+      }
+    }
+    return false;
+  }
+
   /// Whether it reads the cells of a product that outgrows the arguments, perhaps through maps.
   bool reads_product(Term term) {
     const auto is_table = [&](Term read) { return graph_.outgrows_arguments(graph_.stages[read->ref].shape, 1); };
@@ -81,35 +141,6 @@ class Normaliser {
       }
     }
     return statistics.empty() ? value : terms_.replace(value, std::move(statistics));
-  }
-
-  /// A mask around a whole product moves to the operand whose axes it follows. An infinity in the other operand may
-  /// then meet a 0 that is only the mask's, so a sum that comes out as NaN is made again as it was written.
-  Term with_mask_on_operand(StageId id, Term reduce) {
-    const Term body = reduce->operands[0];
-    const Term zero = terms_.constant(body->type, 0);
-    if (reduce->reduction != Reduction::Sum || !is_op(body, Op::Where) || !contains(body->operands, zero))
-      return reduce;
-    const bool keeps_first = body->operands[2] == zero;
-    const Term mask = keeps_first ? body->operands[0] : terms_.negation(body->operands[0]);
-    const Term product = body->operands[keeps_first ? 1 : 2];
-    for (std::size_t n = 0; is_op(product, Op::Mul) && n < 2; ++n) {
-      if (!is_subset(mask->axes, product->operands[n]->axes)) continue;
-      const Term masked =
-          terms_.binary(Op::Mul, terms_.where(mask, product->operands[n], zero), product->operands[1 - n]);
-      if (!is_float(body->type)) return with_body(terms_, reduce, masked);
-      const std::vector<Term>& axes = graph_.stages[id].axes;
-      const Term fast = graph_.name_value(id, axes, with_body(terms_, reduce, masked));
-      const Term is_spoilt = terms_.test(Op::IsNan, {fast});
-      std::vector<Term> extents = extents_of(reduce->bound);
-      extents[0] = terms_.where(is_spoilt, extents[0], terms_.number(0));
-      const Term again = terms_.varying_axis(reduce->bound[0]->name, extents[0], reduce->bound[0]->extent);
-      std::vector<Term> bound = reduce->bound;
-      const Term as_written = terms_.substitute(body, {{std::exchange(bound[0], again), again}});
-      return terms_.where(is_spoilt,
-                          graph_.name_value(id, axes, terms_.reduce(Reduction::Sum, as_written, bound, extents)), fast);
-    }
-    return reduce;
   }
 
   /// sum[a](sum[b](x)) is sum[a, b](x), unless the inner one has another use or is a product.
@@ -171,26 +202,11 @@ class Normaliser {
     return terms_.reduce(reduce->reduction, body, reduce->bound);
   }
 
-  /// A subscript that stays the same along the depth can hide a product: `p // N` and `p % N` of merged axes, or the
-  /// expert that a token picks. This makes the product over that subscript's every value, and gives the read of it.
+  /// A subscript that stays the same along the depth can hide a product, as the expert that a token picks does.
+  /// This makes the product over that subscript's every value, and gives the read of it.
   Term behind_subscripts(StageId id, Term reduce) {
     if (!has_whole_extents(reduce) || std::ranges::any_of(bounds_of(reduce), [](Term n) { return n->high < 1; }))
       return nullptr;
-    const std::vector<Term>& old_axes = graph_.stages[id].axes;
-    for (Term axis : old_axes) {
-      for (Term divisor : divisors_of(reduce, axis)) {
-        const std::vector<Term> parts = {terms_.axis(axis->name, terms_.floor_div(axis->extent, divisor)),
-                                         terms_.axis(axis->name, divisor)};
-        const Term split = terms_.substitute(reduce, {{axis, terms_.flatten(parts, extents_of(parts))}});
-        std::vector<Term> axes = old_axes;
-        const auto place = axes.erase(std::find(axes.begin(), axes.end(), axis));
-        axes.insert(place, parts.begin(), parts.end());
-        // Where only the quotient matters, each of its values would otherwise be reduced many times over.
-        if (terms_.points(parts) != axis->extent || (!is_contraction(split) && is_subset(parts, split->axes))) continue;
-        return terms_.substitute(graph_.name_value(id, followed_by(split, axes), split),
-                                 terms_.positions_at(axis, parts));
-      }
-    }
     for (Term read : find_all(reduce->operands[0], Kind::Read)) {
       for (std::size_t n = 0; depends_on(read, reduce->bound) && n < read->operands.size(); ++n) {
         const Term subscript = read->operands[n];
@@ -261,6 +277,7 @@ class Normaliser {
   Terms& terms_;
   const Machine& machine_;
   std::vector<int> readers_;
+  AxisSplitter splitter_;
 };
 
 }  // namespace

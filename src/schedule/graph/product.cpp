@@ -4,7 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "schedule/graph/factors.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
@@ -14,6 +13,8 @@ constexpr std::size_t kMostOperands = 3;
 constexpr std::size_t kMostReads = 64;
 /// An axis this long is worth a side of a tile.
 constexpr double kLongAxis = 8;
+/// Beside one this long, matrix units keep up with memory however little of the other side is used.
+constexpr double kVeryLongAxis = 256;
 
 /// The axes that one read follows and another does not, and the other way round.
 struct Sides {
@@ -21,6 +22,7 @@ struct Sides {
   std::vector<Term> columns;
 
   double shorter() const { return std::min(typical_points(rows), typical_points(columns)); }
+  double longer() const { return std::max(typical_points(rows), typical_points(columns)); }
   double reuse() const { return 1 / (1 / typical_points(rows) + 1 / typical_points(columns)); }
 };
 
@@ -48,16 +50,6 @@ bool suits_matrix_units(Graph& graph, const Target& target, Term left, Term righ
   return std::ranges::any_of(target.matrix_shapes, [&](const MatrixShape& shape) {
     return is_exact_in(graph, left, shape.operand) && is_exact_in(graph, right, shape.operand);
   });
-}
-
-/// Whether the factors can be multiplied in any order, and summed, with no overflow or underflow.
-bool can_regroup(Graph& graph, const std::vector<Factor>& factors, Term count) {
-  Magnitudes all = {1, 1};
-  for (const auto& [value, divides] : factors) {
-    const Magnitudes own = divides ? Magnitudes::of_type(value->type) : graph.magnitudes(value);
-    all = all * Magnitudes{std::min(own.quantum, 1.0), std::max(own.most, 1.0)};
-  }
-  return all.can_sum(static_cast<double>(count->high));
 }
 
 /// `sum` times two factors of any size, in an order in which nothing lies outside the sum, the factors and the result.
@@ -110,6 +102,15 @@ Term as_dot(Graph& graph, const Target& target, Term body, Product& product) {
 
 }  // namespace
 
+bool can_regroup(Graph& graph, const std::vector<Factor>& factors, Term count) {
+  Magnitudes all = {1, 1};
+  for (const auto& [value, divides] : factors) {
+    const Magnitudes own = divides ? Magnitudes::of_type(value->type) : graph.magnitudes(value);
+    all = all * Magnitudes{std::min(own.quantum, 1.0), std::max(own.most, 1.0)};
+  }
+  return all.can_sum(static_cast<double>(count->high));
+}
+
 AxisGroup group_axes(Terms& terms, std::vector<Term> axes) {
   const Term size = terms.points(axes);
   return {std::move(axes), size};
@@ -126,6 +127,20 @@ bool is_contraction(Term reduce) {
   if (reduce->kind != Kind::Reduce || !std::ranges::all_of(bounds_of(reduce), &TermNode::sizes_only)) return false;
   const std::optional<Sides> sides = best_sides(reduce, reduce->axes);
   return sides && sides->shorter() >= kLongAxis;
+}
+
+bool suits_product(Graph& graph, const Target& target, Term reduce) {
+  if (is_contraction(reduce)) return true;
+  if (reduce->kind != Kind::Reduce || reduce->reduction != Reduction::Sum || !has_whole_extents(reduce) || target.cpu)
+    return false;
+  const Term body = reduce->operands[0];
+  const auto is_copy = [](Term side) { return is_op(side, Op::Cast) && side->operands[0]->kind == Kind::Read; };
+  if (!is_op(body, Op::Mul) || !std::ranges::all_of(body->operands, is_copy) ||
+      !suits_matrix_units(graph, target, body->operands[0], body->operands[1]))
+    return false;
+  const std::optional<Sides> sides = best_sides(reduce, reduce->axes);
+  return sides && sides->shorter() > 1 && sides->longer() >= kVeryLongAxis &&
+         typical_product(bounds_of(reduce)) >= kVeryLongAxis / 4;
 }
 
 std::optional<Product> product_over(Graph& graph, const Target& target, Term reduce, std::vector<Term> batch,

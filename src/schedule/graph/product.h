@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "schedule/graph/factors.h"
 #include "schedule/graph/graph.h"
 
 namespace lanecast::schedule {
@@ -44,6 +45,10 @@ struct Product {
 /// Whether a `Reduce` of `Read`s is a contraction: two of its reads each stay the same along a long axis that
 /// the other follows.
 bool is_contraction(Term reduce);
+/// It is one, or has just a few rows but goes straight to the target's matrix units.
+bool suits_product(Graph& graph, const Target& target, Term reduce);
+/// Whether the factors can be multiplied in any order, and `count` such terms summed, with no overflow or underflow.
+bool can_regroup(Graph& graph, const std::vector<Factor>& factors, Term count);
 
 /// Null if the body does not come apart along these axes.
 std::optional<Product> product_over(Graph& graph, const Target& target, Term reduce, std::vector<Term> batch,

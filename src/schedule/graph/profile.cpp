@@ -33,7 +33,8 @@ void add_once(std::vector<StageId>& stages, StageId id) {
 
 class Profiler {
  public:
-  explicit Profiler(const Graph& graph) : graph_(graph), readers_(count_readers(graph)), profiles_(readers_.size()) {
+  Profiler(Graph& graph, const Target& target)
+      : graph_(graph), target_(target), readers_(count_readers(graph)), profiles_(readers_.size()) {
     places_.resize(readers_.size());
     int place = 0;
     for (const StageId id : graph.order) {
@@ -81,7 +82,7 @@ class Profiler {
     }
     if (stage.is_map()) return;
     profile.finishes = id;
-    profile.is_tiled = stage.value->kind == Kind::Scan || is_contraction(stage.value);
+    profile.is_tiled = stage.value->kind == Kind::Scan || suits_product(graph_, target_, stage.value);
     if (profile.is_tiled && stage.is_reduction()) profile.tables = profile.cell_maps = {id};
   }
 
@@ -104,7 +105,7 @@ class Profiler {
     }
     for (Term read : reads) {
       const Profile& source = profiles_[read->ref];
-      if (stage.is_map() && source.statistic_of && source.points <= profile.points)
+      if (stage.is_map() && source.statistic_of && source.points <= profile.points && !graph_.stages[read->ref].is_kept)
         note_statistic(*source.statistic_of);
       for (const StageId table : source.tables) {
         const bool is_cell_map =
@@ -121,7 +122,8 @@ class Profiler {
     }
   }
 
-  const Graph& graph_;
+  Graph& graph_;
+  const Target& target_;
   std::vector<int> readers_;
   std::vector<int> places_;
   std::vector<Profile> profiles_;
@@ -154,6 +156,6 @@ std::vector<int> count_readers(const Graph& graph) {
   return readers;
 }
 
-std::vector<Profile> profile_stages(const Graph& graph) { return Profiler(graph).take(); }
+std::vector<Profile> profile_stages(Graph& graph, const Target& target) { return Profiler(graph, target).take(); }
 
 }  // namespace lanecast::schedule

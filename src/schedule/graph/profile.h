@@ -35,7 +35,7 @@ struct Profile {
   bool is_expansive() const { return points > 4 * source_points; }
 };
 
-std::vector<Profile> profile_stages(const Graph& graph);
+std::vector<Profile> profile_stages(Graph& graph, const Target& target);
 /// For each stage, how many stages that are needed read it.
 std::vector<int> count_readers(const Graph& graph);
 

@@ -43,7 +43,7 @@ void emit(Lowering& lowering, const ProductLaunch& launch) {
   const std::unique_ptr<Tiles> tiles = start_tiles(lowering, plan);
   const Cells cells = reduce_in_chains(lowering, *tiles, plan, corner, steps.first, steps.end, launch.slices.length);
   const TileCells tile(lowering, product.rows, product.columns, tiles->layout(), corner);
-  store_slice(lowering, launch.slices, {launch.whole}, launch.partial, [&](const std::vector<Store>& stores) {
+  store_slice(lowering, launch.slices, launch.whole, launch.partial, [&](const std::vector<Store>& stores) {
     tile.store(stores, {{product.result, results_of(cells)}});
   });
 }

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "schedule/choose/operand_parts.h"
 #include "schedule/emit/product/matrix_parts.h"
 #include "schedule/emit/stream/stream.h"
 
@@ -18,12 +19,15 @@ class MatrixStream final : public StreamTiles {
         keys_in_tile_(launch.tiles.size.columns),
         team_rows_(launch.tiles.size.rows * tiling.unit.team / launch.tiles.size.threads),
         writer_(lowering, tiling.unit),
+        value_writer_(lowering, tiling.value_unit),
         corner_{writer_.team() * team_rows_, number(lowering, 0)},
         sums_(accumulators("sum", launch.tiles.value_columns)),
-        values_(writer_, ir::MatrixUse::Right, tiling.values,
-                {launch.tiles.value_columns, keys_in_tile_, tiling.pipeline.slots}, sums_.width()),
         value_layout_(sums_.layout(corner_)) {
     const int step = tiling.unit.shape.k;
+    for (const OperandSource& part : tiling.values) {
+      values_.emplace_back(value_writer_, ir::MatrixUse::Right, part,
+                           TileFormat{launch.tiles.value_columns, keys_in_tile_, tiling.pipeline.slots}, sums_.width());
+    }
     for (std::size_t n = 0; n < tiling.depths.size(); ++n) {
       queries_.emplace_back(writer_, "query", ir::MatrixUse::Left, team_rows_, tiling.depths[n], step);
       scores_.push_back(accumulators("score", keys_in_tile_));
@@ -34,7 +38,7 @@ class MatrixStream final : public StreamTiles {
     }
     score_layout_ = scores_[0].layout(corner_);
     for (int part = 0; part < (tiling.has_remainders ? 2 : 1); ++part) {
-      weights_.emplace_back(writer_, "weight", ir::MatrixUse::Left, team_rows_, keys_in_tile_, step);
+      weights_.emplace_back(value_writer_, "weight", ir::MatrixUse::Left, team_rows_, keys_in_tile_, step);
       in_second_product_.insert(in_second_product_.end(), weights_.back().all().begin(), weights_.back().all().end());
     }
     in_second_product_.insert(in_second_product_.end(), sums_.all().begin(), sums_.all().end());
@@ -56,7 +60,7 @@ class MatrixStream final : public StreamTiles {
       for (std::size_t n = 0; n < scores_.size(); ++n) multiply(scores_[n], queries_[n], keys_[n], slot, true);
       add_values(slot);
       if (plan_.unit.in_background) pipeline.prefetch(tile);
-      writer_.await(in_first_products_, static_cast<int>(weights_.size()));
+      writer_.await(in_first_products_, plan_.value_products());
       CellValues scores;
       for (std::size_t n = 0; n < scores_.size(); ++n)
         scores.emplace_back(stream_.scores[n].result, scores_[n].unpack());
@@ -90,7 +94,7 @@ class MatrixStream final : public StreamTiles {
 
   /// Powers are at most 1. Times this, they and their remainders are far from `f16`'s subnormals.
   double weight_scale() const {
-    return plan_.has_remainders && plan_.unit.shape.operand == ScalarType::F16 ? 16384 : 1;
+    return plan_.has_remainders && plan_.value_unit.shape.operand == ScalarType::F16 ? 16384 : 1;
   }
 
   PendingStores fetch(const Corner& corner, ir::Expr end, const Request& request) const {
@@ -102,7 +106,8 @@ class MatrixStream final : public StreamTiles {
     for (const OperandTile& keys : keys_)
       pending.push_back(keys.loader().fetch(start_of(request.step), number(lowering_, 0), request.slot, is_wanted));
     const ir::Expr has_values = request.is_first ? ir::boolean(lowering_.code().pool(), false) : is_wanted;
-    pending.push_back(values_.loader().fetch(corner.column, start_of(request.step - 1), request.slot, has_values));
+    for (const OperandTile& values : values_)
+      pending.push_back(values.loader().fetch(corner.column, start_of(request.step - 1), request.slot, has_values));
     return in_turn(std::move(pending));
   }
 
@@ -128,7 +133,8 @@ class MatrixStream final : public StreamTiles {
   }
 
   void add_values(ir::Expr slot) {
-    for (const MatrixGrid& weights : weights_) multiply(sums_, weights, values_, slot, false);
+    for (const MatrixGrid& weights : weights_) multiply(sums_, weights, values_[0], slot, false);
+    if (values_.size() > 1) multiply(sums_, weights_[0], values_[1], slot, false);
   }
 
   void set_weights(std::vector<ir::Expr> weights) const {
@@ -139,11 +145,24 @@ class MatrixStream final : public StreamTiles {
     }
     std::vector<ir::Expr> remainders;
     for (ir::Expr& weight : weights) {
-      weight = lowering_.code().let("weight", weight * weight_scale());
-      remainders.push_back(weight - ir::cast(ScalarType::F32, ir::cast(plan_.unit.shape.operand, weight)));
+      const ir::Expr whole = lowering_.code().let("weight", weight);
+      weight = lowering_.code().let("high", high_part(whole));
+      remainders.push_back(ir::fma(whole, ir::real(lowering_.code().pool(), whole->type, weight_scale()), -weight));
     }
     weights_[0].pack(weights);
     weights_[1].pack(remainders);
+  }
+
+  /// As operand_parts.h makes them. An infinity goes to the remainder.
+  ir::Expr high_part(ir::Expr weight) const {
+    const ScalarType element = plan_.value_unit.shape.operand;
+    if (plan_.clamps_weights) {
+      const double most = Magnitudes::of_type(element).most;
+      weight = ir::binary(ir::Op::NativeMax, ir::binary(ir::Op::NativeMin, weight, most), -most);
+    }
+    if (plan_.value_parts > 1) return ir::cast(ScalarType::F32, ir::cast(element, weight));
+    const ir::Expr bits = ir::bitcast({ScalarType::U32, weight->type.lanes}, weight * (weight_scale() * kJustUnderOne));
+    return ir::bitcast(weight->type, bits & (element == ScalarType::F16 ? 0xFFFFE000U : 0xFFFF0000U));
   }
 
   ir::Expr unrounded(ir::Expr weight) const {
@@ -151,7 +170,7 @@ class MatrixStream final : public StreamTiles {
       return value->op == ir::Op::Cast && value->operands[0]->type.scalar == type;
     };
     const bool is_rounded =
-        is_cast_from(weight, plan_.unit.shape.operand) && is_cast_from(weight->operands[0], ScalarType::F32);
+        is_cast_from(weight, plan_.value_unit.shape.operand) && is_cast_from(weight->operands[0], ScalarType::F32);
     return is_rounded ? weight->operands[0]->operands[0] : weight;
   }
 
@@ -161,9 +180,10 @@ class MatrixStream final : public StreamTiles {
   int keys_in_tile_;
   int team_rows_;
   MatrixWriter writer_;
+  MatrixWriter value_writer_;
   Corner corner_;
   MatrixGrid sums_;
-  OperandTile values_;
+  std::vector<OperandTile> values_;
   CellLayout value_layout_;
   CellLayout score_layout_;
   std::vector<MatrixGrid> queries_;

@@ -1,0 +1,146 @@
+#include "schedule/graph/inner_products.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "schedule/graph/factors.h"
+#include "schedule/graph/product.h"
+#include "schedule/terms/typical.h"
+
+namespace lanecast::schedule {
+namespace {
+
+constexpr std::int64_t kMostPhases = 8;
+
+double steps_of(Term reduce) { return typical_points(reduce->axes) * typical_product(bounds_of(reduce)); }
+
+/// A faster form of a float sum can differ from it only where something is infinite. So the elements that show that are
+/// made again as they were written.
+Term repaired(Graph& graph, StageId id, Term written, Term faster, Op shows_it) {
+  Terms& terms = graph.terms;
+  if (!is_float(written->type)) return faster;
+  const std::vector<Term>& axes = graph.stages[id].axes;
+  const Term fast = graph.name_value(id, axes, faster);
+  graph.stages[fast->ref].is_kept = true;
+  const Term is_spoilt =
+      shows_it == Op::IsFinite ? terms.negation(terms.test(shows_it, {fast})) : terms.test(shows_it, {fast});
+  std::vector<Term> extents = extents_of(written->bound);
+  extents[0] = terms.where(is_spoilt, extents[0], terms.number(0));
+  const Term again = terms.varying_axis(written->bound[0]->name, extents[0], written->bound[0]->extent);
+  std::vector<Term> bound = written->bound;
+  const Term body = terms.substitute(written->operands[0], {{std::exchange(bound[0], again), again}});
+  return terms.where(is_spoilt, graph.name_value(id, axes, terms.reduce(Reduction::Sum, body, bound, extents)), fast);
+}
+
+/// The one axis of the sum that a test's dividend follows, if it does so in steps of 1.
+Term tap_of(Term test, Term sum) {
+  const Term dividend = test->operands[0]->operands[0];
+  const std::vector<Term> taps = followed_by(dividend, sum->bound);
+  const bool is_tap = taps.size() == 1 && std::abs(stride_of(dividend, taps[0]).value_or(0)) == 1;
+  return is_tap && !dividend->reads_memory && constant_of(taps[0]->extent) ? taps[0] : nullptr;
+}
+
+}  // namespace
+
+Term with_mask_on_operand(Graph& graph, StageId id, Term sum) {
+  Terms& terms = graph.terms;
+  const Term body = sum->operands[0];
+  const Term zero = terms.constant(body->type, 0);
+  if (sum->reduction != Reduction::Sum || !is_op(body, Op::Where) || !contains(body->operands, zero)) return nullptr;
+  const bool keeps_first = body->operands[2] == zero;
+  const Term mask = keeps_first ? body->operands[0] : terms.negation(body->operands[0]);
+  const Term product = body->operands[keeps_first ? 1 : 2];
+  for (std::size_t n = 0; is_op(product, Op::Mul) && n < 2; ++n) {
+    if (!is_subset(mask->axes, product->operands[n]->axes)) continue;
+    std::vector<Term> operands = sum->operands;
+    operands[0] = terms.binary(Op::Mul, terms.where(mask, product->operands[n], zero), product->operands[1 - n]);
+    // An infinity in the other operand may now meet a 0 that is only the mask's.
+    return repaired(graph, id, sum, terms.rebuild(sum, std::move(operands)), Op::IsNan);
+  }
+  return nullptr;
+}
+
+Term with_inner_product(Graph& graph, StageId id, Term sum) {
+  Terms& terms = graph.terms;
+  const Term body = sum->operands[0];
+  if (sum->reduction != Reduction::Sum || sum->bound.size() < 2 || !has_whole_extents(sum) || sum->has_check ||
+      !is_op(body, Op::Mul))
+    return nullptr;
+  // Unless any order is safe, only the last multiplication leaves the sum.
+  std::vector<Factor> factors = factors_of(body);
+  if (is_float(body->type) && !can_regroup(graph, factors, terms.points(sum->bound)))
+    factors = {{body->operands[0]}, {body->operands[1]}};
+  for (const Factor& last : factors) {
+    const std::vector<Term> outer = followed_by(last.value, sum->bound);
+    std::vector<Term> inner = sum->bound;
+    std::erase_if(inner, [&](Term axis) { return contains(outer, axis); });
+    if (outer.empty() || inner.empty() || terms.points(inner)->low < 1) continue;
+    std::vector<Factor> outside = factors;
+    const std::vector<Factor> inside = take_factors(outside, [&](Term term) { return depends_on(term, inner); });
+    const Term product = terms.reduce(Reduction::Sum, product_of(terms, body->type, inside), inner);
+    if (!is_contraction(product) || (is_contraction(sum) && 4 * steps_of(product) > steps_of(sum))) continue;
+    outside.insert(outside.begin(), {graph.name_value(id, product->axes, product)});
+    return repaired(graph, id, sum, terms.reduce(Reduction::Sum, product_of(terms, body->type, outside), outer),
+                    Op::IsFinite);
+  }
+  return nullptr;
+}
+
+std::vector<Term> phase_tests(Term sum) {
+  std::vector<Term> tests;
+  std::vector<Term> taps;
+  if (sum->reduction != Reduction::Sum || !has_whole_extents(sum) || sum->has_check) return tests;
+  for (Term test : find_all(sum->operands[0], Kind::Apply)) {
+    if (!is_op(test, Op::Equal) || !is_constant(test->operands[1], 0)) continue;
+    const Term remainder = test->operands[0];
+    if (!is_op(remainder, Op::Mod) || !has_positive_divisor(remainder) ||
+        constant_of(remainder->operands[1]).value_or(INT64_MAX) > kMostPhases)
+      continue;
+    const Term tap = tap_of(test, sum);
+    if (!tap || contains(taps, tap)) continue;
+    taps.push_back(tap);
+    tests.push_back(test);
+  }
+  return tests;
+}
+
+Term without_idle_taps(Graph& graph, StageId id, Term sum) {
+  Terms& terms = graph.terms;
+  const std::vector<Term> tests = phase_tests(sum);
+  if (tests.empty()) return nullptr;
+  const Term zero = terms.constant(sum->type, 0);
+  const Term idle = terms.replace(sum->operands[0], {{tests[0], terms.truth(false)}});
+  Term passes = terms.truth(true);
+  Term is_tap = terms.truth(true);
+  TermMap passed;
+  TermMap taps;
+  std::vector<Term> bound = sum->bound;
+  for (Term test : tests) {
+    if (terms.replace(sum->operands[0], {{test, terms.truth(false)}}) != idle) return nullptr;
+    const Term tap = tap_of(test, sum);
+    const Term dividend = test->operands[0]->operands[0];
+    const Term phases = test->operands[0]->operands[1];
+    const Term first =
+        terms.mod(terms.mul(terms.substitute(dividend, {{tap, terms.number(0)}}), -*stride_of(dividend, tap)), phases);
+    const Term turn = *std::ranges::find(bound, tap) = terms.axis(tap->name, terms.ceil_div(tap->extent, phases));
+    taps[tap] = terms.add(terms.mul(turn, phases), first);
+    is_tap = terms.both(is_tap, terms.less(taps[tap], tap->extent));
+    passes = terms.both(passes, test);
+    passed[test] = terms.truth(true);
+  }
+  // What the idle taps add is 0, or the NaN of an infinite weight. It is the same for all points of one phase.
+  const Term rest = terms.reduce(Reduction::Sum, terms.where(passes, zero, idle), sum->bound);
+  if (16 * steps_of(rest) > steps_of(sum)) return nullptr;
+
+  const Term body = terms.substitute(terms.replace(sum->operands[0], std::move(passed)), taps);
+  const auto if_tap = [&](Term term) { return terms.where(is_tap, term, zero); };
+  const Term kept = terms.reduce(
+      Reduction::Sum,
+      is_op(body, Op::Mul) ? terms.binary(Op::Mul, if_tap(body->operands[0]), if_tap(body->operands[1])) : if_tap(body),
+      bound);
+  if (idle == zero) return kept;
+  const Term busy = graph.name_value(id, graph.stages[id].axes, kept);
+  return terms.binary(Op::Add, busy, graph.name_value(id, rest->axes, rest));
+}
+
+}  // namespace lanecast::schedule
