@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,11 +25,17 @@ constexpr std::string_view kRetargeted = "//sm_90a ";
 
 bool is_view(const Matrix& matrix) { return matrix.form != MatrixForm::Held; }
 int bytes_of(ScalarType type) { return static_cast<int>(size_of(type)); }
-int registers_of(const Matrix& matrix) { return ir::cells_per_thread(matrix) * bytes_of(matrix.element) / 4; }
-
-std::string register_type(const Matrix& matrix) {
-  return matrix.use == MatrixUse::Accumulator ? type_name({matrix.element}) : "uint";
+bool is_packed(const Matrix& matrix) { return bytes_of(matrix.element) < 4; }
+int registers_of(const Matrix& matrix) {
+  return ir::cells_per_thread(matrix) * std::min(bytes_of(matrix.element), 4) / 4;
 }
+
+char constraint_of(const Matrix& matrix) {
+  if (matrix.element == ScalarType::F64) return 'd';
+  return matrix.element == ScalarType::F32 ? 'f' : 'r';
+}
+
+std::string register_type(const Matrix& matrix) { return is_packed(matrix) ? "uint" : type_name({matrix.element}); }
 
 std::string_view ptx_type(ScalarType type) {
   if (is_float(type)) return name_of(type);
@@ -50,7 +57,7 @@ class Assembly {
 
   /// `mode` is "=", "+" or nothing.
   std::string add_registers(std::string_view mode, const Matrix& matrix, std::string_view array, int first, int count) {
-    const std::string constraint = fmt::format("{}{}", mode, matrix.element == ScalarType::F32 ? 'f' : 'r');
+    const std::string constraint = fmt::format("{}{}", mode, constraint_of(matrix));
     std::string list;
     for (int place = first; place < first + count; ++place) {
       list += (list.empty() ? "{" : ", ") + add(constraint, fmt::format("{}[{}]", array, place));
@@ -78,7 +85,7 @@ class MatrixPrinter {
   void print() {
     switch (stmt_.op) {
       case MatrixOp::Fill: return fill();
-      case MatrixOp::Load: return matrix(0).use == MatrixUse::Accumulator ? move_cells() : load();
+      case MatrixOp::Load: return is_packed(matrix(0)) ? load() : move_cells();
       case MatrixOp::Store: return move_cells();
       case MatrixOp::Multiply:
       case MatrixOp::MultiplyAdd: return is_view(matrix(2)) ? multiply_in_background() : multiply();
@@ -157,21 +164,31 @@ class MatrixPrinter {
   void pin_registers() {
     for (std::size_t place = 0; place < stmt_.matrices.size(); ++place) {
       if (is_view(matrix(place))) continue;
-      const char constraint = matrix(place).element == ScalarType::F32 ? 'f' : 'r';
-      const std::string step = fmt::format(R"(__asm__ volatile("" : "+{}"(cells[i]) :: "memory");)", constraint);
+      const std::string step =
+          fmt::format(R"(__asm__ volatile("" : "+{}"(cells[i]) :: "memory");)", constraint_of(matrix(place)));
       call(for_each_register("pin", matrix(place), "", step), {name(place)});
     }
   }
 
-  /// Loads or stores an accumulator, cell by cell.
+  /// The row and the column of a thread's register `i`, in a matrix that has a register for each cell.
+  static std::pair<std::string, std::string> place_of_register(MatrixUse use) {
+    const std::string quad = "((int)get_local_id(0) % 32 / 4 + ";
+    const std::string member = "((int)get_local_id(0) % 4 ";
+    if (use == MatrixUse::Left) return {quad + "i % 2 * 8)", member + "+ i / 2 * 4)"};
+    if (use == MatrixUse::Right) return {member + "+ i % 2 * 4)", quad + "i / 2 * 8)"};
+    return {quad + "i / 2 % 2 * 8)", member + "* 2 + i / 4 * 8 + i % 2)"};
+  }
+
+  /// Loads or stores such a matrix, cell by cell.
   void move_cells() {
-    const std::string row = "(get_local_id(0) % 32 / 4 + i / 2 % 2 * 8)";
-    const std::string column = "(get_local_id(0) % 4 * 2 + i / 4 * 8 + i % 2)";
+    const auto [row, column] = place_of_register(matrix(0).use);
     const std::string cell = fmt::format("((local {}*)at)[{} * stride + {}]", register_type(matrix(0)),
                                          stmt_.column_major ? column : row, stmt_.column_major ? row : column);
     const std::string step = stmt_.op == MatrixOp::Load ? "cells[i] = " + cell + ";" : cell + " = cells[i];";
-    const std::string verb = fmt::format("{}_{}", name_of(stmt_.op), stmt_.column_major ? "columns" : "rows");
-    call(for_each_register(verb, matrix(0), ", local uint* at, int stride", step), {name(0), address(0), operand(1)});
+    const std::string verb =
+        fmt::format("{}_{}{}", name_of(stmt_.op), std::array{"left_", "right_", ""}[static_cast<int>(matrix(0).use)],
+                    stmt_.column_major ? "columns" : "rows");
+    call(for_each_register(verb, matrix(0), ", local void* at, int stride", step), {name(0), address(0), operand(1)});
   }
 
   /// Each thread names one line of one of the four 8 × 16-byte quarters.
@@ -197,7 +214,8 @@ class MatrixPrinter {
   void multiply() {
     const std::string_view sum = ptx_type(matrix(0).element);
     const std::string_view factor = ptx_type(matrix(1).element);
-    const std::string parameters = register_type(matrix(0)) + "* sum, const uint* left, const uint* right";
+    const std::string parameters =
+        fmt::format("{0}* sum, const {1}* left, const {1}* right", register_type(matrix(0)), register_type(matrix(1)));
     const std::string product = function(fmt::format("lc_multiply_add_{}", factor), "void", parameters, [&] {
       std::string body;
       for (int half = 0; half < 2; ++half) {

@@ -26,7 +26,7 @@ struct Matrix {
 };
 
 /// Offsets and strides count elements of the first matrix's type and are multiples of 16 bytes. Except in `Copy`,
-/// they are the same for the whole team. Cells travel as `f32` or `i32`, in the order that `cell_of` gives.
+/// they are the same for the whole team. Cells travel as their `cell_type`, in the order that `cell_of` gives.
 enum class MatrixOp : std::uint8_t {
   Fill,         ///< (accumulator; value)
   Load,         ///< (matrix; shared buffer; offset, stride)

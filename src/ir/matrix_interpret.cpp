@@ -89,7 +89,7 @@ class Team {
     const int bits = bit_width(matrix_.element);
     const int packed = std::max(1, bit_width(buffer->element) / bits);
     const std::uint64_t word = threads_.read(thread, buffer, index < 0 ? index : index / packed);
-    return word >> (index % packed * bits) & ((std::uint64_t{1} << bits) - 1);
+    return word >> (index % packed * bits) & (~std::uint64_t{0} >> (64 - bits));
   }
 
   void load() {
@@ -124,7 +124,7 @@ class Team {
     }
   }
 
-  /// Every value that a matrix holds is exact in a `double`, and so is every product of two operands.
+  /// Every value that a matrix holds is exact in a `double`, and so is every product of two narrow operands.
   std::vector<double> numbers(std::size_t place) {
     const ScalarType type = kernel_.matrices[stmt_.matrices[place]].element;
     std::vector<double> values;

@@ -115,9 +115,9 @@ class Rules {
     };
     const ScalarType type = declared.element;
     if (declared.use == MatrixUse::Accumulator) {
-      rule((type == F32 || type == I32) && !is_view(declared), "is an accumulator, so it must hold f32 or i32");
+      rule(type == cell_type(type) && !is_view(declared), "is an accumulator, so it must hold f32, f64 or i32");
     } else {
-      rule(type == F16 || type == BF16 || type == I8, "must hold f16, bf16 or i8");
+      rule(type == F16 || type == BF16 || type == F64 || type == I8, "must hold f16, bf16, f64 or i8");
     }
     const int team = declared.team;
     rule(team >= kRowTeam && std::has_single_bit(static_cast<unsigned>(team)), "needs a team of 4, 8, 16, … threads");
@@ -162,8 +162,9 @@ class Rules {
       need(matrix(0).use == MatrixUse::Accumulator, "takes an accumulator");
     }
     if (op == Pack) {
-      need(matrix(0).use != MatrixUse::Right && matrix(0).element != ScalarType::I8 && !is_view(matrix(0)),
-           "takes an accumulator, or a left matrix of floats");
+      const bool is_left = matrix(0).use == MatrixUse::Left && size_of(matrix(0).element) == 2 && !is_view(matrix(0));
+      need(is_left || matrix(0).use == MatrixUse::Accumulator,
+           "takes an accumulator, or a left matrix of 16-bit floats");
       check_count("values", stmt_.operands.size(), cells_per_thread(matrix(0)));
     }
     if (op == Fill || op == Pack || op == Unpack) check_cells();
@@ -192,7 +193,7 @@ class Rules {
   }
 
   static bool suits_background(const Matrix& used, const Target& target) {
-    if (!target.background_products || used.team != kBackgroundTeam) return false;
+    if (!target.background_products || used.team != kBackgroundTeam || used.element == ScalarType::F64) return false;
     const int depth = elements_in(2 * kCopyBytes, used.element);
     if (used.element == ScalarType::I8 && !lies_along_depth(used, used.form == MatrixForm::ColumnMajorView)) {
       return false;

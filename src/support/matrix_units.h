@@ -24,7 +24,10 @@ constexpr int kBackgroundRows = 64;
 constexpr int kBackgroundColumns = 256;
 
 constexpr int elements_in(int bytes, ScalarType element) { return bytes / static_cast<int>(size_of(element)); }
-constexpr ScalarType cell_type(ScalarType element) { return is_float(element) ? ScalarType::F32 : ScalarType::I32; }
+constexpr ScalarType cell_type(ScalarType element) {
+  if (element == ScalarType::F64) return element;
+  return is_float(element) ? ScalarType::F32 : ScalarType::I32;
+}
 
 /// The shared memory that a workgroup needs to `Pack` and `Unpack` matrices of this shape.
 inline std::int64_t exchange_bytes(const Target& target, int threads, int rows, int columns) {

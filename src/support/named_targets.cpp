@@ -100,7 +100,8 @@ Target h100(CodeFormat format) {
     target.quirks.inline_ptx = 90;
     target.quirks.ptx_retarget = true;
     target.quirks.static_shared_bytes = 226 * kKiB;
-    target.matrix_shapes = {{16, 16, 16, F16, F32}, {16, 16, 16, BF16, F32}, {16, 16, 32, I8, I32}};
+    target.matrix_shapes = {
+        {16, 16, 16, F16, F32}, {16, 16, 16, BF16, F32}, {16, 16, 32, I8, I32}, {16, 16, 8, F64, F64}};
   } else {
     target.float16 = true;
     target.preserves_special_floats = 32 | 64;
@@ -123,6 +124,7 @@ Target geforce(CodeFormat format) {
   target.background_products = false;
   if (format == CodeFormat::OpenClC) {
     target.quirks = {.inline_ptx = 86};
+    std::erase_if(target.matrix_shapes, [](const MatrixShape& shape) { return shape.operand == ScalarType::F64; });
     target.shared_bytes -= kNvidiaReservedSharedBytes;
   }
   return target;

@@ -25,6 +25,8 @@ TEST(ContractionPlan, AlignedProductsAndAttentionAreOneLaunchOnMatrixUnits) {
       {"transposed", ScalarType::BF16, {{"M", 2048}, {"K", 1000}, {"N", 2048}}},
       {"conv", ScalarType::F16, {{"N", 64}, {"H", 56}, {"W", 56}, {"C", 128}, {"K", 128}, {"R", 3}, {"stride", 2}}},
       {"attention", ScalarType::F16, {{"B", 64}, {"S", 2048}, {"L", 2048}, {"D", 64}, {"E", 64}}},
+      {"kept_layer", ScalarType::BF16, {{"M", 4096}, {"K", 1024}, {"N", 4096}}},
+      {"grouped", ScalarType::F16, {{"H", 1024}, {"G", 256}, {"L", 2048}, {"D", 128}}},
   };
   for (const char* target : {"h100-opencl", "h100-vulkan"}) {
     for (const Case& given : cases) {
@@ -56,6 +58,14 @@ TEST(ContractionPlan, StreamsNeverStoreTheSquare) {
       EXPECT_THAT(ir::print(module), testing::HasSubstr("for tile")) << given << " for " << target;
     }
   }
+}
+
+TEST(ContractionPlan, TheGradientOfAttentionIsStreamedOnMatrixUnits) {
+  constexpr std::int64_t kSide = 8192;
+  const Case given = {
+      "attention_gradient", ScalarType::F16, {{"B", 4}, {"S", kSide}, {"L", kSide}, {"D", 64}, {"E", 64}}};
+  for (const char* target : {"h100-opencl", "h100-vulkan"})
+    EXPECT_LT(scratch_elements(module_of(given, target)), kSide * kSide) << target;
 }
 
 TEST(ContractionPlan, SkinnyProductsAreSlicedToFillTheDevice) {

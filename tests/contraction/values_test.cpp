@@ -20,6 +20,9 @@ Sizes product_sizes(int m, int k, int n) { return {{"M", m}, {"K", k}, {"N", n}}
 Sizes conv_sizes(int side, int channels, int window, int stride) {
   return {{"N", 2}, {"H", side}, {"W", side + 1}, {"C", channels}, {"K", 24}, {"R", window}, {"stride", stride}};
 }
+Sizes upconv_sizes(int window, int stride) {
+  return {{"N", 2}, {"H", 3}, {"W", 4}, {"C", 8}, {"K", 12}, {"R", window}, {"stride", stride}};
+}
 Sizes attention_sizes(int queries, int keys, int depth, int values) {
   return {{"B", 1}, {"S", queries}, {"L", keys}, {"D", depth}, {"E", values}};
 }
@@ -34,6 +37,9 @@ const std::vector<Case> kPlainCases = {
     {"reaches", kF32, product_sizes(20, 19, 17)},
     {"triangular", kF32, product_sizes(24, 24, 24)},
     {"conv_planes", kF32, {{"N", 2}, {"C", 3}, {"H", 5}, {"W", 6}, {"K", 12}}},
+    {"bilinear", kF32, product_sizes(19, 20, 21)},
+    {"upconv", kF32, upconv_sizes(3, 2)},
+    {"shuffled", kF32, {{"N", 12}}},
     {"attention", kF32, attention_sizes(20, 70, 12, 20)},
     {"causal", kF32, causal_sizes(70)},
     {"nearest", kF32, {{"N", 50}, {"K", 90}, {"D", 33}}},
@@ -50,6 +56,15 @@ const std::vector<Case> kMatrixCases = {
     {"conv", kF16, conv_sizes(5, 16, 3, 2)},
     {"conv", kF16, conv_sizes(7, 3, 5, 2)},
     {"conv_planes", kF16, {{"N", 2}, {"C", 8}, {"H", 5}, {"W", 6}, {"K", 12}}},
+    {"mixed", kBF16, product_sizes(20, 140, 24)},
+    {"mixed", kF16, product_sizes(33, 131, 17), {"M"}},
+    {"doubles", kF32, product_sizes(35, 37, 22)},
+    {"nibbles", kF32, product_sizes(9, 128, 24)},
+    {"kept_layer", kF16, product_sizes(20, 72, 24)},
+    {"upconv", kF16, upconv_sizes(4, 3)},
+    {"grouped", kF16, {{"H", 6}, {"G", 2}, {"L", 260}, {"D", 64}}},
+    {"weighted", kBF16, {{"S", 20}, {"L", 136}, {"D", 16}, {"E", 16}}},
+    {"attention_gradient", kF16, attention_sizes(130, 136, 16, 16)},
     {"attention", kF16, attention_sizes(20, 150, 40, 24)},
     {"attention", kBF16, attention_sizes(17, 70, 16, 136), {"S", "L"}},
     {"causal", kF16, causal_sizes(1000)},

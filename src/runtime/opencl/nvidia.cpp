@@ -87,6 +87,7 @@ void add_nvidia_quirks(Target& target, int architecture) {
     target.known_matrix_layout = target.background_copies = target.nan_keeping_min_max = true;
   }
   if (architecture == kHopper) {
+    target.matrix_shapes.push_back({16, 16, 8, F64, F64});
     target.quirks.ptx_retarget = target.background_products = true;
     target.quirks.static_shared_bytes = kHopperSharedBytes;
   }

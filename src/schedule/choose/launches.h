@@ -129,7 +129,8 @@ struct SortLaunch {
 };
 
 struct ChosenLaunch {
-  std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch, RecurrenceLaunch, ResidentLaunch, SortLaunch> work;
+  std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch, RecurrenceLaunch, ResidentLaunch, SortLaunch>
+      work;
   std::string role;  ///< Tells apart the launches of one group.
   /// A term of sizes, which is 0 for those that another launch serves.
   Term workgroups = nullptr;

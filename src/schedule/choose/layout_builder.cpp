@@ -107,6 +107,8 @@ void LayoutBuilder::choose_copies(double work, int most) {
     }
   }
   if (!tiling_.down) return;
+  // A tall stencil's rows share most of their loads.
+  if (best > 0.55 && !on_cpu_ && tiling_.lanes == 4 && !has_loops_) most = std::max(most, 4);
   const int wanted =
       std::min({most, power_at_most(work / chooser_.machine.full_load()), power_at_most(8.0 / unrolled_)});
   tiling_.copies = choose("copies", wanted, powers(1, 8));

@@ -17,15 +17,19 @@ class MapLayoutBuilder : LayoutBuilder {
     if (chooser_.machine.plain) return plain();
     const double points = typical_points(nest_.axes);
     choose_unrolled();
+    // Where data choose the places, neighbouring points still tend to share cache lines. Lanes would part them.
+    const bool scatters = !on_cpu_ && stores_irregularly();
+    const bool is_irregular =
+        scatters || (!on_cpu_ && !tiling_.axes.empty() && traffic_.gathers_along(tiling_.axes.back()) >= 4);
     if (!choose_transposition()) {
-      choose_outer_lanes(traffic_.natural_lanes(), !has_loops_);
+      choose_outer_lanes(is_irregular ? 1 : traffic_.natural_lanes(), !has_loops_);
       choose_copies(points / tiling_.lanes, chooser_.machine.serial_threads() ? 4 : std::max(8 / tiling_.lanes, 2));
     }
     choose_slots(points);
     if (tiling_.width == 0 && !on_cpu_ && !has_loops_ && !is_large_) {
       // Memory runs at full speed only with about 16 bytes in flight for each thread.
       const double in_flight = std::max(traffic_.bytes_per_point(), 2) * points / std::max(items(), 1.0);
-      const int wanted = std::min(power_at_least((tiling_.lanes > 1 ? 16 : 32) / in_flight), 8);
+      const int wanted = scatters ? 8 : std::min(power_at_least((tiling_.lanes > 1 ? 16 : 32) / in_flight), 8);
       tiling_.repeat =
           choose("repeat", std::min(wanted, power_at_most(items() / chooser_.machine.full_load())), powers(1, 8));
     }
@@ -33,6 +37,13 @@ class MapLayoutBuilder : LayoutBuilder {
   }
 
  private:
+  bool stores_irregularly() const {
+    const Store& store = nest_.stores[0];
+    const std::optional<Scatter>& scatter = chooser_.graph.stages[store.stage].scatter;
+    return scatter && !scatter->accumulates && !tiling_.axes.empty() && store.offset->reads_memory &&
+           !stride_of(store.offset, tiling_.axes.back());
+  }
+
   /// An axis before the last along which a heavy load runs, while it jumps along the last.
   std::optional<std::size_t> find_transposition() const {
     for (std::size_t n = tiling_.axes.size(); !has_loops_ && n-- > 1;) {

@@ -50,16 +50,14 @@ constexpr std::array<MatrixOption, 6> kBackgroundOptions = {{
 
 class MatrixPlanner {
  public:
-  MatrixPlanner(Chooser& chooser, const Product& product, const Unit& unit, int passes, Purpose purpose)
-      : chooser_(chooser),
-        target_(chooser.target),
-        product_(product),
-        unit_(unit),
-        passes_(passes),
-        purpose_(purpose) {}
+  MatrixPlanner(Chooser& chooser, const Product& product, const Unit& unit, std::array<int, 2> parts, Purpose purpose)
+      : chooser_(chooser), target_(chooser.target), product_(product), unit_(unit), parts_(parts), purpose_(purpose) {}
 
   std::optional<TilePlan> plan() {
-    const double peak = chooser_.machine.matrix_rate();
+    // Doubles are so slow that any large tile keeps their units busy.
+    const bool is_double = unit_.shape.operand == ScalarType::F64;
+    const double peak = is_double ? 4 * target_.hardware.f64_multiply_adds
+                                  : chooser_.machine.matrix_rate() / (parts_[0] + parts_[1] - 1);
     std::vector<Candidate> candidates;
     using Options = std::span<const MatrixOption>;
     for (const MatrixOption& option : unit_.in_background ? Options(kBackgroundOptions) : Options(kSubgroupOptions)) {
@@ -67,7 +65,9 @@ class MatrixPlanner {
       if (!plan) continue;
       const PipelineShape pipeline = std::get<MatrixTiling>(plan->tiling).pipeline;
       const int ahead = pipeline.in_background ? std::max(pipeline.slots - 1, 1) : 1;
-      candidates.push_back({std::move(*plan), peak * option.efficiency, kCopyLatency / ahead, option.resident});
+      const auto room = static_cast<int>(target_.hardware.shared_bytes / bytes_of(plan->size, pipeline));
+      candidates.push_back(
+          {std::move(*plan), peak * option.efficiency, kCopyLatency / ahead, std::clamp(room, 1, option.resident)});
     }
     std::optional<TilePlan> plan = choose_tile(chooser_, std::move(candidates), purpose_);
     if (plan) offer_knobs(plan->size, std::get<MatrixTiling>(plan->tiling).pipeline);
@@ -76,9 +76,12 @@ class MatrixPlanner {
 
  private:
   bool fits(const TileSize& size, const PipelineShape& pipeline) const {
-    return (operand_bytes(unit_, size.rows, size.depth) + operand_bytes(unit_, size.columns, size.depth)) *
-               pipeline.slots <=
-           tile_budget(chooser_.machine, unit_, size.threads);
+    return bytes_of(size, pipeline) <= tile_budget(chooser_.machine, unit_, size.threads);
+  }
+
+  std::int64_t bytes_of(const TileSize& size, const PipelineShape& pipeline) const {
+    return pipeline.slots * (parts_[0] * operand_bytes(unit_, size.rows, size.depth) +
+                             parts_[1] * operand_bytes(unit_, size.columns, size.depth));
   }
 
   int least_slots() const { return target_.background_copies ? 2 : 1; }
@@ -100,14 +103,14 @@ class MatrixPlanner {
     while (!fits(size, pipeline) && pipeline.slots > least_slots()) --pipeline.slots;
     while (!fits(size, pipeline) && !unit_.in_background && size.depth > shape.k) size.depth /= 2;
 
-    const int cells = size.rows * size.columns / size.threads;
+    const int cells = size.rows * size.columns / size.threads * static_cast<int>(size_of(shape.accumulator) / 4);
     const int most_cells = purpose_ == Purpose::Stream ? 64 : (target_.hardware.thread_registers + 1) / 2;
     if (!fits(size, pipeline) || cells > most_cells || size.threads > chooser_.machine.most_threads() ||
         size.rows < teams / teams_across * shape.m) {
       return std::nullopt;
     }
-    return TilePlan{product_, size, MatrixTiling{unit_, teams_across, pipeline, RunOrder::Pairs, passes_},
-                    {},       {},   kLongestMatrixChain};
+    const MatrixTiling tiling = {unit_, teams_across, pipeline, RunOrder::Pairs, parts_};
+    return TilePlan{product_, size, tiling, {}, {}, kLongestMatrixChain / tiling.passes()};
   }
 
   void offer_knobs(TileSize& size, PipelineShape& pipeline) const {
@@ -136,38 +139,9 @@ class MatrixPlanner {
   const Target& target_;
   const Product& product_;
   Unit unit_;
-  int passes_;
+  std::array<int, 2> parts_;
   Purpose purpose_;
 };
-
-/// A wide operand beside a narrow one, as passes over their parts: high × high, and each low × the other's high.
-/// An operand's `part` is an axis of its own, which its source replaces by a formula of the pass.
-std::optional<Product> in_passes(Graph& graph, Product product) {
-  Terms& terms = graph.terms;
-  const std::array<Term*, 2> operands = {&product.left[0].value, &product.right[0].value};
-  if (product.body->type != ScalarType::F32 || product.depth.size->high < kLeastSplitDepth ||
-      std::ranges::none_of(operands, [&](Term* operand) { return is_narrow(graph, *operand); }))
-    return std::nullopt;
-  const auto is_whole = [&](Term* operand) { return is_exact_in(graph, *operand, ScalarType::BF16); };
-  const std::int64_t passes = 3 - std::ranges::count_if(operands, is_whole);
-  const Term pass = terms.axis("pass", terms.number(passes));
-  // Both operands must number the depth alike, so it is padded to whole pieces here.
-  const Term size = product.depth.size;
-  const Term place = terms.axis("place", terms.mul(terms.ceil_div(size, 8), 8));
-  const TermMap positions = terms.positions_at(terms.min(place, terms.add(size, -1)), product.depth.axes);
-  std::int64_t low_pass = 0;
-  for (Term* operand : operands) {
-    const bool stays_whole = is_whole(operand);
-    *operand =
-        terms.where(terms.less(place, size), terms.substitute(*operand, positions), terms.real(ScalarType::F32, 0));
-    if (stays_whole) continue;
-    const auto [high, low] = passes == 2 ? parts_of_one_sign(graph, *operand) : parts_of(graph, *operand);
-    const Term part = ++low_pass == 1 ? terms.mod(pass, terms.number(2)) : terms.floor_div(pass, 2);
-    *operand = terms.where(terms.test(Op::Equal, {part, terms.number(0)}), high, low);
-  }
-  product.depth = group_axes(terms, {pass, place});
-  return product;
-}
 
 std::string describe(Graph& graph, Term operand) {
   const std::vector<Term> reads = find_all(operand, Kind::Read);
@@ -192,13 +166,21 @@ std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operand
   for (const MatrixShape& shape : target.matrix_shapes) {
     if (suits(shape) && (!unit || shape.m * shape.n > unit->shape.m * unit->shape.n)) unit = Unit{shape, team};
   }
-  if (unit && target.background_products && chooser.machine.most_threads() >= kBackgroundTeam &&
-      chooser.choose("background", 1, {0, 1}) != 0) {
+  if (unit && target.background_products && unit->shape.operand != ScalarType::F64 &&
+      chooser.machine.most_threads() >= kBackgroundTeam && chooser.choose("background", 1, {0, 1}) != 0) {
     unit->shape.m = kBackgroundRows;
     unit->team = kBackgroundTeam;
     unit->in_background = true;
   }
   return unit;
+}
+
+std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth) {
+  Graph& graph = chooser.graph;
+  if (left->type != ScalarType::F32 || depth->high < kLeastSplitDepth ||
+      (!is_narrow(graph, left) && !is_narrow(graph, right)))
+    return std::nullopt;
+  return find_unit(chooser, {chooser.terms.cast(ScalarType::F32, chooser.terms.placeholder(ScalarType::BF16))});
 }
 
 std::int64_t tile_budget(const Machine& machine, const Unit& unit, int threads) {
@@ -215,14 +197,14 @@ std::int64_t operand_bytes(const Unit& unit, int cells, int depth) {
 
 std::optional<TilePlan> plan_matrix_tiles(Chooser& chooser, const Product& product, Purpose purpose) {
   if (!product.is_dot() || chooser.target.matrix_shapes.empty()) return std::nullopt;
-  if (const std::optional<Unit> unit = find_unit(chooser, {product.left[0].value, product.right[0].value}))
-    return MatrixPlanner(chooser, product, *unit, 1, purpose).plan();
-  const std::optional<Product> split = in_passes(chooser.graph, product);
-  const std::optional<Unit> unit =
-      split ? find_unit(chooser, {split->left[0].value, split->right[0].value}) : std::nullopt;
+  Graph& graph = chooser.graph;
+  const Term left = product.left[0].value;
+  const Term right = product.right[0].value;
+  if (const std::optional<Unit> unit = find_unit(chooser, {left, right}))
+    return MatrixPlanner(chooser, product, *unit, {1, 1}, purpose).plan();
+  const std::optional<Unit> unit = find_unit_for_parts(chooser, left, right, product.depth.size);
   if (!unit) return std::nullopt;
-  const auto passes = static_cast<int>(*constant_of(split->depth.axes[0]->extent));
-  return MatrixPlanner(chooser, *split, *unit, passes, purpose).plan();
+  return MatrixPlanner(chooser, product, *unit, {count_parts(graph, left), count_parts(graph, right)}, purpose).plan();
 }
 
 std::string matrix_note(Chooser& chooser, const Product& product, int passes) {
@@ -238,6 +220,7 @@ std::string matrix_note(Chooser& chooser, const Product& product, int passes) {
   if (!is_float(product.body->type))
     return fmt::format("matrix units take integers that fit i8, and these are {}", type);
   const auto is_wide = [&](Term operand) { return !is_narrow(graph, operand); };
+  if (product.body->type == ScalarType::F64) return "the target's matrix units do not take f64";
   if (std::ranges::none_of(operands, is_wide))
     return "no type of the matrix units holds both operands; cast them to the same one, f16 or bf16";
   if (std::ranges::all_of(operands, is_wide))

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "schedule/choose/layout_builder.h"
+#include "schedule/choose/reduction_blocks.h"
 #include "schedule/graph/cost.h"
 #include "schedule/graph/split.h"
 #include "schedule/terms/typical.h"
@@ -30,7 +31,7 @@ void merge_axes(Chooser& chooser, Nest& nest) {
 /// A reduction over several axes walks them in the order in which its largest load lies in memory.
 Term in_memory_order(Terms& terms, Term reduce) {
   const std::vector<Term> loads = find_all(reduce->operands[0], Kind::Load);
-  if (reduce->bound.size() < 2 || loads.empty()) return reduce;
+  if (reduce->bound.size() < 2 || loads.empty() || !has_whole_extents(reduce)) return reduce;
   const Term largest = *std::max_element(
       loads.begin(), loads.end(), [](Term a, Term b) { return typical_points(a->axes) < typical_points(b->axes); });
   const auto distance = [&](Term axis) {
@@ -43,35 +44,6 @@ Term in_memory_order(Terms& terms, Term reduce) {
   return terms.reduce(reduce->reduction, reduce->operands[0], bound);
 }
 
-/// Where elements are packed in blocks, as 4-bit weights are, a step takes a whole block. Then each element's place in
-/// it is a constant, and the block is one load.
-Term in_blocks(Terms& terms, Term reduce) {
-  constexpr std::int64_t kLargestBlock = 32;
-  constexpr double kFewestBlocks = 8;
-  if (reduce->bound.size() != 1 || !has_whole_extents(reduce) || is_arg(reduce->reduction) ||
-      reduce->operands[0]->has_reduction)
-    return reduce;
-  const Term axis = reduce->bound[0];
-  std::int64_t size = 1;
-  for (Term term : find_all(reduce, Kind::Apply)) {
-    const std::int64_t divisor = has_positive_divisor(term) ? constant_of(term->operands[1]).value_or(0) : 0;
-    if (divisor > 0 && term->operands[0] == axis && kLargestBlock % divisor == 0) size = std::max(size, divisor);
-  }
-  const auto is_packed = [&](Term load) {
-    return !is_float(load->type) && divides_axis({&load->operands[0], 1}, axis);
-  };
-  if (size == 1 || std::ranges::none_of(find_all(reduce, Kind::Load), is_packed)) return reduce;
-  if (alignment_of(axis->extent) < size) return reduce;
-  size = std::min(alignment_of(axis->extent), kLargestBlock);
-  if (typical(axis->extent) < kFewestBlocks * static_cast<double>(size)) return reduce;
-  const std::vector<Term> parts = {terms.axis("block", terms.floor_div(axis->extent, size)),
-                                   terms.axis(axis->name, terms.number(size))};
-  const Term body = terms.substitute(reduce->operands[0], {{axis, terms.flatten(parts, extents_of(parts))}});
-  const Term block = terms.reduce(reduce->reduction, body, {parts[1]});
-  return suits_unrolling(block, kLargestBlock) ? terms.reduce(reduce->reduction, unroll(terms, block), {parts[0]})
-                                               : reduce;
-}
-
 /// Drops and merges axes, orders reductions' axes, and unrolls short loops within loops, so that what they load can
 /// be hoisted and merged.
 Nest simplified(Chooser& chooser, Nest nest) {
@@ -82,14 +54,13 @@ Nest simplified(Chooser& chooser, Nest nest) {
   const auto tidy = [&](Term term) {
     if (term->kind != Kind::Reduce) return term;
     if (!is_subset(term->axes, nest.axes) && suits_unrolling(term, 64)) return unroll(terms, term);
-    const Term blocked = chooser.target.cpu ? term : in_blocks(terms, term);
-    nest.has_blocks |= blocked != term;
-    return in_memory_order(terms, blocked);
+    return in_memory_order(terms, term);
   };
   TermMap done;
   for (Store& store : nest.stores) {
     if (store.value->has_reduction) store.value = terms.rewrite(store.value, tidy, done);
   }
+  unroll_blocks(chooser, nest);
   return nest;
 }
 

@@ -6,6 +6,9 @@
 
 namespace lanecast::schedule {
 
+/// What each step of a nest's reductions takes, if not one term.
+enum class Blocks : std::uint8_t { None, Packed, Window };
+
 /// Addressed stores, to be made at every point of `axes`.
 struct Nest {
   std::string role = {};  ///< Tells apart the launches, and the knobs, of one group.
@@ -14,7 +17,7 @@ struct Nest {
   /// A `bool` of sizes: the nest runs only if it holds. Null is true.
   Term condition = nullptr;
   bool may_split = true;
-  bool has_blocks = false;  ///< Each step of its reductions is a whole block of packed elements.
+  Blocks blocks = Blocks::None;
 };
 
 Nest nest_of(Graph& graph, const Group& group);

@@ -2,7 +2,7 @@
 
 // Matrix units take an `f32` operand as the sum of a high and a low `bf16`, which keep 16 of its bits at any magnitude.
 
-#include <array>
+#include <vector>
 
 #include "schedule/graph/graph.h"
 
@@ -16,10 +16,9 @@ constexpr double kJustUnderOne = 1 - 0x1p-16;
 /// It is exact in `f16` or in `bf16`.
 bool is_narrow(Graph& graph, Term operand);
 
-/// For where the other operand is in parts too, and the two low ones do not meet. An infinity goes to the low part, and
-/// leaves its sign in the high one, so that it meets no 0 that the product as written would not.
-std::array<Term, 2> parts_of(Graph& graph, Term operand);
-/// For where the other operand is whole. Both parts have this one's sign, so an infinity there makes no NaN.
-std::array<Term, 2> parts_of_one_sign(Graph& graph, Term operand);
+/// 1 if it is exact in `bf16`, and else 2.
+int count_parts(Graph& graph, Term operand);
+/// The operand itself if `own` is 1, and else its two parts, to suit another operand that has `other` parts.
+std::vector<Term> parts_of(Graph& graph, Term operand, int own, int other);
 
 }  // namespace lanecast::schedule

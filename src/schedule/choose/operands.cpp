@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "schedule/choose/nest.h"
+#include "schedule/choose/operand_parts.h"
 #include "schedule/choose/tiles.h"
 #include "schedule/graph/cost.h"
 #include "schedule/terms/typical.h"
@@ -14,6 +15,10 @@ namespace {
 
 /// A tile's loader gets this share of a nest's speed, since it has few threads to hide its waits.
 constexpr double kLoaderEfficiency = 0.35;
+/// In instructions: what hides behind a plain tile's arithmetic, and a load that shares no cache line with its
+/// neighbours.
+constexpr double kCheapOperand = 12;
+constexpr double kScatteredLoadCost = 16;
 
 /// How many positions along the group's last axis lie close together in memory.
 double run_length(Term load, const AxisGroup& group) {
@@ -115,15 +120,23 @@ std::optional<GuardedRead> reordered(Chooser& chooser, const std::string& role, 
                      source.guard};
 }
 
-/// Whether to store `value` at its `points` rather than compute it `evaluations` times.
-bool should_store(Chooser& chooser, const std::string& role, Term value, double points, double evaluations) {
+/// Instructions for one element, but for its subscripts, which the elements of a piece share.
+double element_cost(Term value) {
+  double cost = 0;
+  walk({&value, 1}, [&](Term term) {
+    if (term->type == ScalarType::I64 && !term->reads_memory) return false;
+    cost += own_cost(term);
+    return true;
+  });
+  return cost;
+}
+
+/// Whether to store a copy of `bytes` rather than have tiles' loaders run that many `instructions`.
+bool should_store(Chooser& chooser, const std::string& role, double bytes, double instructions, bool is_cheap = false) {
   const Machine& machine = chooser.machine;
-  const double bytes = points * static_cast<double>(size_of(value->type));
-  // While the copy stays in the cache it costs little, and lets the tiles load in the background.
-  const bool is_cached = bytes * 4 <= static_cast<double>(chooser.target.hardware.cache_bytes);
-  const double computing = machine.seconds_to_run(evaluations * (cost_of(value) + 1)) / kLoaderEfficiency;
-  return chooser.choose(role + ".stored", is_cached || computing > machine.seconds_to_move(2 * bytes) ? 1 : 0,
-                        {0, 1}) != 0;
+  const bool pays = machine.seconds_to_run(instructions) / kLoaderEfficiency >
+                    machine.seconds_to_move(2 * bytes) + Machine::kLaunchSeconds;
+  return chooser.choose(role + ".stored", is_cheap || pays ? 1 : 0, {0, 1}) != 0;
 }
 
 /// The same axes, with one that divides into pieces last, if there is one.
@@ -134,37 +147,24 @@ AxisGroup order_for_copies(Terms& terms, std::vector<Term> axes, ScalarType elem
   return group_axes(terms, std::move(axes));
 }
 
-/// For an operand of several passes, which is `where(part == 0, high, low)`: each part is stored once.
-OperandSource source_of_parts(Chooser& chooser, const std::string& role, Term operand, const Product& product,
-                              const AxisGroup& side, double reuse) {
-  Terms& terms = chooser.terms;
-  const Term pass = product.depth.axes[0];
-  const Term part = terms.axis("part", terms.number(2));
-  const bool has_parts = depends_on(operand, pass);
-  const Term own_part = has_parts ? operand->operands[0]->operands[0] : terms.number(0);
-  if (has_parts) operand = terms.where(terms.less(part, terms.number(1)), operand->operands[1], operand->operands[2]);
-  const double passes = typical(pass->extent) / (has_parts ? 2 : 1);
-  OperandSource source =
-      matrix_source(chooser, role, operand, group_axes(terms, joined(product.batch.axes, {part})), side,
-                    group_axes(terms, {product.depth.axes[1]}), ScalarType::BF16, reuse * passes);
-  source.value = terms.substitute(source.value, {{part, own_part}});
-  source.depth = group_axes(terms, joined({pass}, source.depth.axes));
-  return source;
-}
-
 void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan, MatrixTiling& tiling,
                     Purpose purpose) {
   const Product& product = plan.product;
   const ScalarType element = tiling.unit.shape.operand;
   const AxisGroup depth = order_for_copies(chooser.terms, product.depth.axes, element);
-  const auto source = [&](const char* role, Term operand, const AxisGroup& side, const AxisGroup& other, int tile) {
-    const double reuse = std::ceil(typical(other.size) / tile);
-    return tiling.passes > 1
-               ? source_of_parts(chooser, prefix + role, operand, product, side, reuse)
-               : matrix_source(chooser, prefix + role, operand, product.batch, side, depth, element, reuse);
+  const auto sources = [&](const char* role, Term operand, int n, const AxisGroup& side, double reuse) {
+    return matrix_sources(chooser, prefix + role,
+                          parts_of(chooser.graph, operand, tiling.parts[n], tiling.parts[1 - n]), product.batch, side,
+                          depth, element, std::ceil(reuse));
   };
-  plan.left = {source("left", product.left[0].value, product.rows, product.columns, plan.size.columns)};
-  plan.right = {source("right", product.right[0].value, product.columns, product.rows, plan.size.rows)};
+  plan.left =
+      sources("left", product.left[0].value, 0, product.rows, typical(product.columns.size) / plan.size.columns);
+  plan.right =
+      sources("right", product.right[0].value, 1, product.columns, typical(product.rows.size) / plan.size.rows);
+  // What is computed as it loads waits in registers, so more workgroups serve it better than more slots.
+  if (!plan.left[0].is_copy || !plan.right[0].is_copy)
+    tiling.pipeline = {std::min(tiling.pipeline.slots, 2), tiling.pipeline.in_background};
+  if (element == ScalarType::F64) return;
   const int columns = plan.size.columns / tiling.teams_across;
   // Rows that allow no wide stores are best written by neighbouring threads.
   const bool has_wide_stores = alignment_of(product.columns.size) >= 2 * kCellPair;
@@ -176,7 +176,23 @@ void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan,
   }
 }
 
-OperandSource shared_source(Graph& graph, Term operand, const Product& product, const AxisGroup& side) {
+/// The operand is first stored if it is a long formula, or if neither its side nor its depth runs along memory.
+OperandSource shared_source(Chooser& chooser, const std::string& role, Term operand, const Product& product,
+                            const AxisGroup& side, double reuse) {
+  Graph& graph = chooser.graph;
+  double cost = element_cost(operand) > kCheapOperand ? element_cost(operand) : 0;
+  for (Term load : find_all(graph.address(operand), Kind::Load)) {
+    if (depends_on(load, side.axes) && depends_on(load, product.depth.axes) && !load->operands[0]->reads_memory &&
+        std::max(run_length(load, side), run_length(load, product.depth)) < 1)
+      cost += kScatteredLoadCost;
+  }
+  const std::vector<Term> axes =
+      followed_by(operand, joined(joined(product.batch.axes, product.depth.axes), side.axes));
+  const double points = typical_points(axes);
+  if (cost > 0 && reuse > 1 && is_subset(operand->axes, axes) && can_store(chooser, operand) &&
+      should_store(chooser, role, points * static_cast<double>(size_of(operand->type)),
+                   points * std::ceil(reuse) * cost))
+    operand = store_scratch(chooser, role, axes, operand);
   OperandSource source = {side, product.depth, lies_along_depth(graph, operand, side, product.depth), 1,
                           graph.address(operand)};
   for (Term load : find_all(source.value, Kind::Load)) {
@@ -233,15 +249,19 @@ Term store_scratch(Chooser& chooser, const std::string& role, const std::vector<
   return chooser.terms.read(scratch, value->type, axes);
 }
 
-OperandSource matrix_source(Chooser& chooser, const std::string& role, Term operand, const AxisGroup& batch,
-                            const AxisGroup& side, const AxisGroup& depth, ScalarType element, double reuse) {
+std::vector<OperandSource> matrix_sources(Chooser& chooser, const std::string& role, const std::vector<Term>& parts,
+                                          const AxisGroup& batch, const AxisGroup& side, const AxisGroup& depth,
+                                          ScalarType element, double reuse) {
   Graph& graph = chooser.graph;
   Terms& terms = chooser.terms;
+  const Term part = terms.axis("part", terms.number(std::ssize(parts)));
+  const Term operand =
+      parts.size() == 1 ? parts[0] : terms.where(terms.less(part, terms.number(1)), parts[0], parts[1]);
   std::optional<GuardedRead> read = as_guarded_read(terms, operand, element);
   std::optional<OperandSource> copy = read ? as_copy(graph, *read, side, depth) : std::nullopt;
   if (read && !copy) read = reordered(chooser, role, *read, depth);
   if (read && !copy) copy = as_copy(graph, *read, side, depth);
-  if (copy) return *copy;
+  if (copy) return {*copy};
 
   // The operand as a matrix whose lines are padded with zeros to whole pieces.
   const int lanes = elements_in(kCopyBytes, element);
@@ -254,17 +274,21 @@ OperandSource matrix_source(Chooser& chooser, const std::string& role, Term oper
   axes.merge(terms.positions_at(terms.min(place, terms.add(places.size, -1)), places.axes));
   Term value = terms.cast(element, terms.where(terms.less(place, places.size), terms.substitute(operand, axes),
                                                terms.constant(operand->type, 0)));
-  const std::vector<Term> all = joined(followed_by(operand, batch.axes), {line, place});
-  const double points = typical_points(all);
-  const bool is_stored =
-      can_store(chooser, terms.cast(element, operand)) && should_store(chooser, role, value, points, points * reuse);
+  const std::vector<Term> all = joined(followed_by(operand, joined(batch.axes, {part})), {line, place});
+  const double bytes = typical_points(all) * static_cast<double>(size_of(element));
+  const double evaluations = typical_points(all) / typical(part->extent) * reuse;
+  // While the copy stays in the cache it costs little, and lets the tiles load in the background.
+  const bool is_cheap = bytes * 4 <= static_cast<double>(chooser.target.hardware.cache_bytes);
+  const bool is_stored = can_store(chooser, terms.cast(element, operand)) &&
+                         should_store(chooser, role, bytes, evaluations * (element_cost(value) + 1), is_cheap);
   if (is_stored) value = store_scratch(chooser, role, all, value);
-  return {group_axes(terms, {along_depth ? line : place}),
-          group_axes(terms, {along_depth ? place : line}),
-          along_depth,
-          lanes,
-          graph.address(value),
-          is_stored};
+  std::vector<OperandSource> sources;
+  while (sources.size() < parts.size()) {
+    sources.push_back({group_axes(terms, {along_depth ? line : place}), group_axes(terms, {along_depth ? place : line}),
+                       along_depth, lanes,
+                       graph.address(terms.substitute(value, {{part, terms.number(std::ssize(sources))}})), is_stored});
+  }
+  return sources;
 }
 
 void load_operands(Chooser& chooser, const std::string& prefix, TilePlan& plan, Purpose purpose) {
@@ -273,10 +297,13 @@ void load_operands(Chooser& chooser, const std::string& prefix, TilePlan& plan, 
     return load_for_units(chooser, prefix, plan, *matrix, purpose);
   if (const auto* serial = std::get_if<SerialTiling>(&plan.tiling)) return pack(chooser, prefix, product, *serial);
   for (const Operand& operand : product.left) {
-    if (operand.value) plan.left.push_back(shared_source(chooser.graph, operand.value, product, product.rows));
+    if (operand.value)
+      plan.left.push_back(shared_source(chooser, prefix + "left", operand.value, product, product.rows,
+                                        typical(product.columns.size) / plan.size.columns));
   }
   for (const Operand& operand : product.right)
-    plan.right.push_back(shared_source(chooser.graph, operand.value, product, product.columns));
+    plan.right.push_back(shared_source(chooser, prefix + "right", operand.value, product, product.columns,
+                                       typical(product.rows.size) / plan.size.rows));
 }
 
 std::vector<Term> loaded_by(const TilePlan& plan) {

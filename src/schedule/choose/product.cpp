@@ -159,7 +159,7 @@ bool choose_product(Chooser& chooser, const Group& group) {
   }
 
   const auto* matrix = std::get_if<MatrixTiling>(&plan->tiling);
-  const int passes = matrix ? matrix->passes : 0;
+  const int passes = matrix ? matrix->passes() : 0;
   const Term steps = terms.mul(terms.points(group.axes), product.depth.size);
   const auto each = static_cast<std::int64_t>(find_all(product.body, Kind::Apply).size()) + 1;
   chooser.add(

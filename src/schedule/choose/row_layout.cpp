@@ -30,7 +30,9 @@ class RowLayoutBuilder : LayoutBuilder {
     const bool is_all_pairs = traffic_.is_shared(rows_.along, rows_.axes) &&
                               points_ > 16 * traffic_.largest_along(rows_.along) && rows_.spread.empty() &&
                               items() >= 64;
-    if (nest_.has_blocks && !is_all_pairs && runs_along_rows(traffic_, rows_)) {
+    if (nest_.blocks == Blocks::Window && rows_.spread.empty()) {
+      slide_window();
+    } else if (nest_.blocks == Blocks::Packed && !is_all_pairs && runs_along_rows(traffic_, rows_)) {
       walk_blocks();
     } else if (is_all_pairs && !chooser_.machine.serial_threads()) {
       pair_all();
@@ -129,6 +131,14 @@ class RowLayoutBuilder : LayoutBuilder {
     loop_.straight_steps = 0;
     choose_row_copies(points_, 4);
     choose_team(std::max(std::min(power_at_most(length_), 32), busy_team()), largest_team(), points_);
+  }
+
+  /// Each thread takes a vector of neighbours along the whole window.
+  void slide_window() {
+    choose_outer_lanes(2 * traffic_.natural_lanes(), true);
+    loop_.unroll = 1;
+    loop_.straight_steps = 0;
+    choose_slots(points_);
   }
 
   void walk_across() {

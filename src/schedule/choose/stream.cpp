@@ -26,7 +26,7 @@ constexpr double kPlainEfficiency = 0.5;
 /// How many times matrix units go over the scores.
 int passes_of(const TilePlan& plan) {
   const auto* matrix = std::get_if<MatrixTiling>(&plan.tiling);
-  return matrix ? matrix->passes : 0;
+  return matrix ? matrix->passes() : 0;
 }
 
 int passes_of(const StreamPlan& plan) {

@@ -60,15 +60,13 @@ std::optional<MatrixStreamTiling> plan_weighted_sum(Chooser& chooser, const Stre
   if (const std::optional<Unit> unit =
           stream.is_bare_power(*stream.weighted) ? find_unit(chooser, {value}) : std::nullopt)
     return MatrixStreamTiling{.unit = scores, .value_unit = *unit, .has_remainders = true};
-  const std::optional<Unit> unit = find_unit(chooser, {parts_of(graph, value)[1]});
-  if (!unit || unit->shape.operand != ScalarType::BF16 || stream.keys().size->high < kLeastSplitDepth ||
-      (!is_narrow(graph, weight) && !is_narrow(graph, value)))
-    return std::nullopt;
+  const std::optional<Unit> unit = find_unit_for_parts(chooser, weight, value, stream.keys().size);
+  if (!unit) return std::nullopt;
   return MatrixStreamTiling{.unit = scores,
                             .value_unit = *unit,
                             .has_remainders = true,
                             .clamps_weights = !stream.is_bare_power(*stream.weighted),
-                            .value_parts = is_exact_in(graph, value, ScalarType::BF16) ? 1 : 2};
+                            .value_parts = count_parts(graph, value)};
 }
 
 std::optional<StreamPlan> plan_on_units(Chooser& chooser, const Stream& stream) {
@@ -221,18 +219,15 @@ std::vector<Term> load_stream_operands(Chooser& chooser, const Stream& stream, S
   const double reuse = std::ceil(typical(stream.rows().size) / plan.size.rows);
   const ScalarType element = tiling.unit.shape.operand;
   for (const Product& score : stream.scores) {
-    tiling.keys.push_back(
-        matrix_source(chooser, "keys", score.right[0].value, score.batch, score.columns, score.depth, element, reuse));
+    tiling.keys.push_back(matrix_sources(chooser, "keys", {score.right[0].value}, score.batch, score.columns,
+                                         score.depth, element, reuse)[0]);
     loaded.insert(loaded.end(), {score.left[0].value, tiling.keys.back().value});
   }
   const Product& values = stream.values;
-  const Term value = values.right[0].value;
-  for (int part = 0; part < tiling.value_parts; ++part) {
-    const Term operand = tiling.value_parts == 1 ? value : parts_of(chooser.graph, value)[part];
-    tiling.values.push_back(matrix_source(chooser, part == 0 ? "values" : "low_values", operand, values.batch,
-                                          values.columns, values.depth, tiling.value_unit.shape.operand, reuse));
-    loaded.push_back(tiling.values.back().value);
-  }
+  tiling.values =
+      matrix_sources(chooser, "values", parts_of(chooser.graph, values.right[0].value, tiling.value_parts, 2),
+                     values.batch, values.columns, values.depth, tiling.value_unit.shape.operand, reuse);
+  for (const OperandSource& part : tiling.values) loaded.push_back(part.value);
   return loaded;
 }
 

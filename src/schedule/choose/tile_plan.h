@@ -2,6 +2,7 @@
 
 // How a workgroup computes one tile of a product, or a stream's row of tiles. The depth is taken in steps.
 
+#include <array>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -42,8 +43,9 @@ struct Unit {
   int team = 0;
   bool in_background = false;
 
-  /// A line of a tile is padded by one piece, to spread the lines over the banks. Views swizzle them instead.
-  int padding() const { return in_background ? 0 : elements_in(kCopyBytes, shape.operand); }
+  /// A line of a tile is padded by what four threads read of it, to spread the lines over the banks. Views swizzle them
+  /// instead.
+  int padding() const { return in_background ? 0 : std::max(elements_in(kCopyBytes, shape.operand), kRowTeam); }
 };
 
 /// How a thread's cells make runs of neighbouring columns. Longer runs make wider stores.
@@ -61,8 +63,10 @@ struct MatrixTiling {
   int teams_across = 1;
   PipelineShape pipeline = {};
   RunOrder order = RunOrder::Pairs;
-  /// Over 1 where the operands are split into parts; the pass is then the depth's first axis.
-  int passes = 1;
+  /// Of the left and the right operand: 1, or 2 for a high and a low one. The two low ones do not meet.
+  std::array<int, 2> parts = {1, 1};
+
+  int passes() const { return parts[0] + parts[1] - 1; }
 };
 
 /// For a GPU's ordinary arithmetic: threads in a grid, each with a block of cells. All sizes are powers of two.

@@ -34,6 +34,8 @@ std::optional<TilePlan> plan_serial_tiles(Chooser& chooser, const Product& produ
 
 /// The target's unit for an element type that holds all of `operands` exactly. Offers the knob "background".
 std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operands);
+/// The unit that takes a wide operand, beside a narrow one, in parts.
+std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth);
 /// The shared memory that a unit's tiles may use.
 std::int64_t tile_budget(const Machine& machine, const Unit& unit, int threads);
 /// Of one slot, whichever way the operand turns out to lie.
@@ -49,9 +51,10 @@ std::string matrix_note(Chooser& chooser, const Product& product, int passes);
 void load_operands(Chooser& chooser, const std::string& prefix, TilePlan& plan, Purpose purpose);
 /// What the tiles load, once the sources are set.
 std::vector<Term> loaded_by(const TilePlan& plan);
-/// For a unit's tiles, each of which loads the operand, `reuse` in all.
-OperandSource matrix_source(Chooser& chooser, const std::string& role, Term operand, const AxisGroup& batch,
-                            const AxisGroup& side, const AxisGroup& depth, ScalarType element, double reuse);
+/// For a unit's tiles, each of which loads the operand's parts, `reuse` in all.
+std::vector<OperandSource> matrix_sources(Chooser& chooser, const std::string& role, const std::vector<Term>& parts,
+                                          const AxisGroup& batch, const AxisGroup& side, const AxisGroup& depth,
+                                          ScalarType element, double reuse);
 /// Whether a copy of the operand stays within what the program has stored anyway, or within the machine's budget.
 bool can_store(Chooser& chooser, Term operand);
 /// Adds a nest that stores `value` over `axes`, and gives the `Read` of it there.

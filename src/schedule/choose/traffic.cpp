@@ -79,6 +79,11 @@ int Traffic::bytes_per_point() const {
   return bytes;
 }
 
+int Traffic::gathers_along(Term axis) const {
+  return static_cast<int>(std::ranges::count_if(
+      accesses_, [&](const Access& access) { return access.offset->reads_memory && !stride_of(access.offset, axis); }));
+}
+
 double Traffic::saving_along(Term axis, int copies) const {
   Terms& terms = chooser_.terms;
   std::unordered_set<Term> distinct;

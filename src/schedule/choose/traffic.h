@@ -30,6 +30,8 @@ class Traffic {
   int natural_lanes() const;
   /// Bytes that one point of the nest loads from heavy accesses.
   int bytes_per_point() const;
+  /// How many loads go where data say for each point along `axis`.
+  int gathers_along(Term axis) const;
   /// The fraction of its loads that a thread saves by taking `copies` neighbours along `axis`.
   double saving_along(Term axis, int copies) const;
   /// The fraction of the arithmetic, and how many instructions, that all points along `axis` have in common.

@@ -12,6 +12,12 @@ std::vector<Term> AxisSplitter::parts_of(Term axis, Term divisor) const {
   return terms.points(parts) == axis->extent ? parts : std::vector<Term>();
 }
 
+bool AxisSplitter::can_split(StageId id) const {
+  const Stage& stage = graph_.stages[id];
+  return (stage.is_map() || stage.is_reduction()) && !stage.is_kept && stage.role == Role::None &&
+         !stage.value->has_loop;
+}
+
 StageId AxisSplitter::split(StageId id, Term axis, const std::vector<Term>& parts) {
   Terms& terms = graph_.terms;
   Stage& stage = graph_.stages[id];
@@ -28,7 +34,7 @@ StageId AxisSplitter::split(StageId id, Term axis, const std::vector<Term>& part
 
 std::optional<StageId> AxisSplitter::follow(StageId id) {
   Stage& stage = graph_.stages[id];
-  if (views_.empty() || stage.is_kept || !(stage.is_map() || stage.is_reduction())) return std::nullopt;
+  if (views_.empty() || !can_split(id)) return std::nullopt;
   TermMap viewed;
   Term axis = nullptr;
   std::vector<Term> parts;

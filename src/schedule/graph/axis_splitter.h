@@ -16,6 +16,7 @@ class AxisSplitter {
 
   /// The two axes of a quotient and a remainder, or none unless `divisor` is known to divide the extent.
   std::vector<Term> parts_of(Term axis, Term divisor) const;
+  bool can_split(StageId id) const;
   /// Gives a new stage, which has `parts` for `axis` and takes over any buffer. The old one becomes a view of it.
   StageId split(StageId id, Term axis, const std::vector<Term>& parts);
   /// Splits a stage that reads a view along one of its own axes in the same way, so that the two can still fuse.

@@ -1,6 +1,8 @@
 #include "schedule/graph/draft.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "schedule/terms/typical.h"
 
@@ -64,6 +66,34 @@ bool Drafts::would_overfill(StageId id) const {
   return std::ranges::any_of(uses[id], [&](const Use& use) { return all[use.draft].instructions > kMostInstructions; });
 }
 
+/// A GPU thread takes a small square of a stencil's points, and computes only once what several of them read.
+double Drafts::shared_evaluations(StageId id) const {
+  constexpr std::int64_t kSide = 4;
+  using Shifts = std::set<std::vector<std::int64_t>>;
+  std::map<std::size_t, Shifts> squares;  // By draft.
+  double total = 0;
+  for (const Use& use : uses[id]) {
+    const Group& group = all[use.draft].group;
+    const std::size_t rank = group.axes.size();
+    std::vector<std::int64_t> shift;
+    for (std::size_t n = 0; use.read->operands.size() == rank && n < rank; ++n) {
+      if (const auto by = constant_of(graph_.terms.sub(use.read->operands[n], group.axes[n]))) shift.push_back(*by);
+    }
+    if (machine_.target.cpu || machine_.plain || use.loop || group.pattern != Pattern::Nest || rank < 2 ||
+        shift.size() < rank || alignment_of(group.axes.back()->extent) < kSide) {
+      total += use.evaluations;
+      continue;
+    }
+    for (std::int64_t n = 0; n < kSide * kSide; ++n) {
+      std::vector<std::int64_t> point = shift;
+      point[rank - 2] += n / kSide;
+      point[rank - 1] += n % kSide;
+      if (squares[use.draft].insert(std::move(point)).second) total += use.evaluations / (kSide * kSide);
+    }
+  }
+  return total;
+}
+
 bool Drafts::should_inline_map(StageId id) const {
   if (would_overfill(id)) return false;
   const Profile& profile = profiles[id];
@@ -79,7 +109,7 @@ bool Drafts::should_inline_map(StageId id) const {
   if (uses[id].size() == 1 && evaluations(id) <= points && !(in_tiles && profile.finishes)) return true;
   if (uses[id].size() > kMostReadsOfOneStage) return false;
   if (profile.finishes) return uses[id].size() == 1 && suits_rows(uses[id].front());
-  const double repeated = (evaluations(id) - points) * profile.cost;
+  const double repeated = (shared_evaluations(id) - points) * profile.cost;
   return profile.cost <= (in_tiles ? kFreeOperandCost : kFreeCost) ||
          machine_.seconds_to_run(in_tiles ? 2 * repeated : repeated) < seconds_to_store(id);
 }

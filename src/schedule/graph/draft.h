@@ -67,6 +67,7 @@ class Drafts {
 
  private:
   double seconds_to_store(StageId id) const;
+  double shared_evaluations(StageId id) const;
   bool can_wait_for(StageId id, const Use& use) const;
 
   Graph& graph_;

@@ -57,6 +57,16 @@ bool hands_on_result(const Graph& graph, const Group& group) {
          (from.scatter || from.role == Role::Last);
 }
 
+/// Each element goes to the same place in a buffer of the same size, though perhaps of another shape.
+bool is_copy(Graph& graph, const Write& write) {
+  if (write.value->kind != Kind::Read) return false;
+  const std::vector<Term>& from = graph.stages[write.value->ref].shape;
+  const std::vector<Term>& to = graph.stages[write.stage].shape;
+  Terms& terms = graph.terms;
+  return terms.product(from) == terms.product(to) &&
+         terms.flatten(write.value->operands, from) == terms.flatten(write.subscripts, to);
+}
+
 /// Whether each thread, or each row's team, has read all that it needs of `input` before anything else writes there.
 bool reads_before_writing(const Group& group, const Write& write, StageId input) {
   const std::vector<Term> roots = terms_of(group.writes);
@@ -100,7 +110,7 @@ std::map<int, int> scatter_in_place(Graph& graph, const Machine& machine, std::v
   for (std::size_t at = groups.size(); at-- > 0;) {
     const Write start = groups[at].writes[0];
     const bool starts_state = graph.stages[start.stage].role == Role::Start && groups[at].writes.size() == 1;
-    if (start.value->kind != Kind::Read || start.value->operands != start.subscripts) continue;
+    if (!is_copy(graph, start)) continue;
     if (!groups[at].is_start && !starts_state && !hands_on_result(graph, groups[at])) continue;
     const StageId id = start.value->ref;
     Stage& source = graph.stages[id];
@@ -113,7 +123,7 @@ std::map<int, int> scatter_in_place(Graph& graph, const Machine& machine, std::v
       const bool is_late = (starts_state && &group > &groups[at]) || needs_slabs(graph, machine, group.root);
       return is_late && reads_stage(group, id);
     };
-    if (!(is_update || is_state || is_temporary) || source.shape != host.shape ||
+    if (!(is_update || is_state || is_temporary) || (!is_temporary && source.shape != host.shape) ||
         source.step_loop != groups[at].step_loop || std::ranges::any_of(groups, reads_it_late))
       continue;
     const std::optional<std::size_t> place = groups[at].is_start ? read_beforehand(graph, groups, at, id) : at;

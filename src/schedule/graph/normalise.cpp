@@ -73,7 +73,8 @@ class Normaliser {
   /// Cuts an axis in two where that shows a product, as `p // N` and `p % N` of merged axes do, or the heads that share
   /// their keys. The same tells apart the phases of a product's taps.
   bool split_for_product(StageId id, Term reduce) {
-    if (!has_whole_extents(reduce) || std::ranges::any_of(bounds_of(reduce), [](Term n) { return n->high < 1; }))
+    if (!has_whole_extents(reduce) || std::ranges::any_of(bounds_of(reduce), [](Term n) { return n->high < 1; }) ||
+        !splitter_.can_split(id))
       return false;
     const auto split = [&](Term axis, const std::vector<Term>& parts) {
       graph_.stages[id].value = reduce;

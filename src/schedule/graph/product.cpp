@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "schedule/terms/typical.h"
+#include "support/matrix_units.h"
 
 namespace lanecast::schedule {
 namespace {
@@ -196,7 +197,7 @@ bool suits_tiles(Graph& graph, const Product& product) {
 }
 
 bool is_exact_in(Graph& graph, Term operand, ScalarType element) {
-  if (is_float(element)) return operand->type == ScalarType::F32 && graph.magnitudes(operand).is_exact_in(element);
+  if (is_float(element)) return operand->type == cell_type(element) && graph.magnitudes(operand).is_exact_in(element);
   return operand->type == ScalarType::I32 && operand->low >= lowest_value(element) &&
          operand->high <= highest_value(element);
 }

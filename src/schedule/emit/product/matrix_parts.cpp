@@ -158,16 +158,10 @@ void MatrixGrid::pack(const std::vector<ir::Expr>& runs) const {
   }
 }
 
-void multiply_grid(const MatrixWriter& writer, const MatrixGrid& sums, const std::function<int(std::size_t)>& left,
-                   const std::function<int(std::size_t)>& right, bool replaces) {
-  std::vector<int> lefts;
-  for (std::size_t row = 0; row < sums.down(); ++row) lefts.push_back(left(row));
-  for (std::size_t column = 0; column < sums.across(); ++column) {
-    const int taken = right(column);
-    for (std::size_t row = 0; row < sums.down(); ++row) {
-      writer.add({replaces ? MatrixOp::Multiply : MatrixOp::MultiplyAdd, {sums.at(row, column), lefts[row], taken}});
-    }
-  }
+void multiply_column(const MatrixWriter& writer, const MatrixGrid& sums, std::size_t column, std::span<const int> lefts,
+                     int right, bool replaces) {
+  for (std::size_t row = 0; row < sums.down(); ++row)
+    writer.add({replaces ? MatrixOp::Multiply : MatrixOp::MultiplyAdd, {sums.at(row, column), lefts[row], right}});
 }
 
 }  // namespace lanecast::schedule

@@ -84,9 +84,8 @@ class MatrixGrid {
   std::vector<int> matrices_;
 };
 
-/// Adds the products of one step of the unit's depth to `sums`, or with `replaces` sets them. `left` and `right`
-/// give the operand for a row or a column of the grid.
-void multiply_grid(const MatrixWriter& writer, const MatrixGrid& sums, const std::function<int(std::size_t)>& left,
-                   const std::function<int(std::size_t)>& right, bool replaces = false);
+/// Adds to a column of `sums` the products of one step of the unit's depth, or with `replaces` sets it to them.
+void multiply_column(const MatrixWriter& writer, const MatrixGrid& sums, std::size_t column, std::span<const int> lefts,
+                     int right, bool replaces = false);
 
 }  // namespace lanecast::schedule

@@ -19,12 +19,15 @@ class MatrixTiles final : public Tiles {
         corner_{writer_.team() / tiling.teams_across * rows_, writer_.team() % tiling.teams_across * columns_},
         sums_(writer_, "sum", ir::MatrixUse::Accumulator, rows_, columns_,
               tiling.unit.in_background ? columns_ : tiling.unit.shape.n),
-        left_(writer_, ir::MatrixUse::Left, plan.left[0], {plan.size.rows, plan.size.depth, tiling.pipeline.slots},
-              tiling.unit.shape.m),
-        right_(writer_, ir::MatrixUse::Right, plan.right[0],
-               {plan.size.columns, plan.size.depth, tiling.pipeline.slots, tiling.order == RunOrder::Interleaved},
-               sums_.width()),
-        layout_(sums_.layout(corner_, tiling.order)) {}
+        layout_(sums_.layout(corner_, tiling.order)) {
+    const int slots = tiling.pipeline.slots;
+    for (const OperandSource& part : plan.left)
+      left_.emplace_back(writer_, ir::MatrixUse::Left, part, TileFormat{plan.size.rows, plan.size.depth, slots},
+                         tiling.unit.shape.m);
+    const TileFormat format = {plan.size.columns, plan.size.depth, slots, tiling.order == RunOrder::Interleaved};
+    for (const OperandSource& part : plan.right)
+      right_.emplace_back(writer_, ir::MatrixUse::Right, part, format, sums_.width());
+  }
 
   const CellLayout& layout() const override { return layout_; }
 
@@ -34,8 +37,12 @@ class MatrixTiles final : public Tiles {
     Pipeline pipeline(lowering, tiling_.pipeline, first, end, [&](const Request& request) {
       const ir::Expr depth = lowering.code().let("next", ir::min(request.step, last)) * plan_.size.depth;
       const ir::Expr is_wanted = tiling_.pipeline.in_background ? request.is_wanted : ir::Expr();
-      PendingStores left = left_.loader().fetch(corner.row, depth, request.slot, is_wanted);
-      return in_turn({std::move(left), right_.loader().fetch(corner.column, depth, request.slot, is_wanted)});
+      std::vector<PendingStores> all;
+      for (const OperandTile& part : left_)
+        all.push_back(part.loader().fetch(corner.row, depth, request.slot, is_wanted));
+      for (const OperandTile& part : right_)
+        all.push_back(part.loader().fetch(corner.column, depth, request.slot, is_wanted));
+      return in_turn(std::move(all));
     });
     sums_.clear();
     const auto add_step = [&](ir::Expr step) {
@@ -57,12 +64,19 @@ class MatrixTiles final : public Tiles {
     const MatrixShape& shape = tiling_.unit.shape;
     writer_.start(sums_.all());
     for (int depth = 0; depth < plan_.size.depth; depth += shape.k) {
-      multiply_grid(
-          writer_, sums_,
-          [&](std::size_t row) { return left_.take(row, slot, corner_.row + static_cast<int>(row) * shape.m, depth); },
-          [&](std::size_t column) {
-            return right_.take(0, slot, corner_.column + static_cast<int>(column) * sums_.width(), depth);
-          });
+      std::vector<std::vector<int>> lefts(left_.size());
+      for (std::size_t part = 0; part < left_.size(); ++part) {
+        for (std::size_t row = 0; row < sums_.down(); ++row)
+          lefts[part].push_back(left_[part].take(row, slot, corner_.row + static_cast<int>(row) * shape.m, depth));
+      }
+      for (std::size_t column = 0; column < sums_.across(); ++column) {
+        for (std::size_t part = 0; part < right_.size(); ++part) {
+          const int right =
+              right_[part].take(0, slot, corner_.column + static_cast<int>(column) * sums_.width(), depth);
+          for (const std::vector<int>& left : std::span(lefts).first(part == 0 ? lefts.size() : 1))
+            multiply_column(writer_, sums_, column, left, right);
+        }
+      }
     }
     writer_.commit();
   }
@@ -74,8 +88,8 @@ class MatrixTiles final : public Tiles {
   int columns_;
   Corner corner_;
   MatrixGrid sums_;
-  OperandTile left_;
-  OperandTile right_;
+  std::vector<OperandTile> left_;
+  std::vector<OperandTile> right_;
   CellLayout layout_;
 };
 

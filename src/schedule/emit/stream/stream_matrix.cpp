@@ -122,12 +122,12 @@ class MatrixStream final : public StreamTiles {
   void multiply(const MatrixGrid& sums, const MatrixGrid& left, OperandTile& right, ir::Expr slot, bool replaces) {
     for (std::size_t step = 0; step < left.across(); ++step) {
       const int depth = static_cast<int>(step) * left.width();
-      multiply_grid(
-          writer_, sums, [&](std::size_t row) { return left.at(row, step); },
-          [&](std::size_t column) {
-            return right.take(0, slot, number(lowering_, static_cast<int>(column) * sums.width()), depth);
-          },
-          replaces && step == 0);
+      std::vector<int> lefts;
+      for (std::size_t row = 0; row < sums.down(); ++row) lefts.push_back(left.at(row, step));
+      for (std::size_t column = 0; column < sums.across(); ++column) {
+        const int taken = right.take(0, slot, number(lowering_, static_cast<int>(column) * sums.width()), depth);
+        multiply_column(writer_, sums, column, lefts, taken, replaces && step == 0);
+      }
     }
     writer_.commit();
   }

@@ -1,0 +1,85 @@
+#include "schedule/choose/reduction_blocks.h"
+
+#include <algorithm>
+
+#include "schedule/graph/cost.h"
+#include "schedule/terms/typical.h"
+
+namespace lanecast::schedule {
+namespace {
+
+constexpr std::int64_t kLargestBlock = 32;
+constexpr double kFewestPackedBlocks = 8;
+
+/// The size of a block that holds whole periods of how integers are packed along `axis`, or 0.
+std::int64_t packed_block(Term reduce, Term axis) {
+  const auto is_packed = [&](Term load) {
+    return !is_float(load->type) && divides_axis({&load->operands[0], 1}, axis);
+  };
+  if (reduce->bound.size() > 1 || std::ranges::none_of(find_all(reduce, Kind::Load), is_packed)) return 0;
+  const std::int64_t size = std::min(alignment_of(axis->extent), kLargestBlock);
+  const auto has_period = [&](Term term) {
+    const std::int64_t divisor = has_positive_divisor(term) ? constant_of(term->operands[1]).value_or(0) : 0;
+    return divisor > 0 && term->operands[0] == axis && size % divisor == 0;
+  };
+  const bool is_long = typical(axis->extent) >= kFewestPackedBlocks * static_cast<double>(size);
+  return is_long && std::ranges::any_of(find_all(reduce, Kind::Apply), has_period) ? size : 0;
+}
+
+/// Whether a load moves by one element for each step of `axis`, and for each of `point`.
+bool slides(Term reduce, Term axis, Term point) {
+  return std::ranges::any_of(find_all(reduce, Kind::Load), [&](Term load) {
+    return std::abs(stride_of(load->operands[0], axis).value_or(0)) == 1 && stride_of(load->operands[0], point) == 1;
+  });
+}
+
+/// Null if that would be too much code. What fills no block is a reduction of its own.
+Term in_blocks(Terms& terms, Term reduce, Term axis, std::int64_t size) {
+  const Term place = terms.axis(axis->name, terms.number(size));
+  const auto over = [&](Term position, Term inner, std::vector<Term> outer) -> Term {
+    const Term block =
+        terms.reduce(reduce->reduction, terms.substitute(reduce->operands[0], {{axis, position}}), {inner});
+    if (block->kind != Kind::Reduce) return nullptr;
+    const bool is_fixed = constant_of(inner->extent).has_value();
+    if (is_fixed && !suits_unrolling(block, kLargestBlock)) return nullptr;
+    std::erase_if(outer, [](Term next) { return is_constant(next->extent, 1); });
+    if (!is_fixed) return terms.reduce(reduce->reduction, block->operands[0], joined(outer, {inner}));
+    return outer.empty() ? unroll(terms, block) : terms.reduce(reduce->reduction, unroll(terms, block), outer);
+  };
+  std::vector<Term> others = reduce->bound;
+  std::erase(others, axis);
+  const Term block = terms.axis("block", terms.floor_div(axis->extent, size));
+  const Term start = is_constant(block->extent, 1) ? terms.number(0) : terms.mul(block, size);
+  const Term whole = over(terms.add(start, place), place, joined(others, {block}));
+  const Term rest = terms.axis(axis->name, terms.mod(axis->extent, terms.number(size)));
+  if (!whole || is_constant(rest->extent, 0)) return whole;
+  const Term tail = over(terms.add(terms.mul(block->extent, size), rest), rest, others);
+  return tail ? terms.combine(reduce->reduction, whole, tail) : nullptr;
+}
+
+}  // namespace
+
+void unroll_blocks(Chooser& chooser, Nest& nest) {
+  Terms& terms = chooser.terms;
+  const bool has_many_points = !nest.axes.empty() && typical_points(nest.axes) >= 2 * chooser.machine.full_load() &&
+                               typical(nest.axes.back()->extent) >= 16;
+  TermMap blocked;
+  for (Term reduce : find_all(terms_of(nest.stores), Kind::Reduce)) {
+    if (chooser.target.cpu || !has_whole_extents(reduce) || is_arg(reduce->reduction) ||
+        reduce->operands[0]->has_reduction || reduce->has_loop || !is_subset(reduce->axes, nest.axes))
+      continue;
+    const Term axis = reduce->bound.back();
+    const bool is_window = has_many_points && reduce->axes == nest.axes && slides(reduce, axis, nest.axes.back());
+    const std::int64_t length = constant_of(axis->extent).value_or(INT64_MAX);
+    const std::int64_t size = !is_window                ? packed_block(reduce, axis)
+                              : length <= kLargestBlock ? length
+                                                        : kLargestBlock / 2;
+    if (const Term found = size > 1 ? in_blocks(terms, reduce, axis, size) : nullptr) {
+      blocked[reduce] = found;
+      nest.blocks = is_window ? Blocks::Window : Blocks::Packed;
+    }
+  }
+  for (Store& store : nest.stores) store.value = blocked.empty() ? store.value : terms.replace(store.value, blocked);
+}
+
+}  // namespace lanecast::schedule
