@@ -61,6 +61,8 @@ const std::vector<Case> kMatrixCases = {
     {"doubles", kF32, product_sizes(35, 37, 22)},
     {"nibbles", kF32, product_sizes(9, 128, 24)},
     {"kept_layer", kF16, product_sizes(20, 72, 24)},
+    {"two_layers", kBF16, product_sizes(16, 24, 128)},
+    {"two_layers", kF16, product_sizes(9, 17, 131)},
     {"upconv", kF16, upconv_sizes(4, 3)},
     {"grouped", kF16, {{"H", 6}, {"G", 2}, {"L", 260}, {"D", 64}}},
     {"weighted", kBF16, {{"S", 20}, {"L", 136}, {"D", 16}, {"E", 16}}},

@@ -6,8 +6,8 @@
 #include <array>
 #include <cmath>
 
-#include "schedule/choose/operand_parts.h"
 #include "schedule/choose/tiles.h"
+#include "schedule/graph/operand_parts.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {

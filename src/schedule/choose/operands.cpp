@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "schedule/choose/nest.h"
-#include "schedule/choose/operand_parts.h"
 #include "schedule/choose/tiles.h"
 #include "schedule/graph/cost.h"
+#include "schedule/graph/operand_parts.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
@@ -254,15 +254,20 @@ std::vector<OperandSource> matrix_sources(Chooser& chooser, const std::string& r
                                           ScalarType element, double reuse) {
   Graph& graph = chooser.graph;
   Terms& terms = chooser.terms;
+  std::vector<OperandSource> sources;
+  for (Term part : parts) {
+    std::optional<GuardedRead> read = as_guarded_read(terms, part, element);
+    std::optional<OperandSource> copy = read ? as_copy(graph, *read, side, depth) : std::nullopt;
+    if (read && !copy && parts.size() == 1) read = reordered(chooser, role, *read, depth);
+    if (read && !copy) copy = as_copy(graph, *read, side, depth);
+    if (copy) sources.push_back(*copy);
+  }
+  if (sources.size() == parts.size()) return sources;
+  sources.clear();
+
   const Term part = terms.axis("part", terms.number(std::ssize(parts)));
   const Term operand =
       parts.size() == 1 ? parts[0] : terms.where(terms.less(part, terms.number(1)), parts[0], parts[1]);
-  std::optional<GuardedRead> read = as_guarded_read(terms, operand, element);
-  std::optional<OperandSource> copy = read ? as_copy(graph, *read, side, depth) : std::nullopt;
-  if (read && !copy) read = reordered(chooser, role, *read, depth);
-  if (read && !copy) copy = as_copy(graph, *read, side, depth);
-  if (copy) return {*copy};
-
   // The operand as a matrix whose lines are padded with zeros to whole pieces.
   const int lanes = elements_in(kCopyBytes, element);
   const bool along_depth = !is_float(element) || lies_along_depth(graph, operand, side, depth);
@@ -282,7 +287,6 @@ std::vector<OperandSource> matrix_sources(Chooser& chooser, const std::string& r
   const bool is_stored = can_store(chooser, terms.cast(element, operand)) &&
                          should_store(chooser, role, bytes, evaluations * (element_cost(value) + 1), is_cheap);
   if (is_stored) value = store_scratch(chooser, role, all, value);
-  std::vector<OperandSource> sources;
   while (sources.size() < parts.size()) {
     sources.push_back({group_axes(terms, {along_depth ? line : place}), group_axes(terms, {along_depth ? place : line}),
                        along_depth, lanes,

@@ -8,7 +8,7 @@
 #include <numeric>
 #include <utility>
 
-#include "schedule/choose/operand_parts.h"
+#include "schedule/graph/operand_parts.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {

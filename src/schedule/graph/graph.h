@@ -61,6 +61,7 @@ struct Stage {
   std::optional<BufferRef> home = {};           ///< Set for inputs and outputs.
   std::optional<StageId> host = {};             ///< It lies in this later stage's buffer.
   bool is_kept = false;                         ///< It is stored even where fusion would rather not.
+  bool is_part = false;                         ///< Of a wide operand, as operand_parts.h makes them.
   const frontend::Tensor* statement = nullptr;  ///< That it is, or is a part of.
 
   std::optional<Recurrence> recurrence = {};

@@ -9,6 +9,7 @@
 
 #include "schedule/graph/cost.h"
 #include "schedule/graph/draft.h"
+#include "schedule/graph/operand_parts.h"
 #include "schedule/graph/slabs.h"
 #include "schedule/graph/step_loops.h"
 #include "schedule/terms/typical.h"
@@ -56,6 +57,8 @@ class Grouper {
     } else if (stage.scatter || !stream(id)) {
       if (may_move && !stage.is_map() && take_in(id)) {
         inline_uses(id);
+      } else if (const std::optional<int> other = may_inline ? parts_beside_uses(id) : std::nullopt) {
+        store_in_parts(id, *other);
       } else if (is_apart_by_loop(id) || !join_next_group(id)) {
         start_group(id);
       }
@@ -334,6 +337,27 @@ class Grouper {
     for (const Use& use : inside) inline_use(use);
     draft.group.writes.insert(draft.group.writes.begin(), {id, subscripts, inline_use(write)});
     return true;
+  }
+
+  /// Set if every use is an operand that matrix units take in parts, and in the same ones.
+  std::optional<int> parts_beside_uses(StageId id) {
+    const Stage& stage = graph_.stages[id];
+    if (machine_.plain || stage.step_loop >= 0 || !(stage.is_map() || stage.is_reduction()) ||
+        needs_slabs(graph_, machine_, id))
+      return std::nullopt;
+    std::set<std::optional<int>> others;
+    for (const Use& use : drafts_.uses[id]) {
+      const bool is_operand = use.in_tiles && use.loop && drafts_.all[use.draft].group.pattern == Pattern::Product;
+      others.insert(is_operand ? parts_beside(graph_, machine_.target, use.loop, use.read) : std::nullopt);
+    }
+    return others.size() == 1 ? *others.begin() : std::nullopt;
+  }
+
+  void store_in_parts(StageId id, int other) {
+    start_group(id);
+    const std::vector<Write>& parts = drafts_.all.back().group.writes = write_parts(graph_, id, other);
+    for (const Use& use : drafts_.uses[id])
+      drafts_.all[use.draft].expansions[use.read] = read_parts(graph_.terms, parts, use.read);
   }
 
   void start_group(StageId id) {

@@ -3,9 +3,9 @@
 
 #include <utility>
 
-#include "schedule/choose/operand_parts.h"
 #include "schedule/emit/product/matrix_parts.h"
 #include "schedule/emit/stream/stream.h"
+#include "schedule/graph/operand_parts.h"
 
 namespace lanecast::schedule {
 namespace {

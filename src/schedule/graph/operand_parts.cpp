@@ -1,4 +1,6 @@
-#include "schedule/choose/operand_parts.h"
+#include "schedule/graph/operand_parts.h"
+
+#include <algorithm>
 
 #include "schedule/graph/product.h"
 
@@ -41,7 +43,46 @@ int count_parts(Graph& graph, Term operand) { return is_exact_in(graph, operand,
 
 std::vector<Term> parts_of(Graph& graph, Term operand, int own, int other) {
   if (own == 1) return {operand};
+  const auto is_stored_part = [&](Term term) {
+    return is_op(term, Op::Cast) && term->operands[0]->kind == Kind::Read &&
+           graph.stages[term->operands[0]->ref].is_part;
+  };
+  if (is_op(operand, Op::Add) && std::ranges::all_of(operand->operands, is_stored_part)) {
+    std::vector<Term> parts = operand->operands;
+    std::ranges::sort(parts, {}, [](Term part) { return part->operands[0]->ref; });
+    return parts;
+  }
   return other == 1 ? parts_of_one_sign(graph, operand) : nearest_parts(graph, operand);
+}
+
+std::optional<int> parts_beside(Graph& graph, const Target& target, Term sum, Term operand) {
+  const Term body = sum->operands[0];
+  if (sum->reduction != Reduction::Sum || !is_op(body, Op::Mul) || !contains(body->operands, operand) ||
+      operand->type != ScalarType::F32 || graph.terms.product(bounds_of(sum))->high < kLeastSplitDepth ||
+      std::ranges::count(target.matrix_shapes, ScalarType::BF16, &MatrixShape::operand) == 0)
+    return std::nullopt;
+  const Term other = body->operands[body->operands[0] == operand ? 1 : 0];
+  if (is_narrow(graph, operand) || !is_narrow(graph, other)) return std::nullopt;
+  return count_parts(graph, other);
+}
+
+std::vector<Write> write_parts(Graph& graph, StageId id, int other) {
+  const Stage& stage = graph.stages[id];
+  std::vector<Write> writes;
+  for (Term part : parts_of(graph, stage.value, 2, other)) {
+    const StageId own =
+        graph.add_scratch(stage.name + (writes.empty() ? "_high" : "_low"), ScalarType::BF16, stage.shape);
+    graph.stages[own].is_part = true;
+    writes.push_back({own, stage.axes, graph.terms.cast(ScalarType::BF16, part)});
+  }
+  return writes;
+}
+
+Term read_parts(Terms& terms, const std::vector<Write>& parts, Term read) {
+  const auto part = [&](const Write& write) {
+    return terms.cast(read->type, terms.read(write.stage, ScalarType::BF16, read->operands));
+  };
+  return terms.binary(Op::Add, part(parts[0]), part(parts[1]));
 }
 
 }  // namespace lanecast::schedule

@@ -2,6 +2,7 @@
 
 // Matrix units take an `f32` operand as the sum of a high and a low `bf16`, which keep 16 of its bits at any magnitude.
 
+#include <optional>
 #include <vector>
 
 #include "schedule/graph/graph.h"
@@ -20,5 +21,12 @@ bool is_narrow(Graph& graph, Term operand);
 int count_parts(Graph& graph, Term operand);
 /// The operand itself if `own` is 1, and else its two parts, to suit another operand that has `other` parts.
 std::vector<Term> parts_of(Graph& graph, Term operand, int own, int other);
+
+/// If `sum` will take `operand` in parts on this target, how many parts its other operand has.
+std::optional<int> parts_beside(Graph& graph, const Target& target, Term sum, Term operand);
+/// Writes of a stage's two parts, in place of its own.
+std::vector<Write> write_parts(Graph& graph, StageId id, int other);
+/// The operand that a `Read` of that stage becomes.
+Term read_parts(Terms& terms, const std::vector<Write>& parts, Term read);
 
 }  // namespace lanecast::schedule
