@@ -62,9 +62,9 @@ class Evaluator {
   struct TensorState {
     std::vector<std::int64_t> shape;
     const void* memory = nullptr;
-    std::optional<Column> whole;  ///< The elements of a table, a scatter or a loop's state.
-    std::optional<Cache> cache;
-    std::unordered_map<Cell, Line> lines;  ///< By the offset of their first element in memory.
+    std::optional<Column> whole = {};  ///< The elements of a table, a scatter or a loop's state.
+    std::optional<Cache> cache = {};
+    std::unordered_map<Cell, Line> lines = {};  ///< By the offset of their first element in memory.
   };
 
   /// A scan's results so far, for one value of its other indices.
