@@ -64,6 +64,11 @@ TEST_F(Forms, EqualLanesStayScalar) {
   EXPECT_EQ(lane(concat({f, f + 1}), 1), f + 1);
 }
 
+TEST_F(Forms, AConstantIsRegroupedIntoConstants) {
+  const Expr halves = bitcast({I32, 2}, cast(I64, one));
+  EXPECT_EQ(halves, concat({one, one - 1}));
+}
+
 TEST_F(Forms, IndicesNarrow) {
   const Expr row = cast(I64, i);
   const Expr column = cast(I64, j);

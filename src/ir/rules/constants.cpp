@@ -14,7 +14,12 @@ Expr evaluated(Expr node) {
   for (Expr operand : node->operands) operands.push_back(evaluate(*operand.get(), {}));
   const Lanes lanes = evaluate(*node.get(), operands);
   const bool uniform = std::count(lanes.begin(), lanes.begin() + node->type.lanes, lanes[0]) == node->type.lanes;
-  return uniform ? constant_bits(*node->pool, node->type, lanes[0]) : Expr();
+  if (uniform) return constant_bits(*node->pool, node->type, lanes[0]);
+  if (node->op != Op::Bitcast) return {};
+  // Clang would make the scalar of `as_uint2(1L)` a vector of one lane, at which rusticl aborts.
+  std::vector<Expr> parts(node->type.lanes);
+  for (std::size_t n = 0; n < parts.size(); ++n) parts[n] = constant_bits(*node->pool, {node->type.scalar}, lanes[n]);
+  return concat(std::move(parts));
 }
 
 /// A mutable variable stays itself, so that it can be assigned.
