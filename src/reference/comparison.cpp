@@ -9,7 +9,7 @@
 
 #include "reference/bounds.h"
 #include "reference/evaluator.h"
-#include "reference/reference.h"
+#include "reference/stages.h"
 #include "support/platform/deep_stack.h"
 #include "support/scalar.h"
 #include "support/wording.h"
@@ -24,6 +24,8 @@ constexpr std::int64_t kBatchesPerEffort = 16;
 /// Single elements that may take any of the work limit, until one decides something.
 constexpr int kMostProbes = 8;
 constexpr std::int64_t kJudgingCost = 8;
+/// Those of both kernels, and as many again for their growth.
+constexpr double kRoundingsPerStage = 4;
 /// A tolerance past this share of a value dwarfs it, unless it only allows for subnormals that are flushed.
 constexpr double kDwarfingShare = 0.5;
 constexpr double kNegligible = 0x1p24 * FLT_MIN;
@@ -105,6 +107,8 @@ class OutputComparison {
     return {.elements = elements_, .undecided = explain(best)};
   }
 
+  const SampledError& error() const { return error_; }
+
  private:
   /// The first elements pay for what all share, such as a scatter or the early layers of a network.
   Tally probe(std::int64_t limit) {
@@ -153,8 +157,10 @@ class OutputComparison {
     // True must be written as 1, so a bool is judged by its byte.
     const ScalarType stored = tensor_.type == ScalarType::Bool ? ScalarType::U8 : tensor_.type;
     const Column actual = load(stored, memory_, offsets);
-    for (std::size_t lane = 0; lane < offsets.size(); ++lane)
+    for (std::size_t lane = 0; lane < offsets.size(); ++lane) {
       judge_element(offsets[lane], expected->values[lane], expected->radius(lane), stored, actual.values[lane], tally);
+      if (is_float(stored)) error_.add(expected->at(lane));
+    }
     return true;
   }
 
@@ -202,20 +208,56 @@ class OutputComparison {
   const Tensor& tensor_;
   const void* memory_;
   std::int64_t elements_;
+  SampledError error_;
 };
+
+struct SampledStages {
+  std::vector<SampledError> errors;  ///< Of those that passed.
+  std::string doubt;                 ///< Of the next one, and so of all that follows it.
+};
+
+/// One kernel made them all, so each follows from the very values of those before it. The outputs came from another,
+/// whose roundings may have drifted apart from the first stage on.
+SampledStages sample_stages(Evaluator evaluator, const Program& program, std::span<const TensorId> stages,
+                            std::span<const void* const> memories, std::int64_t effort, std::int64_t limit) {
+  SampledStages found;
+  for (std::size_t n = 0; n < stages.size(); ++n) {
+    OutputComparison sample(evaluator, program, stages[n], memories[n]);
+    const Comparison comparison = sample.run(effort, limit);
+    found.doubt = comparison.wrong > 0 ? "on the way to it, " + comparison.first_wrong : comparison.undecided;
+    if (!found.doubt.empty()) break;
+    found.errors.push_back(sample.error());
+    found.errors.back().repeat(kRoundingsPerStage * static_cast<double>(n + 1));
+    evaluator.note_stored(stages[n], memories[n]);
+  }
+  return found;
+}
 
 }  // namespace
 
 std::vector<Comparison> compare_with_reference(const Program& program, const Arguments& arguments,
                                                std::span<const void* const> outputs, std::int64_t effort,
                                                std::int64_t limit) {
-  std::vector<Comparison> comparisons(outputs.size());
+  std::vector<Comparison> comparisons(program.signature.outputs.size());
+  const std::span<const void* const> memories = outputs.subspan(comparisons.size());
+  const std::vector<TensorId> stages =
+      memories.empty() ? std::vector<TensorId>() : choose_stages(program, arguments.sizes, effort);
+  const std::int64_t share = effort / std::ssize(outputs);
   run_on_deep_stack([&] {
+    const SampledStages sampled =
+        stages.empty() ? SampledStages()
+                       : sample_stages({program, arguments, outputs}, program, stages, memories, share, limit);
     Evaluator evaluator(program, arguments, outputs);
-    const std::int64_t share = effort / std::ssize(outputs);
+    std::size_t passed = 0;
     for (TensorId id = 0; id < std::ssize(program.tensors); ++id) {
-      const std::optional<int> output = program.tensors[id].output;
-      if (output) comparisons[*output] = OutputComparison(evaluator, program, id, outputs[*output]).run(share, limit);
+      if (const std::optional<int> output = program.tensors[id].output) {
+        comparisons[*output] = passed <= sampled.errors.size()
+                                   ? OutputComparison(evaluator, program, id, outputs[*output]).run(share, limit)
+                                   : Comparison{.elements = evaluator.count_elements(id), .undecided = sampled.doubt};
+      }
+      if (passed == stages.size() || stages[passed] != id) continue;
+      if (passed < sampled.errors.size()) evaluator.note_stored(id, memories[passed], sampled.errors[passed]);
+      ++passed;
     }
   });
   return comparisons;

@@ -127,6 +127,32 @@ Drift Deviation::relative_to(double radius) const {
   return drift;
 }
 
+void SampledError::add(const Element& element) {
+  if (element.radius == kUnbounded || !std::isfinite(real_of(element.value))) return;
+  largest = std::max(largest, std::abs(real_of(element.value)));
+  radius = std::max(radius, element.radius);
+  const double size = is_known(element.drift) ? Deviation(element.drift, 1).size() : kUsualShare;
+  squares += size * element.radius * size * element.radius;
+  ++count;
+}
+
+void SampledError::repeat(double times) {
+  radius *= std::sqrt(times);
+  squares *= times;
+}
+
+void SampledError::apply(NodeId node, Column& column) const {
+  for (std::size_t lane = 0; lane < column.size() && radius > 0; ++lane) {
+    const Cell cell = column.values[lane];
+    const double value = real_of(cell);
+    if (!std::isfinite(value)) continue;
+    Deviation deviation;
+    deviation.add_error(error_key(node, cell), std::sqrt(squares / count), value, false);
+    const double scale = largest > 0 ? std::max(1.0, std::abs(value) / largest) : 1;
+    column.set(lane, {cell, scale * radius, {}, deviation.relative_to(radius)});
+  }
+}
+
 void follow_operation(NodeId node, const Operation& operation, const Column& a, const Column& b, Column& result) {
   if (!is_float(operation.type) || result.radii.empty()) return;
   // Rounding to 16 bits has no bias, and is too coarse to be given one.

@@ -42,6 +42,20 @@ double likely_share(const Drift& drift);
 
 Cell error_key(NodeId node, Cell value);
 
+/// The errors of a sample of a tensor, which stand for those of its other elements.
+struct SampledError {
+  double largest = 0;  ///< Of the values. Larger ones err in proportion.
+  double radius = 0;
+  double squares = 0;  ///< Of the drifts' sizes.
+  double count = 0;
+
+  void add(const Element& element);
+  /// Makes them those of so many independent roundings.
+  void repeat(double times);
+  /// Gives the finite values such errors.
+  void apply(NodeId node, Column& column) const;
+};
+
 /// Gives `result` its drifts once it has its radii, and narrows those that a long chain of operations has swollen.
 void follow_operation(NodeId node, const Operation& operation, const Column& a, const Column& b, Column& result);
 

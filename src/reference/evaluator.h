@@ -36,8 +36,8 @@ class Evaluator {
 
   /// Throws the first fault among them.
   SharedColumn needed_elements(TensorId tensor, std::span<const Run> runs);
-  /// From now on the tensor is read from there.
-  void note_stored(TensorId tensor, const void* memory);
+  /// From now on the tensor is read from there, and has such errors.
+  void note_stored(TensorId tensor, const void* memory, const SampledError& error = {});
 
  private:
   /// A batch of points. A child frame takes each lane from a lane of its parent, and may bind more indices.
@@ -62,6 +62,7 @@ class Evaluator {
   struct TensorState {
     std::vector<std::int64_t> shape;
     const void* memory = nullptr;
+    SampledError error = {};           ///< Of what is in `memory`.
     std::optional<Column> whole = {};  ///< The elements of a table, a scatter or a loop's state.
     std::optional<Cache> cache = {};
     std::unordered_map<Cell, Line> lines = {};  ///< By the offset of their first element in memory.

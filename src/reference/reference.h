@@ -39,7 +39,8 @@ constexpr std::int64_t kUsualEffort = 400'000'000;
 constexpr std::int64_t kWorkLimit = 12'000'000'000;
 
 /// Compares a device's outputs, one result for each, as docs/checking.md says. The work that outputs need to decide
-/// anything at all stops at `limit`, and `effort` more goes to a wider sample.
+/// anything at all stops at `limit`, and `effort` more goes to a wider sample. The tensors of `choose_stages` may
+/// follow the outputs.
 std::vector<Comparison> compare_with_reference(const Program& program, const Arguments& arguments,
                                                std::span<const void* const> outputs, std::int64_t effort = kUsualEffort,
                                                std::int64_t limit = kWorkLimit);

@@ -37,8 +37,9 @@ std::int64_t Evaluator::count_elements(TensorId tensor) const {
   return product(std::vector<SizeExpr>(shape.begin(), shape.end())).constant().value();
 }
 
-void Evaluator::note_stored(TensorId tensor, const void* memory) {
+void Evaluator::note_stored(TensorId tensor, const void* memory, const SampledError& error) {
   tensors_[tensor].memory = memory;
+  tensors_[tensor].error = error;
   tensors_[tensor].whole.reset();
   tensors_[tensor].lines.clear();
 }
@@ -133,6 +134,7 @@ SharedColumn Evaluator::fetch(TensorId id, const Places& places, bool first_time
   const std::size_t lanes = places.offsets.size();
   if (state.memory) {
     Column column = load(tensor.type, state.memory, places.offsets);
+    state.error.apply(tensor.value, column);
     if (bounded()) allow_flushing(tensor.type, column);
     return share(std::move(column));
   }

@@ -10,7 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "driver/compiler/reference_check.h"
 #include "lanecast/lanecast.h"
+#include "reference/reference.h"
 
 namespace lanecast {
 namespace {
@@ -38,11 +40,12 @@ std::vector<Argument> random_inputs(const Kernel& kernel, double (*terms_of)(con
   return inputs;
 }
 
-void expect_sharp_check(const Kernel& kernel, const std::vector<Argument>& inputs) {
+void expect_sharp_check(const Kernel& kernel, const std::vector<Argument>& inputs,
+                        std::int64_t effort = frontend::kUsualEffort) {
   const Tensor output = kernel.call(inputs)[0];
-  const Comparison right = compare_with_reference(kernel, inputs, {output})[0];
+  const Comparison right = driver::compare_outputs(kernel, inputs, {output}, effort)[0];
   EXPECT_EQ(right.first_wrong + right.undecided, "");
-  EXPECT_GT(right.compared, right.elements / 2);
+  EXPECT_GT(right.compared, effort == frontend::kUsualEffort ? right.elements / 2 : 0);
 
   const bool is_half = kernel.shapes().inputs[0].type == ScalarType::F16;
   std::vector<float> values(output.elements());
@@ -50,24 +53,29 @@ void expect_sharp_check(const Kernel& kernel, const std::vector<Argument>& input
   convert({output.type(), output.shape(), on_host.host_data()}, ScalarType::F32, values.data());
   for (float& value : values) value *= is_half ? 1.1F : 1.01F;
   const Tensor off = rounded(kernel.device(), output.type(), output.shape(), values);
-  const Comparison wrong = compare_with_reference(kernel, inputs, {off})[0];
+  const Comparison wrong = driver::compare_outputs(kernel, inputs, {off}, effort)[0];
   EXPECT_GT(wrong.wrong, wrong.compared / 4) << wrong.first_wrong;
 }
 
 class DeepProgram : public testing::TestWithParam<ScalarType> {
  protected:
-  static void check(const std::string& name, const std::map<std::string, std::int64_t>& sizes) {
+  static void check(const std::string& name, const std::map<std::string, std::int64_t>& sizes,
+                    std::int64_t effort = frontend::kUsualEffort) {
     const Kernel kernel = load_file(LANECAST_SOURCE_DIR "/tests/checking/deep_programs.lc")
                               .kernel(name, {.device = Device("vulkan"), .sizes = sizes, .types = {{"T", GetParam()}}});
-    expect_sharp_check(kernel, random_inputs(kernel, [](const std::string& input, const Shape& shape) {
-                         return input.starts_with('w') ? static_cast<double>(shape.back()) : 1.0;
-                       }));
+    expect_sharp_check(kernel,
+                       random_inputs(kernel,
+                                     [](const std::string& input, const Shape& shape) {
+                                       return input.starts_with('w') ? static_cast<double>(shape.back()) : 1.0;
+                                     }),
+                       effort);
   }
 };
 
 TEST_P(DeepProgram, TenLayers) { check("mlp", {{"M", 16}, {"D", 256}}); }
 TEST_P(DeepProgram, TransformerBlock) { check("transformer", {{"M", 32}, {"D", 128}}); }
 TEST_P(DeepProgram, FiftyPowerIterations) { check("power", {{"D", 128}}); }
+TEST_P(DeepProgram, FiftyPowerIterationsInStages) { check("power", {{"D", 128}}, 50'000); }
 TEST_P(DeepProgram, FiftyPowerIterationsOfASpike) { check("power_of_a_spike", {{"D", 128}}); }
 
 /// All its layers, on a small image. The host runs it, as a driver for a CPU would compile for minutes.

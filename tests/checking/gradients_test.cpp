@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "driver/compiler/reference_check.h"
 #include "lanecast/lanecast.h"
 
 namespace lanecast {
@@ -32,6 +33,25 @@ TEST(Vjp, NeedsFloatsAndSource) {
   EXPECT_THAT(of_integers, ThrowsMessage<Error>(HasSubstr("has no float output")));
   const auto of_ir = [] { load_file(LANECAST_SOURCE_DIR "/examples/vector_condition.lcir").kernel().vjp(); };
   EXPECT_THAT(of_ir, ThrowsMessage<Error>(HasSubstr("needs the source")));
+}
+
+TEST(Training, ALargeBatchIsCheckedInStages) {
+  const char* const source = R"(kernel k(x: f32[M, N], w: f32[N, N], gain: f32) -> (dw: f32[N, N]) {
+      z[m, n] = sum[k](x[m, k] * w[n, k]) * gain
+      y[m, k] = sum[n](tanh(z[m, n]) * w[n, k])
+      dw = grad(sum[m, k](y[m, k] * y[m, k]), w) })";
+  const Kernel kernel = compile(source, {.device = Device("vulkan"), .dynamic = {"M"}});
+  Floats x(std::size_t{2048} * 128);
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = static_cast<float>(i * i % 1009) / 999 - 0.4F;
+  const Floats w(x.rbegin(), x.rbegin() + std::ptrdiff_t{128} * 128);
+  const std::vector<Argument> inputs = {view(x, {2048, 128}), view(w, {128, 128}), 0.1};
+  const auto compare = [&](double gain) {
+    constexpr std::int64_t kLittleEffort = 2'000'000;
+    return driver::compare_outputs(kernel, inputs, kernel.call({inputs[0], inputs[1], gain}), kLittleEffort)[0];
+  };
+  const Comparison right = compare(0.1);
+  EXPECT_TRUE(right.passed()) << right.first_wrong << right.undecided;
+  EXPECT_GT(compare(0.101).wrong, 0);
 }
 
 TEST(Training, TheExamplesLossFallsAndItsStepPassesACheck) {

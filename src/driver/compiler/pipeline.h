@@ -33,6 +33,11 @@ class Instance {
   virtual void interpret(const detail::HostCall& call) const = 0;
   /// Compares `call.outputs` with the interpreter's, spending about `effort` operations where a sample will do.
   virtual std::vector<Comparison> compare(const detail::HostCall& call, std::int64_t effort) const = 0;
+  /// Where that would be too much work: a kernel of the same inputs, whose outputs `compare` takes after its own.
+  virtual std::shared_ptr<const Instance> stages(std::span<const std::int64_t> /*sizes*/,
+                                                 std::int64_t /*effort*/) const {
+    return {};
+  }
 };
 
 /// A kernel of `.lc` or `.lcir` text.
@@ -46,8 +51,6 @@ class Compilable : public detail::Definition {
 
   virtual std::shared_ptr<const Instance> instantiate(const Bindings& fixed) const = 0;
   detail::Specialisation specialise(const Bindings& fixed, const Device& device, const Options& options) const final;
-
- protected:
   const std::string& source_digest() const { return source_digest_; }
 
  private:

@@ -5,7 +5,7 @@
 #include "driver/compiler/pipeline.h"
 #include "driver/compiler/placed_arguments.h"
 #include "frontend/frontend.h"
-#include "reference/reference.h"
+#include "reference/stages.h"
 #include "runtime/store/archive.h"
 #include "runtime/store/store.h"
 #include "schedule/explain.h"
@@ -76,6 +76,12 @@ class SourceInstance final : public driver::Instance {
       all.push_back({found.elements, found.compared, found.wrong, found.first_wrong, found.undecided});
     }
     return all;
+  }
+
+  std::shared_ptr<const Instance> stages(std::span<const std::int64_t> sizes, std::int64_t effort) const override {
+    const std::vector<frontend::TensorId> tensors = frontend::choose_stages(program_, sizes, effort);
+    if (tensors.empty()) return {};
+    return std::make_shared<const SourceInstance>(frontend::with_outputs(program_, tensors));
   }
 
  private:
