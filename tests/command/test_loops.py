@@ -17,6 +17,11 @@ kernel collatz(x: i64[N], limit: size) -> (y: i32[N]) {
   y[i] = loop[k < limit](n = 0, v = x[i]) while v != 1 { v' = where(v % 2 == 0, v // 2, 3 * v + 1); n' = n + 1 }
 }
 kernel decay(x: f32[B, T]) -> (y: f32[B, T]) { y[b, t] = 0.5 * (y[b, t - 1] ?? 0) + x[b, t] }
+kernel state_space(x: f32[B, T], c: f32[T, N]) -> (y: f16[B, T]) {
+  h: f32[B, T, N]
+  h[b, t, n] = c[t, n] * (h[b, t - 1, n] ?? 0) + x[b, t]
+  y[b, t] = sum[n](h[b, t, n] * c[t, n])
+}
 kernel together(x: i32[B, T], rounds: i32) -> (y: i32[B, T]) {
   y = loop[a < rounds](u = x) while max[b, t](u[b, t]) > 3 {
     digits[b, t] = loop[k < 32](n = 0, v = u[b, t]) while v > 0 { v' = v // 2; n' = n + 1 }
@@ -81,6 +86,10 @@ class Loops(CommandCase):
     def test_one_long_linear_row_fills_the_device(self):
         launches = self.plan(f"decay B=1 T={2**24}")["launches"]
         self.assertGreater(max(np.prod(launch["groups"]) for launch in launches), 100)
+
+    def test_a_recurrence_that_one_map_reads_is_not_stored(self):
+        for sizes in "B=16384 T=4096 N=16", "B=64 T=65536 N=2":
+            self.assertLess(sum(scratch["elements"] for scratch in self.plan(f"state_space {sizes}")["scratch"]), 10**5)
 
     def test_bundles_and_kernel_ir_keep_loops(self):
         self.write("x.npy", np.random.default_rng(0).integers(0, 10**6, (3, 700), "i4"))

@@ -202,6 +202,18 @@ def recurrences():
     for row in w:
         want.append(np.tanh(row * want[-1] + 1).sum() / 100)
     yield fixed("recurrence/reduces", "y[t] = mean[k](tanh(w[t, k] * (y[t - 1] ?? 0) + 1))", f32(want[1:]), w=w)
+    source = """kernel k(a: f32[B, T, N], x: f32[B, T, N]) -> (y: f32[B, T]) { h: f32[B, T, N]
+        h[b, t, n] = a[b, t, n] * (h[b, t + 1, n] ?? 0) + x[b, t, n]; y[b, t] = sum[n](h[b, t, n] * a[b, t, n]) }"""
+    for shape in (40, 50, 8), (1, 70001, 2):
+        a, x = f32(rng.uniform(0, 1, shape)), f32(normal(shape))
+        outputs = {"y": f32((recur(a[:, ::-1], x[:, ::-1])[:, ::-1] * a).sum(2))}
+        yield both_ways(f"recurrence/summed-{shape[2]}", source, {"a": a, "x": x}, outputs, "B,T", rtol=1e-4, atol=1e-4)
+    x = u8(rng.integers(0, 256, (8, 140001)))
+    body = "h: u8[8, 140001]; h[b, t] = (h[b, t - 2] ?? 0) ^ x[b, t]; y[b, t] = h[b, t] > x[b, t]"
+    want = np.zeros_like(x)
+    for first in 0, 1:
+        want[:, first::2] = np.bitwise_xor.accumulate(x[:, first::2], 1)
+    yield fixed("recurrence/compared-in-stretches", body, want > x, x=x)
     source = "kernel k(x: f32[N]) -> (y: f32[N]) { y[i] = y[i - 1] + x[i] }"
     yield refused("recurrence/no-fallback", source, "'y' is out of range", "-1", x=f32([1, 2]))
     source = "kernel k(x: f32[N]) -> (y: f32[N]) { y[i] = (y[i - 1] ?? 0) + (y[i + 1] ?? x[i]) }"

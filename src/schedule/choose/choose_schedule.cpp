@@ -17,6 +17,7 @@
 #include "schedule/choose/nest.h"
 #include "schedule/graph/grouping.h"
 #include "schedule/graph/in_place.h"
+#include "schedule/graph/recurrence_readers.h"
 #include "schedule/graph/rewrites.h"
 #include "schedule/graph/slabs.h"
 #include "schedule/graph/step_loops.h"
@@ -76,6 +77,7 @@ Schedule choose_schedule(const frontend::Program& program, const Target& target,
       return stream_pays(trial, stream, share);
     };
     schedule.groups = group_stages(graph, machine, rules);
+    fuse_recurrences(graph, machine, schedule.groups);
     schedule.updates = scatter_in_place(graph, machine, schedule.groups);
     cut_into_slabs(graph, machine, schedule.groups);
     finish_loops(graph, machine, schedule.groups);

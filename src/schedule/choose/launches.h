@@ -103,6 +103,7 @@ struct RecurrenceLaunch {
   std::optional<StageId> trouble = {};
   /// In place of the `stores`: the map over all the steps, row by row, each with its offset last. Values are ignored.
   std::vector<Store> totals = {};
+  std::vector<Store> lasts = {};  ///< Where the states go after the last step, if anywhere. Values are ignored.
 };
 
 /// One workgroup takes `count` steps of a loop over tensors from the `first`, and at each of them every part in turn.

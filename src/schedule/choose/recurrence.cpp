@@ -8,18 +8,28 @@
 
 #include "schedule/choose/nest.h"
 #include "schedule/graph/cost.h"
+#include "schedule/graph/recurrence_readers.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
 namespace {
 
-/// Elements this near stay in registers, and others are loaded again.
-constexpr std::int64_t kMostHeldElements = 8;
-/// A part's map has the square of this many entries.
-constexpr std::size_t kMostMappedStates = 4;
 /// One thread gets through so many instructions in about a tenth of a second.
 constexpr double kMostInOneLaunch = 0x1p25;
 constexpr std::int64_t kShortestSharedRow = 128;
+
+std::vector<Recurrence> recurrences_of(const Graph& graph, const Group& group) {
+  if (!group.recurrences.empty()) return group.recurrences;
+  Recurrence own = *graph.stages[group.root].recurrence;
+  own.value = group.writes[0].value;
+  return {own};
+}
+
+std::vector<Term> values_of(std::span<const Store> stores) {
+  std::vector<Term> values;
+  for (const Store& store : stores) values.push_back(store.value);
+  return values;
+}
 
 class RecurrenceChooser {
  public:
@@ -29,18 +39,21 @@ class RecurrenceChooser {
         terms_(chooser.terms),
         machine_(chooser.machine),
         group_(group),
-        recurrence_(*graph_.stages[group.root].recurrence),
-        write_(group.writes[0]),
-        type_(graph_.stages[group.root].type),
-        along_(recurrence_.along),
+        recurrences_(recurrences_of(graph_, group)),
+        writes_(group.writes),
+        type_(recurrences_[0].value->type),
+        along_(recurrences_[0].along),
         length_(along_->extent),
         rows_(group.axes),
         is_along_memory_(group.axes.back() == along_) {
     std::erase(rows_, along_);
-    if (!recurrence_.is_backward) return;
+    if (!recurrences_[0].is_backward) return;
     const TermMap reversed = {{along_, terms_.sub(terms_.add(length_, -1), along_)}};
-    for (Term& subscript : write_.subscripts) subscript = terms_.substitute(subscript, reversed);
-    write_.value = terms_.substitute(write_.value, reversed);
+    for (Write& write : writes_) {
+      for (Term& subscript : write.subscripts) subscript = terms_.substitute(subscript, reversed);
+      write.value = terms_.substitute(write.value, reversed);
+    }
+    for (Recurrence& recurrence : recurrences_) recurrence.value = terms_.substitute(recurrence.value, reversed);
   }
 
   void run() {
@@ -67,34 +80,40 @@ class RecurrenceChooser {
   /// The stored element at a step, or 0 before the first.
   Term element_at(Term step) {
     std::vector<Term> subscripts;
-    for (Term subscript : write_.subscripts) subscripts.push_back(terms_.substitute(subscript, {{along_, step}}));
-    return graph_.address(terms_.read(write_.stage, type_, std::move(subscripts)));
+    for (Term subscript : writes_[0].subscripts) subscripts.push_back(terms_.substitute(subscript, {{along_, step}}));
+    return graph_.address(terms_.read(writes_[0].stage, type_, std::move(subscripts)));
   }
 
-  /// The states are the last few elements, the nearest first.
+  /// The states are the last few elements of each recurrence, the nearest first.
   RecurrenceLaunch with_states() {
     RecurrenceLaunch steps = {.step = along_};
     TermMap elements;
-    for (const auto& [distance, variable] : recurrence_.earlier) {
-      const std::int64_t known = constant_of(distance).value_or(0);
-      if (known < 1 || known > kMostHeldElements) {
-        elements[variable] = element_at(terms_.sub(along_, distance));
-        nearest_loaded_ = std::min(nearest_loaded_, std::max<std::int64_t>(known, 1));
-        continue;
+    for (const Recurrence& recurrence : recurrences_) {
+      std::vector<Term> states;
+      for (const auto& [distance, variable] : recurrence.earlier) {
+        const std::int64_t known = constant_of(distance).value_or(0);
+        if (known < 1 || known > kMostHeldElements) {
+          elements[variable] = element_at(terms_.sub(along_, distance));
+          nearest_loaded_ = std::min(nearest_loaded_, std::max<std::int64_t>(known, 1));
+          continue;
+        }
+        while (std::ssize(states) < known) states.push_back(terms_.variable(variable->name, type_));
+        elements[variable] = states[known - 1];
       }
-      while (std::ssize(steps.states) < known) steps.states.push_back(terms_.variable(variable->name, type_));
-      elements[variable] = steps.states[known - 1];
+      steps.states = joined(steps.states, states);
+      steps.nexts.push_back(terms_.substitute(graph_.address(recurrence.value), elements));
+      steps.nexts = joined(steps.nexts, states);
+      steps.nexts.pop_back();
     }
-    steps.stores = substitute(terms_, {graph_.address(write_)}, elements);
-    steps.nexts = joined({steps.stores[0].value}, steps.states);
-    steps.nexts.pop_back();
+    for (const Write& write : writes_) steps.stores.push_back(graph_.address(write));
+    steps.stores = substitute(terms_, steps.stores, elements);
     return steps;
   }
 
   /// Empty unless a team can share a row. Narrow floats round at each step, which is not linear.
   std::vector<Affine> map_of(const RecurrenceLaunch& steps) {
     std::vector<Affine> map;
-    if (machine_.plain || nearest_loaded_ < INT64_MAX || steps.states.size() > kMostMappedStates ||
+    if (machine_.plain || nearest_loaded_ < INT64_MAX || std::ssize(steps.states) > kMostMappedStates ||
         size_of(type_) < 4 || steps.stores[0].value->has_reduction)
       return {};
     for (Term next : steps.nexts) {
@@ -107,11 +126,12 @@ class RecurrenceChooser {
 
   void add(RecurrenceLaunch work, Term condition, const std::string& role, Term rounds = nullptr) {
     if (is_constant(condition, 0)) return;
-    const std::vector<Store> stores = work.totals.empty() ? work.stores : work.totals;
+    std::vector<Store> stores = work.totals.empty() ? work.stores : work.totals;
+    stores.insert(stores.end(), work.lasts.begin(), work.lasts.end());
     const std::vector<Term> others = joined(work.starts, work.nexts);
     const Term each = graph_.limits.chunk_axis("step", work.count, 1);
     const Work effort =
-        work_of(terms_, {joined(work.layout.tiling.axes, {each})}, work.nexts.empty() ? terms_of(stores) : work.nexts);
+        work_of(terms_, {joined(work.layout.tiling.axes, {each})}, joined(values_of(stores), work.nexts));
     const Term workgroups = terms_.where(condition, ItemGrid(terms_, work.layout.tiling).workgroups, terms_.number(0));
     const int threads = work.layout.threads();
     const std::optional<StageId> trouble = work.trouble;
@@ -133,7 +153,8 @@ class RecurrenceChooser {
 
   void walk_rows(RecurrenceLaunch work, Term condition, const std::string& role) {
     const Term value = work.stores[0].value;
-    const double cost = work_of(terms_, {{along_}}, {&value, 1}).instructions / std::max(typical(length_), 1.0);
+    const double cost =
+        work_of(terms_, {{along_}}, values_of(work.stores)).instructions / std::max(typical(length_), 1.0);
     Tiling& tiling = work.layout.tiling;
     tiling = {.axes = rows_, .lanes = lanes_across_rows(value->has_reduction)};
     const double items = typical_points(rows_) / tiling.lanes;
@@ -161,9 +182,27 @@ class RecurrenceChooser {
                 : terms_.mul(terms_.step("stretch", graph_.step_inside(group_.step_loop, group_.loop ? 1 : 0), rounds),
                              stretch);
     work.count = rounds ? terms_.min(terms_.number(stretch), terms_.sub(length_, work.first)) : length_;
-    for (std::int64_t n = 1; n <= std::ssize(work.states); ++n)
-      work.starts.push_back(element_at(terms_.add(work.first, -n)));
+    set_starts(work);
     add(std::move(work), condition, role, rounds);
+  }
+
+  /// A stretch starts from the elements before it or, where those are not stored, from states that the last one left.
+  void set_starts(RecurrenceLaunch& work) {
+    const std::int64_t states = std::ssize(work.states);
+    if (group_.recurrences.empty()) {
+      for (std::int64_t n = 1; n <= states; ++n) work.starts.push_back(element_at(terms_.add(work.first, -n)));
+      return;
+    }
+    work.starts.assign(states, terms_.constant(type_, 0));
+    if (is_constant(work.first, 0)) return;
+    const StageId left =
+        graph_.add_scratch(chooser_.name + "_left", type_, joined({terms_.number(states)}, extents_of(rows_)));
+    const Term is_later = terms_.less(terms_.number(0), work.first);
+    for (std::int64_t n = 0; n < states; ++n) {
+      const Store& last =
+          work.lasts.emplace_back(graph_.address(Write{left, joined({terms_.number(n)}, rows_), work.starts[n]}));
+      work.starts[n] = terms_.where(is_later, terms_.load(left, type_, last.offset, is_later), work.starts[n]);
+    }
   }
 
   /// Neighbouring threads take neighbours in memory, so a team's members are far apart unless the rows run along it.
@@ -263,8 +302,9 @@ class RecurrenceChooser {
   Terms& terms_;
   const Machine& machine_;
   const Group& group_;
-  const Recurrence& recurrence_;
-  Write write_;  ///< Along the order of the steps.
+  // These two are along the order of the steps.
+  std::vector<Recurrence> recurrences_;
+  std::vector<Write> writes_;
   ScalarType type_;
   Term along_;
   Term length_;

@@ -33,6 +33,7 @@ struct Recurrence {
   Term along = nullptr;
   bool is_backward = false;
   std::vector<Earlier> earlier = {};
+  Term value = nullptr;  ///< Only in a group. A stage has its own.
 };
 
 /// A loop over tensors, whose groups stand together.

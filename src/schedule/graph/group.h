@@ -36,8 +36,14 @@ struct Group {
   bool is_update = false;
   /// An addressed `bool`, the same for all its points: it runs only if that holds. Null is true.
   Term guard = nullptr;
+  /// Those that are not stored, all along one axis. Without any, the root of a `Pattern::Recurrence` is one.
+  std::vector<Recurrence> recurrences = {};
 
-  std::vector<Term> reads() const { return find_all(terms_of(writes), Kind::Read); }
+  std::vector<Term> reads() const {
+    std::vector<Term> roots = terms_of(writes);
+    for (const Recurrence& recurrence : recurrences) roots.push_back(recurrence.value);
+    return find_all(roots, Kind::Read);
+  }
 };
 
 }  // namespace lanecast::schedule

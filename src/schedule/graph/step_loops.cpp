@@ -30,8 +30,8 @@ bool suits_one_workgroup(Graph& graph, int loop, std::span<const Group> groups) 
   double instructions = 0;
   for (const Group& group : groups) {
     const Stage& root = graph.stages[group.root];
-    if (group.step_loop != loop || group.loop || group.pattern == Pattern::Stream || root.recurrence ||
-        (root.scatter && root.scatter->accumulates))
+    if (group.step_loop != loop || group.loop || group.pattern == Pattern::Stream ||
+        group.pattern == Pattern::Recurrence || (root.scatter && root.scatter->accumulates))
       return false;
     const std::vector<Term> roots = terms_of(group.writes);
     for (Term reduce : find_all(roots, Kind::Reduce)) {

@@ -36,6 +36,9 @@ class RowWriter {
     const Term done = terms_.add(first_, terms_.mul(rounds, steps_));
     count_up("rest", terms_.mod(launch_.count, terms_.number(steps_)), 1,
              [&](Term rest) { take(terms_.add(done, rest), 1); });
+    std::vector<Store> lasts = stores_at(terms_, launch_.lasts, {&row_, 1});
+    for (std::size_t n = 0; n < lasts.size(); ++n) lasts[n].value = bound(code_.let("last", states[n]));
+    lowering_.store(lasts);
   }
 
   void share() {
@@ -71,7 +74,7 @@ class RowWriter {
   }
 
  private:
-  ScalarType type() const { return launch_.stores[0].value->type; }
+  ScalarType type() const { return launch_.states[0]->type; }
   ir::Expr number(int value) const { return ir::integer(code_.pool(), {type()}, value); }
 
   Values starts() {
