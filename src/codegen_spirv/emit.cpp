@@ -35,7 +35,7 @@ class KernelEmitter {
         location_(kernel.location),
         builder_(target.spirv_version),
         values_(builder_, kernel, target),
-        memory_(builder_, values_, kernel, read_arguments(builder_, values_, kernel, layout)),
+        memory_(builder_, values_, kernel, values_.as_varying(read_arguments(builder_, values_, kernel, layout))),
         matrices_(builder_, values_, memory_, kernel) {}
 
   void fill(KernelCode& code, const ir::Block& body) {

@@ -3,6 +3,7 @@
 #include <limits>
 #include <optional>
 
+#include "support/driver_faults.h"
 #include "support/fail.h"
 
 namespace lanecast::codegen_spirv {
@@ -103,6 +104,18 @@ Id Values::read_builtin(spv::BuiltIn builtin, int lanes, std::string_view name) 
   builder_.decorate(variable, spv::DecorationBuiltIn, {word(builtin)});
   value = builder_.emit(spv::OpLoad, type, {variable});
   return value;
+}
+
+Words Values::as_varying(Words addresses) {
+  if (addresses.empty() || !target_.faults.has(DriverFault::UniformLoads)) return addresses;
+  builder_.require(spv::CapabilityGroupNonUniform);
+  const Id type = builder_.type_of(kAddress);
+  const Id lane = read_builtin(spv::BuiltInSubgroupLocalInvocationId, 1, "gl_SubgroupInvocationID");
+  // The top bit of a process's address is clear.
+  const Id top = builder_.emit(spv::OpShiftRightLogical, type, {addresses[0], builder_.u32(63)});
+  const Id zero = builder_.emit(spv::OpBitwiseAnd, type, {top, convert(lane, kU32, kAddress.scalar)});
+  for (Id& address : addresses) address = builder_.emit(spv::OpIAdd, type, {address, zero});
+  return addresses;
 }
 
 void Values::read_ids(const ir::Kernel& kernel) {

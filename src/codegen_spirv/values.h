@@ -29,6 +29,9 @@ class Values {
   Id slice(Id vector, ir::Type type, int first, int lanes);
   Id concat(ir::Type type, const Words& parts);
 
+  /// The same addresses of buffers. A driver with `DriverFault::UniformLoads` cannot see that threads share them.
+  Words as_varying(Words addresses);
+
   /// The kernel needs full subgroups. Its local ids are then numbered subgroup by subgroup.
   bool uses_subgroups() const { return subgroup_lane_ != 0; }
   /// `u32`: the thread's place in its subgroup.

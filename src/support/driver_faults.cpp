@@ -30,6 +30,7 @@ constexpr KnownFault kKnownFaults[] = {
     {DriverFault::RoughF64Division, "rough f64 division", CodeFormat::SpirV},
     {DriverFault::TruncatedIntegers, "truncated integers", CodeFormat::SpirV},
     {DriverFault::LooseFunctions, "loose functions", CodeFormat::SpirV},
+    {DriverFault::UniformLoads, "uniform loads", CodeFormat::SpirV},
 };
 
 }  // namespace

@@ -28,6 +28,7 @@ enum class DriverFault : std::uint8_t {
   RoughF64Division,
   TruncatedIntegers,
   LooseFunctions,
+  UniformLoads,
 };
 
 /// Bundles store these names.

@@ -67,6 +67,7 @@ Target cpu(CodeFormat format) {
     target.max_workgroup = {4096, 4096, 4096};
   } else {
     target.float16 = true;
+    target.faults.add({DriverFault::UniformLoads});
     target.subgroup_size = 8;
     target.max_workgroup_threads = 1024;
     target.max_workgroup = {1024, 1024, 1024};

@@ -74,6 +74,22 @@ TEST(OtherDrivers, AConvertedMaskPicksItsSide) {
                        {{harness::pack(I32, scrambled(16)), harness::pack(I64, scrambled(16, 2))}});
 }
 
+// A newer lavapipe crashes on each of these loads, if it sees that all threads have the same address.
+TEST(OtherDrivers, ALoadThatNoThreadReachesIsNotMade) {
+  for (const int threads : {1, 32}) {
+    const std::string kernel = fmt::format(R"(
+      kernel k(x: i32[4], far: i32) -> (y: i32[{0}]) workgroup({0}) {{
+        var sum = x[1] + x[far if far < 4]
+        if local_id.x > far {{ sum = x[far + 1] }}
+        for i in far..4 {{ sum = sum + x[i] }}
+        y[local_id.x] = sum
+      }})",
+                                           threads);
+    expect_right_against(DriverFault::UniformLoads, kernel,
+                         {{harness::pack(I32, scrambled(4)), harness::pack(I32, {2000000000})}});
+  }
+}
+
 TEST(NamedTargets, OfGpusHaveNothingOfLlvmpipes) {
   for (const NamedTarget& named : named_targets()) {
     const Target& target = named.target;

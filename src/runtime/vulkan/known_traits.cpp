@@ -72,7 +72,7 @@ void add_driver(const Properties& properties, Target& target) {
       target.float_controls2 = false;  // It keeps special values without, and its faults were found without.
       break;
     case VK_DRIVER_ID_MESA_LLVMPIPE:
-      target.faults = {ZeroProducts};
+      target.faults = {ZeroProducts, UniformLoads};
       target.quirks.loop_iteration_limit =
           llvmpipe_loop_limit(static_cast<int>(VK_API_VERSION_MAJOR(properties.core.driverVersion)),
                               static_cast<int>(VK_API_VERSION_MINOR(properties.core.driverVersion)));
