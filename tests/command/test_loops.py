@@ -9,6 +9,9 @@ SOURCE = """
 kernel diffuse(x: f32[H, W], n: size) -> (y: f32[H, W]) {
   y = loop[t < n](v = x) { v'[i, j] = 0.5 * v[i, j] + 0.25 * ((v[i - 1, j] ?? 0) + (v[i, j + 1] ?? 0)) }
 }
+kernel wave(x: f32[N]) -> (y: f32[N]) {
+  y = loop[t < 9](v = x, old = x) { v'[i] = (v[i - 1] ?? 0) + (v[i + 1] ?? 0) - old[i]; old' = v }
+}
 kernel layer(x: f32[N], w: f32[N, N]) -> (y: f32[N]) { y[n] = tanh(sum[c](w[n, c] * x[c])) }
 kernel layers(x: f32[N], w: f32[L, N, N], log: f32[L, N]) -> (y: f32[N], log2: f32[L, N] = log) {
   y, log2 = loop[l < L](h = x, seen = log) { h' = layer(h, w[l]); seen'[l, n] = h'[n] for n }
@@ -53,6 +56,9 @@ class Loops(CommandCase):
             self.assertLessEqual(len(plan["launches"]), 3)
             self.assertEqual([scratch["elements"] for scratch in plan["scratch"] if scratch["type"] == "f32"], [2**20])
             self.assertNotIn("progress", plan["loops"][0])
+
+    def test_a_state_that_trails_another_needs_no_buffer(self):
+        self.assertEqual(len(self.plan("wave N=1000000")["scratch"]), 1)
 
     def test_a_slice_is_read_and_a_state_is_updated_where_they_lie(self):
         plan = self.plan("layers N=2048 L=40")

@@ -113,6 +113,20 @@ def tensor_loops():
         a, b, c = loop[t < 5](a = x, b = z, same = x) { a' = b; b'[i] = a[i] + b[i] * same[i] } }"""
     outputs = {"a": i32([8, 3]), "b": i32([13, 0]), "c": i32([1, 0])}
     yield both_ways("steps/rotate", source, {"x": i32([1, 0]), "z": i32([1, 3])}, outputs, "N")
+    x = f32(normal((150, 200)))
+    for kind, n in ("size", 4), ("size", 5), ("i32", 3):
+        source = f"""kernel k(x: f32[H, W], n: {kind}) -> (y: f32[H, W]) {{ z[i, j] = x[i, j] / 2
+            y = loop[t < n](v = x, old = z) {{ old' = v; {DIFFUSE} - old[i, j] }} }}"""
+        want, old = x, x / 2
+        for _ in range(n):
+            want, old = diffused(want, 1) - old, want
+        yield [Case(f"steps/wave-{n}", source, {"x": x}, {"y": want}, f"n={n} --dynamic H", atol=1e-5)]
+    body = """y = loop[t < 4](a = x, b = x, c = x) { a'[i] = a[29999 - i] + 2 * b[i] + c[i]; b' = a; c' = b }"""
+    a = b = c = i32(rng.integers(0, 99, 30000))
+    x = a
+    for _ in range(4):
+        a, b, c = a[::-1] + 2 * b + c, a, b
+    yield fixed("steps/wave-of-three", body, a, x=x)
     a, b = f32(normal((40, 40))), f32(normal(40))
     a = a @ a.T / 40 + np.eye(40, dtype="f4")
     source = """kernel k(a: f32[N, N], b: f32[N]) -> (y: f32[N]) {

@@ -81,6 +81,7 @@ Schedule choose_schedule(const frontend::Program& program, const Target& target,
     schedule.updates = scatter_in_place(graph, machine, schedule.groups);
     cut_into_slabs(graph, machine, schedule.groups);
     finish_loops(graph, machine, schedule.groups);
+    share_trailing_states(graph, schedule.groups);
     schedule.aliases = find_aliases(graph, schedule.groups);
 
     const std::size_t lessons = rules.never_stored.size() + rules.never_streamed.size();

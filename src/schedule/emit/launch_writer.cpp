@@ -29,6 +29,9 @@ bool add_parities(std::vector<std::pair<SizeExpr, bool>>& known, std::span<const
   return true;
 }
 
+/// Whether such a stage is its host's value at some turn of the loop.
+bool is_turn(Role role) { return role == Role::Start || role == Role::Next || role == Role::Before; }
+
 /// A loop's `v'` as a name that code can have.
 std::string spelt_for_code(std::string name) {
   for (std::size_t at = name.find('\''); at != std::string::npos; at = name.find('\'')) name.replace(at, 1, "_next");
@@ -40,16 +43,17 @@ std::string spelt_for_code(std::string name) {
 std::vector<VariantWriter::Home> VariantWriter::homes_of(StageId id) {
   Graph& graph = *schedule.graph;
   const Stage& stage = graph.stages[id];
-  const Stage& state = stage.role == Role::Start || stage.role == Role::Next ? graph.stages[*stage.host] : stage;
+  const Stage& state = is_turn(stage.role) ? graph.stages[*stage.host] : stage;
   if (state.spare) {
     // A loop of known length starts so that it ends in the state's own buffer.
     const StepLoop& loop = graph.loops[state.step_loop];
-    const SizeExpr turn =
-        (loop.progress ? 0 : to_size_expr(loop.steps)) + (stage.role == Role::Start ? 0 : loop.step->size);
+    const bool is_ahead = stage.role == Role::Start || stage.role == Role::Before;
+    const bool is_other = stage.role == Role::Next || stage.role == Role::Before;
+    const SizeExpr turn = (loop.progress ? 0 : to_size_expr(loop.steps)) + (is_ahead ? 0 : loop.step->size);
     std::vector<Home> homes =
         state.host ? homes_of(*state.host) : std::vector<Home>{{own_buffer(&state == &stage ? id : *stage.host)}};
-    for (Home& home : homes) home.parities.emplace_back(turn, stage.role == Role::Next);
-    homes.push_back({own_buffer(*state.spare), {{turn, stage.role != Role::Next}}});
+    for (Home& home : homes) home.parities.emplace_back(turn, is_other);
+    homes.push_back({own_buffer(*state.spare), {{turn, !is_other}}});
     return homes;
   }
   return stage.host ? homes_of(*stage.host) : std::vector<Home>{{own_buffer(id)}};
@@ -121,8 +125,8 @@ void LaunchWriter::begin_part(ir::Expr workgroup) {
 
 StageId LaunchWriter::buffer_key(StageId id) const {
   const Stage& stage = graph().stages[id];
-  const bool is_turned = stage.role == Role::Start || stage.role == Role::Next;
-  return !stage.host || (is_turned ? graph().stages[*stage.host] : stage).spare ? id : buffer_key(*stage.host);
+  return !stage.host || (is_turn(stage.role) ? graph().stages[*stage.host] : stage).spare ? id
+                                                                                          : buffer_key(*stage.host);
 }
 
 const ir::Buffer* LaunchWriter::buffer(StageId id) {

@@ -48,8 +48,8 @@ struct StepLoop {
 };
 
 /// A stage's part in a loop over tensors. The `host` of a `Start` and of a `Next` is the state, and a state's is its
-/// `Last`, if that is needed.
-enum class Role : std::uint8_t { None, Start, State, Next, Last };
+/// `Last`, if that is needed. What comes `Before` a state's start lies where its first next value will.
+enum class Role : std::uint8_t { None, Start, State, Next, Last, Before };
 
 struct Stage {
   std::string name;

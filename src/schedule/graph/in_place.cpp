@@ -71,7 +71,7 @@ bool is_copy(Graph& graph, const Write& write) {
 bool reads_before_writing(const Group& group, const Write& write, StageId input) {
   const std::vector<Term> roots = terms_of(group.writes);
   if (group.loop || group.pattern == Pattern::Scatter || group.pattern == Pattern::Stream ||
-      group.pattern == Pattern::Recurrence || group.step_loop >= 0 || !is_subset(group.axes, write.subscripts))
+      group.pattern == Pattern::Recurrence || !is_subset(group.axes, write.subscripts))
     return false;
   // A thread past the end reads another's element again, perhaps after its update, and must not report that.
   for (Term check : find_all(roots, Kind::Checked)) {
@@ -103,7 +103,58 @@ StageId fixed_host(const Graph& graph, StageId id) {
   }
 }
 
+/// For a state whose next value `copy` is that of the state `lead`: the stage of the latter's next value, if that
+/// overwrites no element of the former that is still needed.
+std::optional<StageId> room_behind(const Graph& graph, const std::vector<Group>& groups, StageId copy, StageId lead) {
+  const StageId trailing = *graph.stages[copy].host;
+  std::optional<StageId> next;
+  for (const Group& group : groups) {
+    if (reads_stage(group, copy) || (next && reads_stage(group, trailing))) return std::nullopt;
+    for (const Write& write : group.writes) {
+      if (graph.stages[write.stage].role != Role::Next || graph.stages[write.stage].host != lead) continue;
+      if (!reads_before_writing(group, write, trailing)) return std::nullopt;
+      next = write.stage;
+    }
+  }
+  const auto lies_there = [&](const Stage& stage) { return stage.host == next || stage.host == copy; };
+  return next && std::ranges::none_of(graph.stages, lies_there) ? next : std::nullopt;
+}
+
+/// Gives whether the write is needless now.
+bool let_trail(Graph& graph, const std::vector<Group>& groups, const Write& write) {
+  const Stage& copy = graph.stages[write.stage];
+  if (copy.role != Role::Next || !copy.is_map() || !is_copy(graph, write)) return false;
+  const StageId own = *copy.host;
+  const StageId lead = write.value->ref;
+  Stage& state = graph.stages[own];
+  const Stage& leader = graph.stages[lead];
+  if (!state.spare || state.host || !leader.spare || leader.step_loop != state.step_loop || lead == own ||
+      leader.shape != state.shape)
+    return false;
+  const std::optional<StageId> room = room_behind(graph, groups, write.stage, lead);
+  if (!room) return false;
+  for (Stage& start : graph.stages) {
+    if (start.role != Role::Start || start.host != own) continue;
+    start.role = Role::Before;
+    start.host = lead;
+  }
+  state.spare.reset();
+  state.host = room;
+  return true;
+}
+
 }  // namespace
+
+void share_trailing_states(Graph& graph, std::vector<Group>& groups) {
+  for (Group& group : groups) {
+    for (std::size_t n = group.writes.size(); n-- > 0;) {
+      if (!group.loop && let_trail(graph, groups, group.writes[n]))
+        group.writes.erase(group.writes.begin() + static_cast<std::ptrdiff_t>(n));
+    }
+    if (!group.writes.empty() && graph.stages[group.root].role == Role::Next) group.root = group.writes.back().stage;
+  }
+  std::erase_if(groups, [](const Group& group) { return group.writes.empty(); });
+}
 
 std::map<int, int> scatter_in_place(Graph& graph, const Machine& machine, std::vector<Group>& groups) {
   std::map<int, int> updates;
@@ -161,7 +212,7 @@ std::vector<Alias> find_aliases(Graph& graph, const std::vector<Group>& groups) 
       for (const auto& [input, last] : last_reads) {
         const Stage& source = graph.stages[input];
         if (source.type != output.type || source.shape != output.shape) continue;
-        if (last < n || (last == n && reads_before_writing(groups[n], write, input)))
+        if (last < n || (last == n && groups[n].step_loop < 0 && reads_before_writing(groups[n], write, input)))
           aliases.push_back({output.home->index, source.home->index});
       }
     }

@@ -18,4 +18,7 @@ std::map<int, int> scatter_in_place(Graph& graph, const Machine& machine, std::v
 /// The outputs and inputs that give the result of separate buffers when they are one.
 std::vector<Alias> find_aliases(Graph& graph, const std::vector<Group>& groups);
 
+/// A state that only keeps another's last value, as in `old' = v`, lies in that one's other buffer, and needs no copy.
+void share_trailing_states(Graph& graph, std::vector<Group>& groups);
+
 }  // namespace lanecast::schedule
