@@ -108,6 +108,17 @@ constexpr Habit kFunctionHabits[] = {
     {"not", "!(c)"},
 };
 
+/// `rest` follows a '['. Tells an entry such as `[a, b][c]` from a row.
+bool is_subscripted_table(Lexer rest) {
+  constexpr int kFarthest = 4096;
+  for (int depth = 1, tokens = 0; depth > 0; ++tokens) {
+    if (tokens == kFarthest) return false;
+    const std::string_view text = rest.next().text;
+    depth += text == "[" ? 1 : text == "]" ? -1 : 0;
+  }
+  return rest.next().text == "[";
+}
+
 template <typename Row, std::size_t N>
 const Row* find_row(const Row (&table)[N], std::string_view name) {
   const Row* row = std::find_if(table, table + N, [&](const Row& candidate) { return candidate.name == name; });
@@ -323,7 +334,7 @@ std::vector<std::int64_t> ExpressionParser::parse_rows(std::vector<ExprId>& entr
   const Location start = token_.location;
   check_rank(rank, start);
   expect("[");
-  if (!at("[")) {
+  if (!at("[") || is_subscripted_table(look_ahead())) {
     const std::vector<ExprId> row = parse_list("]");
     if (row.empty()) reject(start, "a table needs at least one entry");
     entries.insert(entries.end(), row.begin(), row.end());

@@ -65,6 +65,8 @@ def element_loops():
     taken = i32([0, 64, 1025, 2100])
     outputs = {"y": i64(taken * (taken - 1) // 2), "taken": taken}
     yield several("loop/stretches", body, outputs, n=i32([5, 64, 1025, 9999]), m=i32([0] * 4))
+    body = """y[i] = loop[k < n[i]](s = 0) { s' = s + max[j < n[0]](where(i + j < 3, x[i + 2 * j], 0)) }"""
+    yield fixed("loop/guard-in-stretches", body, i32([6, 4]), n=i32([2, 1]), x=i32([1, 2, 3, 4]))
     body = "loop[i] = x[i]; while = 2; if[i] = loop[i] * while; sort[i] = if[i]; grad = 1; y[i] = sort[i] + grad"
     yield fixed("loop/names-stay-free", body, f32([3, 5]), x=f32([1, 2]))
 
@@ -148,6 +150,8 @@ def tensor_loops():
         for i in range(1, 1500):
             want[i] += want[i - 1] % 7
     yield fixed("steps/sort-and-recurrence", body, want, x=x)
+    body = "y = loop[t < 2](v = x) { s[i] = sort[i](v[i]); v'[i] = 9 - s[i] }"
+    yield fixed("steps/short-sort", body, np.sort(x[:48])[::-1], x=x[:48])
     yield fixed(
         "steps/many", "y = loop[t < 70001](v = x) { v'[i] = v[1 - i] + i32(i) }", i32([35005, 35001]), x=i32([0, 5])
     )

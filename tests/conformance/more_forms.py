@@ -83,6 +83,7 @@ def small_things():
         yield fixed(f"random/{n}", "y[i] = random(seed, i)", philox(seed, np.arange(n)), 0, 0, seed=u64(seed))
     n = i64([-1, -6, 2**34 + 3, 2**63 - 1])
     yield fixed("random/far", "y[i] = random(-1, n[i])", philox(2**64 - 1, n), 0, 0, n=n)
+    yield fixed("table/in-a-table", "y[i] = [[x[0], 7][i], 5][i]", f32([2, 5]), x=f32([2]))
     yield fixed("table/expressions", "y[i, c] = [x[i], -x[i], 1][c]", f32([[2, -2, 1], [3, -3, 1]]), x=f32([2, 3]))
     yield fixed("table/named", "t = [[a, -a], [1, a * a]]; y[i, j] = t[j, i]", f32([[3, 1], [-3, 9]]), a=f32(3))
     yield fixed("table/literals", "y[i] = [0.1, 0.2][at[i]]", f64([0.2, 0.1]), 0, 0, at=i32([1, 0]))

@@ -172,6 +172,7 @@ class GraphBuilder {
   void enter_loop(frontend::LoopId id) {
     if (std::exchange(step_loop_, id) == id) return;
     made_.clear();
+    forget_guards(0);
     if (id < 0 || (id < std::ssize(graph_.loops) && graph_.loops[id].step)) return;
     const frontend::Loop& loop = program_.loops[id];
     loops_.add_loop(id, loop.outer, loop.name, size_term(loop.extent), loop.condition >= 0);
@@ -239,7 +240,13 @@ class GraphBuilder {
     const frontend::Node& owner = program_.nodes[inner.owner];
     const Term outer = needed(inner.parent);
     const Term condition = owner.op == Op::ReadOr ? in_range(owner) : term(owner.operands[0]);
+    made_guards_.push_back(guard_id);
     return needed_[guard_id] = terms_.both(outer, inner.holds ? condition : terms_.negation(condition));
+  }
+
+  /// Guards go with the terms that they were made of, as a reduction that is made again has new axes.
+  void forget_guards(std::size_t kept) {
+    for (; made_guards_.size() > kept; made_guards_.pop_back()) needed_[made_guards_.back()] = nullptr;
   }
 
   /// `value`, with a fault wherever it is needed and `ok` does not hold.
@@ -332,6 +339,7 @@ class GraphBuilder {
       bound.push_back(state);
     }
     const std::size_t made_outside = made_in_loops_.size();
+    const std::size_t guards_outside = made_guards_.size();
     running_.push_back(is_running);
     varying_ = joined(std::move(varying_), bound);
     operands[2] = term(loop.condition());
@@ -339,6 +347,7 @@ class GraphBuilder {
     varying_.resize(varying_.size() - bound.size());
     running_.pop_back();
     for (; made_in_loops_.size() > made_outside; made_in_loops_.pop_back()) made_.erase(made_in_loops_.back());
+    forget_guards(guards_outside);
     return terms_.loop(std::move(operands), std::move(bound));
   }
 
@@ -401,6 +410,7 @@ class GraphBuilder {
   Guards guards_;
   std::vector<bool> multiply_adds_;
   std::vector<Term> needed_;
+  std::vector<int> made_guards_;
   std::vector<Term> axes_;
   LoopBuilder loops_;
   frontend::LoopId step_loop_ = -1;

@@ -34,6 +34,7 @@ bool suits_one_workgroup(Graph& graph, int loop, std::span<const Group> groups) 
         group.pattern == Pattern::Recurrence || (root.scatter && root.scatter->accumulates))
       return false;
     const std::vector<Term> roots = terms_of(group.writes);
+    if (std::ranges::count(find_all(roots, Kind::Scan), Reduction::Sort, &TermNode::reduction) > 0) return false;
     for (Term reduce : find_all(roots, Kind::Reduce)) {
       if (std::ranges::any_of(reduce->bound, &TermNode::is_bounded_by_data)) return false;
     }
