@@ -6,18 +6,30 @@ import re
 import subprocess
 import tempfile
 import unittest
+from dataclasses import dataclass
 from pathlib import Path
 
-from programs import basics, layouts
+from programs import WORKLOADS, basics
 
 CARDS = ("navi21", "gfx1100")
 PRODUCTS = ("matmul", "matrix-unit")
 MOST_SPILLED_REGISTERS = 8
-MULTIPLY_ADD = r"\bv_(dual_)?(fma|mac|mad|dot|wmma|pk_fma)\w*"
+
+
+@dataclass
+class Launch:
+    name: str
+    kind: str
+    report: str
+
+    def figure(self, name):
+        return int(re.search(rf"^{name}: (\d+)", self.report, re.M)[1])
+
+    def count(self, instruction):
+        return len(re.findall(rf"\bv_(?:dual_)?(?:{instruction})", self.report.partition("disasm:")[2]))
 
 
 def build(card, source, kernel, sizes):
-    """Each launch's assembly and statistics."""
     environment = os.environ | {
         "VK_DRIVER_FILES": f"/usr/share/vulkan/icd.d/radeon_icd.{platform.machine()}.json",
         "RADV_FORCE_FAMILY": card,
@@ -27,34 +39,44 @@ def build(card, source, kernel, sizes):
     done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
     if done.returncode or card.upper() not in done.stderr:
         raise AssertionError(f"RADV did not build {kernel} for {card}: {done.stderr[-500:]}")
-    return [launch[launch.index("disasm:") :] for launch in re.split(r"^== .*$", done.stderr, flags=re.M)[1:]]
-
-
-def count(pattern, launches):
-    return sum(len(re.findall(pattern, launch)) for launch in launches)
+    parts = re.split(r"^== (\w+) \((\w*)\) on .*$", done.stderr, flags=re.M)
+    return [Launch(*parts[at : at + 3]) for at in range(1, len(parts), 3)]
 
 
 class AmdCompiler(unittest.TestCase):
     def test_nothing_spills_and_products_are_fused(self):
         for card in CARDS:
-            for work in basics.WORKLOADS + layouts.WORKLOADS:
-                with self.subTest(card=card, kernel=work.kernel, sizes=work.sizes()):
+            for work in WORKLOADS:
+                with self.subTest(card=card, work=work.label()):
                     launches = build(card, work.source, work.kernel, work.sizes())
-                    spilled = max(int(re.search(r"Spilled VGPRs: (\d+)", launch)[1]) for launch in launches)
-                    self.assertLessEqual(spilled, MOST_SPILLED_REGISTERS)
-                    if work.family in PRODUCTS:
-                        self.assertGreater(count(MULTIPLY_ADD, launches), count(r"\bv_(dual_)?mul_f32", launches))
+                    spills = {launch.name: launch.figure("Spilled VGPRs") for launch in launches}
+                    self.assertLessEqual(max(spills.values()), MOST_SPILLED_REGISTERS, spills)
+                    tiled = [launch for launch in launches if launch.kind in ("product", "stream")]
+                    self.assertTrue(tiled or work.family not in PRODUCTS)
+                    for launch in tiled:
+                        self.assert_fused(launch)
+
+    def assert_fused(self, launch):
+        """An unfused step is a multiply and an add, and a step of another kind, such as a minimum, is neither."""
+        unfused = min(launch.count("mul_f32"), launch.count("add_f32"))
+        self.assertGreaterEqual(launch.count("fma|mac|mad|dot|wmma|pk_fma"), unfused, launch.name)
+
+    def test_a_product_is_mostly_fused_multiplies(self):
+        work = next(work for work in basics.WORKLOADS if work.family == "matmul")
+        for card in CARDS:
+            [launch] = build(card, work.source, work.kernel, work.sizes())
+            self.assertGreater(launch.count("fma"), launch.figure("Instructions") / 2, card)
 
     def test_aligned_products_keep_two_waves_on_each_simd_of_a_vega(self):
         for work in basics.WORKLOADS:
             if work.family in PRODUCTS and all(int(size) % 8 == 0 for size in work.sizes().values()):
-                tiles = max(build("vega10", work.source, work.kernel, work.sizes()), key=len)
-                self.assertGreaterEqual(int(re.search(r"Subgroups per SIMD: (\d+)", tiles)[1]), 2, work.kernel)
+                launches = build("vega10", work.source, work.kernel, work.sizes())
+                self.assertGreaterEqual(min(one.figure("Subgroups per SIMD") for one in launches), 2, work.kernel)
 
     def test_halves_are_converted_by_instructions(self):
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder, "add.lc")
             source.write_text("kernel add(a: f16[N], b: f16[N]) -> (y: f16[N]) { y[i] = a[i] + b[i] }")
             for card in CARDS:
-                launches = build(card, source, "add", {"N": 1 << 20})
-                self.assertLess(count(r"\n\s+[vs]_\w+", launches), 100, card)
+                [launch] = build(card, source, "add", {"N": 1 << 20})
+                self.assertLess(launch.figure("Instructions"), 100, card)
