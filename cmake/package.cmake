@@ -8,7 +8,7 @@ set_target_properties(${libraries} PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS lanecast_command lanecast_runtime_static ${libraries} EXPORT lanecast)
 install(DIRECTORY include/lanecast TYPE INCLUDE)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(EXPORT lanecast NAMESPACE lanecast:: FILE lanecast-targets.cmake DESTINATION ${config_folder})
 write_basic_package_version_file(lanecast-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/lanecast-config.cmake cmake/lanecast-bundle.cmake cmake/lanecast-embed.cmake

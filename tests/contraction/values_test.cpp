@@ -72,6 +72,7 @@ const std::vector<Case> kMatrixCases = {
     {"causal", kF16, causal_sizes(1000)},
     {"masked", kF16, {{"S", 20}, {"L", 72}, {"D", 16}, {"E", 16}}},
     {"zeroed", kF16, {{"S", 20}, {"L", 20}, {"D", 16}, {"E", 16}}},
+    {"best_match", kF16, {{"M", 40}, {"N", 300}, {"D", 32}}},
     {"log_sum_exp", kF16, {{"M", 40}, {"N", 110}, {"D", 40}}},
 };
 

@@ -101,14 +101,17 @@ void LayoutBuilder::choose_copies(double work, int most) {
   double best = 0.2;
   for (std::size_t n = tiling_.axes.size() - 1; n-- > 0 && n + 4 >= tiling_.axes.size();) {
     if (contains(loop_axes_, tiling_.axes[n]) || typical(tiling_.axes[n]->extent) < 4) continue;
-    if (const double saving = traffic_.saving_along(tiling_.axes[n], 4); saving > best) {
+    const auto [fraction, instructions] = traffic_.shared_work_along(tiling_.axes[n]);
+    const double saving =
+        std::max(traffic_.saving_along(tiling_.axes[n], 4), instructions >= 16 && !has_loops_ ? fraction : 0);
+    if (saving > best) {
       best = saving;
       tiling_.down = n;
     }
   }
   if (!tiling_.down) return;
-  // A tall stencil's rows share most of their loads.
-  if (best > 0.55 && !on_cpu_ && tiling_.lanes == 4 && !has_loops_) most = std::max(most, 4);
+  // Such as the rows of a tall stencil, or planes that are all sampled at the same places.
+  if (best > 0.5 && !on_cpu_ && tiling_.lanes == 4 && !has_loops_) most = std::max(most, 4);
   const int wanted =
       std::min({most, power_at_most(work / chooser_.machine.full_load()), power_at_most(8.0 / unrolled_)});
   tiling_.copies = choose("copies", wanted, powers(1, 8));

@@ -33,7 +33,7 @@ class LayoutBuilder {
   /// A short axis is unrolled if its points share work, or are neighbours in memory but too few for a vector.
   void choose_unrolled();
   void choose_outer_lanes(int natural, bool may_cross_rows);
-  /// A thread takes neighbours along the axis where they share the most loads, if there is `work` to spare.
+  /// A thread takes neighbours along the axis where they share the most loads or work, if there is `work` to spare.
   void choose_copies(double work, int most);
   /// For threads on their own. `points` is all of the nest's work.
   void choose_slots(double points);

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "schedule/choose/tiles.h"
+#include "schedule/graph/cost.h"
 #include "schedule/graph/operand_parts.h"
 #include "schedule/terms/typical.h"
 
@@ -16,6 +17,9 @@ namespace {
 /// A unit rounds once for each of its products, not for each term, so it takes longer chains.
 constexpr int kLongestMatrixChain = 8192;
 constexpr double kCopyLatency = 1000;
+constexpr double kFewRows = 32;
+/// Of a read, its cast and a guard.
+constexpr double kReadCost = 3;
 
 /// Sizes are for a unit of 16 × 16 or for background products, and shrink with a smaller unit.
 struct MatrixOption {
@@ -152,7 +156,7 @@ std::string describe(Graph& graph, Term operand) {
 
 }  // namespace
 
-std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operands) {
+std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operands, bool in_background) {
   const Target& target = chooser.target;
   const int team = target.subgroup_size;
   const auto suits = [&](const MatrixShape& shape) {
@@ -167,7 +171,8 @@ std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operand
     if (suits(shape) && (!unit || shape.m * shape.n > unit->shape.m * unit->shape.n)) unit = Unit{shape, team};
   }
   if (unit && target.background_products && unit->shape.operand != ScalarType::F64 &&
-      chooser.machine.most_threads() >= kBackgroundTeam && chooser.choose("background", 1, {0, 1}) != 0) {
+      chooser.machine.most_threads() >= kBackgroundTeam &&
+      chooser.choose("background", in_background ? 1 : 0, {0, 1}) != 0) {
     unit->shape.m = kBackgroundRows;
     unit->team = kBackgroundTeam;
     unit->in_background = true;
@@ -175,12 +180,13 @@ std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operand
   return unit;
 }
 
-std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth) {
+std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth, bool in_background) {
   Graph& graph = chooser.graph;
   if (left->type != ScalarType::F32 || depth->high < kLeastSplitDepth ||
       (!is_narrow(graph, left) && !is_narrow(graph, right)))
     return std::nullopt;
-  return find_unit(chooser, {chooser.terms.cast(ScalarType::F32, chooser.terms.placeholder(ScalarType::BF16))});
+  return find_unit(chooser, {chooser.terms.cast(ScalarType::F32, chooser.terms.placeholder(ScalarType::BF16))},
+                   in_background);
 }
 
 std::int64_t tile_budget(const Machine& machine, const Unit& unit, int threads) {
@@ -200,9 +206,14 @@ std::optional<TilePlan> plan_matrix_tiles(Chooser& chooser, const Product& produ
   Graph& graph = chooser.graph;
   const Term left = product.left[0].value;
   const Term right = product.right[0].value;
-  if (const std::optional<Unit> unit = find_unit(chooser, {left, right}))
+  // Beside a few rows an operand is computed as it loads, and that needs many more threads than large tiles leave room
+  // for.
+  const bool has_fewer_rows = typical(product.rows.size) < typical(product.columns.size);
+  const bool in_background = typical((has_fewer_rows ? product.rows : product.columns).size) > kFewRows ||
+                             element_cost(has_fewer_rows ? right : left) <= kReadCost;
+  if (const std::optional<Unit> unit = find_unit(chooser, {left, right}, in_background))
     return MatrixPlanner(chooser, product, *unit, {1, 1}, purpose).plan();
-  const std::optional<Unit> unit = find_unit_for_parts(chooser, left, right, product.depth.size);
+  const std::optional<Unit> unit = find_unit_for_parts(chooser, left, right, product.depth.size, in_background);
   if (!unit) return std::nullopt;
   return MatrixPlanner(chooser, product, *unit, {count_parts(graph, left), count_parts(graph, right)}, purpose).plan();
 }

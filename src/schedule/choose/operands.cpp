@@ -120,17 +120,6 @@ std::optional<GuardedRead> reordered(Chooser& chooser, const std::string& role, 
                      source.guard};
 }
 
-/// Instructions for one element, but for its subscripts, which the elements of a piece share.
-double element_cost(Term value) {
-  double cost = 0;
-  walk({&value, 1}, [&](Term term) {
-    if (term->type == ScalarType::I64 && !term->reads_memory) return false;
-    cost += own_cost(term);
-    return true;
-  });
-  return cost;
-}
-
 /// Whether to store a copy of `bytes` rather than have tiles' loaders run that many `instructions`.
 bool should_store(Chooser& chooser, const std::string& role, double bytes, double instructions, bool is_cheap = false) {
   const Machine& machine = chooser.machine;

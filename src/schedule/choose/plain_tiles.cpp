@@ -49,6 +49,14 @@ constexpr double kSerialEfficiency = 0.6;
 /// Instructions for one step of one cell: a dot product's is one.
 double step_cost(const Product& product) { return std::max(1.0, cost_of(product.body)); }
 
+/// Instructions to load an element of each, beyond those of a plain read, which the options' efficiencies count.
+double loading_cost(Graph& graph, const std::vector<Operand>& operands) {
+  constexpr double kPlainRead = 6;
+  double cost = 0;
+  for (const Operand& operand : operands) cost += 2 * std::max(cost_of(graph.address(operand.value)) - kPlainRead, 0.0);
+  return cost;
+}
+
 int registers_for_cells(const Target& target, const Product& product) {
   const auto is_long = [](const Operand& operand) { return cost_of(operand.value) > kLongFormula; };
   const bool has_long_formula =
@@ -92,6 +100,9 @@ std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& produ
   const int most_cells = target.cpu || cost > 8 ? 32 : std::max(most_words / words, 16);
   const auto fits = [&](const TilePlan& plan) { return shared_bytes_of(plan, 0) <= chooser.machine.shared_budget(); };
 
+  const double left_cost = loading_cost(chooser.graph, product.left);
+  const double right_cost = loading_cost(chooser.graph, product.right);
+
   std::vector<Candidate> candidates;
   for (const SharedOption& option : kSharedOptions) {
     const int cells = option.tiling.thread_rows * option.tiling.thread_columns;
@@ -103,7 +114,10 @@ std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& produ
     };
     if (plan.size.depth > 8 && occupancy(8) > occupancy(plan.size.depth)) plan.size.depth = 8;
     if (cells > most_cells || !fits(plan) || plan.size.threads > chooser.machine.most_threads()) continue;
-    const double rate = target.hardware.f32_multiply_adds * option.efficiency * occupancy(plan.size.depth) / cost;
+    // The fewer workgroups share a compute unit, the less they hide one another's loading.
+    const double loading = (left_cost / option.columns + right_cost / option.rows) * 3 / std::min(option.resident, 3);
+    const double rate =
+        target.hardware.f32_multiply_adds * occupancy(plan.size.depth) / (cost / option.efficiency + loading);
     candidates.push_back({std::move(plan), rate, kMemoryLatency, option.resident});
   }
   std::optional<TilePlan> plan = choose_tile(chooser, std::move(candidates), Purpose::Product);

@@ -111,7 +111,8 @@ KeyRange key_range_of(Terms& terms, const Stream& stream) {
 }
 
 /// Null unless keys that the mask rules out add nothing. Even so a value that is infinite or NaN makes the sum NaN.
-Term takes_all_keys(Chooser& chooser, const Stream& stream, const KeyRange& range, Term key_tiles) {
+Term takes_all_keys(Chooser& chooser, const Stream& stream, const KeyRange& range, Term key_tiles,
+                    bool is_one_tile_high) {
   Terms& terms = chooser.terms;
   const auto adds_nothing = [&](const Field& field) { return stream.is_bare_power(field); };
   if ((range.firsts.empty() && range.ends.empty()) || typical(key_tiles) < kLeastTilesToSkip ||
@@ -119,6 +120,9 @@ Term takes_all_keys(Chooser& chooser, const Stream& stream, const KeyRange& rang
     return nullptr;
   if (!stream.weighted) return terms.truth(false);
   const Term value = stream.values.right[0].value;
+  // Looking for such values is a launch of its own, which short rows of keys that are read only once cannot repay.
+  const double bytes = 2 * typical_points(value->axes);
+  if (is_one_tile_high && chooser.machine.seconds_to_move(bytes) < Machine::kLaunchSeconds) return nullptr;
   const Term is_special = terms.cast(ScalarType::I32, terms.negation(terms.test(Op::IsFinite, {value})));
   const Term any = terms.reduce(Reduction::Max, is_special, joined(stream.keys().axes, stream.values.columns.axes));
   const Term stored = store_scratch(chooser, "special", followed_by(value, stream.batch().axes), any);
@@ -134,7 +138,11 @@ Slices slices_of(Chooser& chooser, const Stream& stream, const StreamPlan& plan,
     most = terms.max(terms.min(most, terms.floor_div(terms.number(limit), terms.mul(each, 2))), terms.number(1));
   }
   const double filling = chooser.target.compute_units / typical(tiles);
-  const double preferred = std::min(filling < 1.5 ? 1 : 2 * filling, typical(key_tiles) / kLeastTilesInSlice);
+  // Shorter slices pay while most compute units would have nothing to do.
+  const double most_slices =
+      std::max(typical(key_tiles) / kLeastTilesInSlice,
+               typical(key_tiles) > kLeastTilesInSlice ? std::min(typical(key_tiles), filling / 2) : 1);
+  const double preferred = std::min(filling < 1.5 ? 1 : 2 * filling, most_slices);
   return choose_slices(chooser, tiles, key_tiles, std::max(static_cast<int>(preferred), 1), most);
 }
 
@@ -220,7 +228,8 @@ bool choose_stream(Chooser& chooser, const Group& group) {
 
   StreamLaunch launch = {*stream, *plan, slices_of(chooser, *stream, *plan, tiles, key_tiles),
                          key_range_of(terms, *stream)};
-  launch.takes_all = takes_all_keys(chooser, *stream, launch.keys, key_tiles);
+  launch.takes_all =
+      takes_all_keys(chooser, *stream, launch.keys, key_tiles, typical(stream->rows().size) <= plan->size.rows);
   for (const Field& field : stream->statistics) launch.bests.push_back(terms.placeholder(field.body->type));
   launch.whole = address_all(graph, stream->writes);
   Split split(graph, chooser.name, launch.slices.slice);

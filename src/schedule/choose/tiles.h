@@ -33,9 +33,9 @@ std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& produ
 std::optional<TilePlan> plan_serial_tiles(Chooser& chooser, const Product& product, int least_columns);
 
 /// The target's unit for an element type that holds all of `operands` exactly. Offers the knob "background".
-std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operands);
+std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operands, bool in_background = true);
 /// The unit that takes a wide operand, beside a narrow one, in parts.
-std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth);
+std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth, bool in_background = true);
 /// The shared memory that a unit's tiles may use.
 std::int64_t tile_budget(const Machine& machine, const Unit& unit, int threads);
 /// Of one slot, whichever way the operand turns out to lie.

@@ -102,6 +102,16 @@ double cost_of(std::span<const Term> roots) {
   return total;
 }
 
+double element_cost(Term value) {
+  double cost = 0;
+  walk({&value, 1}, [&](Term term) {
+    if ((term->type == ScalarType::I64 || term->type == ScalarType::Bool) && !term->reads_memory) return false;
+    cost += own_cost(term);
+    return true;
+  });
+  return cost;
+}
+
 Work work_of(Terms& terms, const Loops& loops, std::span<const Term> roots) {
   WorkCounter counter(terms, loops);
   for (Term root : roots) counter.add(root);

@@ -13,6 +13,8 @@ double own_cost(Term term);
 /// Instructions to evaluate the terms once, with each reduction's body counted once.
 double cost_of(std::span<const Term> roots);
 inline double cost_of(Term root) { return cost_of({&root, 1}); }
+/// The same for one element of a tile, but for its subscripts and their tests, which neighbouring elements share.
+double element_cost(Term value);
 
 /// The loops around some terms.
 struct Loops {

@@ -7,30 +7,38 @@
 namespace lanecast::schedule {
 namespace {
 
-Term to_bf16(Terms& terms, Term value) { return terms.cast(value->type, terms.cast(ScalarType::BF16, value)); }
+/// The high half of an `f32`'s bits, after adding `carry` to them. That takes far fewer instructions than a cast, but
+/// with a carry it may lose a NaN.
+Term cut_to_bf16(Terms& terms, Term value, std::uint32_t carry) {
+  const auto word = [&](std::uint32_t bits) { return terms.constant(ScalarType::U32, bits); };
+  const Term bits = terms.binary(Op::Add, terms.apply(Op::Bitcast, ScalarType::U32, {value}), word(carry));
+  const Term half = terms.cast(ScalarType::U16, terms.binary(Op::ShiftRight, bits, word(16)));
+  return terms.cast(value->type, terms.apply(Op::Bitcast, ScalarType::BF16, {half}));
+}
+
+constexpr std::uint32_t kToNearest = 0x8000;
 
 /// An infinity goes to the low part, and leaves its sign in the high one, so that it meets no 0 that the product as
 /// written would not.
 std::vector<Term> nearest_parts(Graph& graph, Term operand) {
   Terms& terms = graph.terms;
-  const double most = Magnitudes::of_type(ScalarType::BF16).most;
   const Magnitudes magnitudes = graph.magnitudes(operand);
-  const Term limit =
-      terms.where(terms.test(Op::IsInf, {operand}), terms.real(operand->type, 1), terms.real(operand->type, most));
+  const double most = std::min(magnitudes.most, Magnitudes::of_type(ScalarType::BF16).most);
+  Term limit = terms.real(operand->type, most);
+  // What stands for an infinity must not overflow against the other operand's low part.
+  if (most > 0x1p32) limit = terms.where(terms.test(Op::IsInf, {operand}), terms.real(operand->type, 1), limit);
   const Term limited = terms.binary(Op::Max, terms.binary(Op::Min, operand, limit), terms.unary(Op::Negate, limit));
-  const Term high = to_bf16(terms, magnitudes.may_be_infinite || magnitudes.most > most ? limited : operand);
-  return {high, to_bf16(terms, terms.binary(Op::Sub, operand, high))};
+  const Term high =
+      cut_to_bf16(terms, magnitudes.may_be_infinite || magnitudes.most > most ? limited : operand, kToNearest);
+  return {high, cut_to_bf16(terms, terms.binary(Op::Sub, operand, high), 0)};
 }
 
 /// Both have the operand's sign, so that an infinity in a whole operand makes no NaN.
 std::vector<Term> parts_of_one_sign(Graph& graph, Term operand) {
   Terms& terms = graph.terms;
-  const Term less = terms.binary(Op::Mul, operand, terms.real(operand->type, kJustUnderOne));
-  const Term bits = terms.binary(Op::BitAnd, terms.apply(Op::Bitcast, ScalarType::U32, {less}),
-                                 terms.constant(ScalarType::U32, 0xFFFF0000));
-  const Term high = terms.apply(Op::Bitcast, operand->type, {bits});
+  const Term high = cut_to_bf16(terms, terms.binary(Op::Mul, operand, terms.real(operand->type, kJustUnderOne)), 0);
   const Term low = terms.where(terms.test(Op::IsInf, {operand}), operand, terms.binary(Op::Sub, operand, high));
-  return {to_bf16(terms, high), to_bf16(terms, low)};
+  return {high, cut_to_bf16(terms, low, kToNearest)};
 }
 
 }  // namespace

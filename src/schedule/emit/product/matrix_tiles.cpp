@@ -36,12 +36,14 @@ class MatrixTiles final : public Tiles {
     const ir::Expr last = (count_of(lowering, plan_.left[0].depth.size) - 1) / plan_.size.depth;
     Pipeline pipeline(lowering, tiling_.pipeline, first, end, [&](const Request& request) {
       const ir::Expr depth = lowering.code().let("next", ir::min(request.step, last)) * plan_.size.depth;
-      const ir::Expr is_wanted = tiling_.pipeline.in_background ? request.is_wanted : ir::Expr();
       std::vector<PendingStores> all;
-      for (const OperandTile& part : left_)
-        all.push_back(part.loader().fetch(corner.row, depth, request.slot, is_wanted));
-      for (const OperandTile& part : right_)
-        all.push_back(part.loader().fetch(corner.column, depth, request.slot, is_wanted));
+      const auto fetch = [&](const OperandTile& part, const OperandSource& source, ir::Expr cell) {
+        // A step past the end is never read, so only copies gain by leaving it out.
+        const bool may_skip = tiling_.pipeline.in_background && source.is_copy;
+        all.push_back(part.loader().fetch(cell, depth, request.slot, may_skip ? request.is_wanted : ir::Expr()));
+      };
+      for (const OperandTile& part : left_) fetch(part, plan_.left[0], corner.row);
+      for (const OperandTile& part : right_) fetch(part, plan_.right[0], corner.column);
       return in_turn(std::move(all));
     });
     sums_.clear();

@@ -86,20 +86,32 @@ Cells reduce_in_chains(Lowering& lowering, Tiles& tiles, const TilePlan& plan, c
 
 RunningCells::RunningCells(Lowering& lowering, const Product& product, std::size_t count, int lanes,
                            ir::Expr first_position)
-    : lowering_(lowering), product_(product) {
-  for (std::size_t n = 0; n < count; ++n) {
-    cells_.emplace_back(lowering.code(), product.reduction, ir::Type{product.body->type, lanes}, 1, first_position);
+    : lowering_(lowering),
+      product_(product),
+      parts_(product.is_dot() && !lowering.launch().machine().target.cpu ? lanes : 1) {
+  const ir::Type type = {product.body->type, lanes / parts_};
+  while (cells_.size() < count * parts_)
+    cells_.emplace_back(lowering.code(), product.reduction, type, 1, first_position);
+}
+
+// Down one column and up the next, so that each multiply-add shares an operand with the one before it. NVIDIA's
+// registers deliver that one for nothing.
+void RunningCells::add_dots(const std::vector<ir::Expr>& left, const std::vector<ir::Expr>& right) {
+  const std::size_t columns = right.size() * parts_;
+  for (std::size_t column = 0; column < columns; ++column) {
+    const ir::Expr run = ir::cast(product_.body->type, right[column / parts_]);
+    const ir::Expr factor = parts_ == 1 ? run : ir::lane(run, static_cast<int>(column % parts_));
+    for (std::size_t n = 0; n < left.size(); ++n) {
+      const std::size_t row = column % 2 == 0 ? n : left.size() - 1 - n;
+      cells_[row * columns + column].add({ir::cast(product_.body->type, left[row]) * factor});
+    }
   }
 }
 
 void RunningCells::add(const Side& left, const Side& right, ir::Expr position) {
+  if (product_.is_dot()) return add_dots(left[0], right[0]);
   const std::size_t runs = right[0].size();
   for (std::size_t cell = 0; cell < cells_.size(); ++cell) {
-    if (product_.is_dot()) {
-      cells_[cell].add(
-          {ir::cast(product_.body->type, left[0][cell / runs]) * ir::cast(product_.body->type, right[0][cell % runs])});
-      continue;
-    }
     const Lowering::Scope scope(lowering_);
     for (std::size_t n = 0; n < left.size(); ++n) lowering_.bind(product_.left[n].placeholder, left[n][cell / runs]);
     for (std::size_t n = 0; n < right.size(); ++n) lowering_.bind(product_.right[n].placeholder, right[n][cell % runs]);
@@ -109,7 +121,11 @@ void RunningCells::add(const Side& left, const Side& right, ir::Expr position) {
 
 Cells RunningCells::cells() const {
   Cells results;
-  for (const Accumulator& cell : cells_) results.push_back(cell.result());
+  for (std::size_t first = 0; first < cells_.size(); first += parts_) {
+    std::vector<ir::Expr> lanes;
+    for (int n = 0; parts_ > 1 && n < parts_; ++n) lanes.push_back(cells_[first + n].tiers()[0]);
+    results.push_back(parts_ > 1 ? named(lowering_.code(), {ir::concat(lanes)}) : cells_[first].result());
+  }
   return results;
 }
 

@@ -58,8 +58,11 @@ class RunningCells {
   Cells cells() const;
 
  private:
+  void add_dots(const std::vector<ir::Expr>& left, const std::vector<ir::Expr>& right);
+
   Lowering& lowering_;
   const Product& product_;
+  int parts_;  ///< Accumulators for each run.
   std::vector<Accumulator> cells_;
 };
 

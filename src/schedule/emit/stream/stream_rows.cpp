@@ -75,6 +75,25 @@ std::vector<ir::Expr> RunningRows::terms_of(const Field& reduction, const TileCe
   return tile.within_columns(std::move(values), identity_of(code_.pool(), reduction.reduction, {reduction.body->type}));
 }
 
+// Finding the best value first, and then the first cell that has it, takes far fewer steps than merging positions.
+Partial RunningRows::best_of_row(Reduction reduction, const TileCells& tile, const Cells& cells,
+                                 std::size_t row) const {
+  const Reduction extreme = reduction == Reduction::ArgMax ? Reduction::Max : Reduction::Min;
+  const ir::Expr best = merge_row(code_, combiner_of(extreme), layout_, cells, row).value;
+  const auto runs = static_cast<int>(layout_.columns.size());
+  const int lanes = layout_.lanes;
+  ir::Expr place = number(lowering_, 0);
+  for (int n = runs * lanes; n-- > 0;) {
+    const ir::Expr cell = at_lane(cells[row * runs + n / lanes].value, n % lanes);
+    const ir::Expr is_best = is_float(cell->type.scalar)
+                                 ? ir::either(ir::equal(cell, best), ir::call(ir::Op::IsNan, {cell}))
+                                 : ir::equal(cell, best);
+    place = code_.let("place", ir::select(is_best, number(lowering_, n), place));
+  }
+  const ir::Expr step = runs > 1 ? layout_.columns[1] - layout_.columns[0] : number(lowering_, 0);
+  return {best, code_.let("best_at", at_lane(tile.columns_of(0), 0) + place / lanes * step + place % lanes)};
+}
+
 Weights RunningRows::add(ir::Expr number, CellValues known) {
   const ir::Expr first_key = number * tile_keys_;
   const Lowering::Scope scope(lowering_);
@@ -89,11 +108,12 @@ Weights RunningRows::add(ir::Expr number, CellValues known) {
   for (std::size_t n = 0; n < statistics_.size(); ++n) {
     const Field& statistic = stream_.statistics[n];
     Cells cells = cells_of(terms_of(statistic, tile, known));
-    for (std::size_t run = 0; is_arg(statistic.reduction) && run < cells.size(); ++run)
-      cells[run].position = tile.columns_of(run);
+    for (Partial& run : cells) run = is_arg(statistic.reduction) ? named(code_, run) : run;
     for (std::size_t row = 0; row < layout_.rows.size(); ++row) {
       const Partial& running = statistics_[n][row];
-      const Partial own = merge_row(code_, combiner_of(statistic.reduction), layout_, cells, row);
+      const Partial own = is_arg(statistic.reduction)
+                              ? best_of_row(statistic.reduction, tile, cells, row)
+                              : merge_row(code_, combiner_of(statistic.reduction), layout_, cells, row);
       const Partial after =
           named(code_, statistic.follows_top ? Partial{ir::fma(running.value, powers.rescaling[row], own.value)}
                                              : merge(statistic.reduction, running, own));

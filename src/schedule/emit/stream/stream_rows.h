@@ -32,6 +32,7 @@ class RunningRows {
   /// Raises the tops, and gives the powers and the factors by which earlier sums shrink.
   Weights exponentiate(const std::vector<ir::Expr>& logits);
   std::vector<ir::Expr> terms_of(const Field& reduction, const TileCells& tile, const CellValues& known) const;
+  Partial best_of_row(Reduction reduction, const TileCells& tile, const Cells& cells, std::size_t row) const;
 
   Lowering& lowering_;
   ir::Writer& code_;
