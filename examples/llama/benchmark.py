@@ -54,8 +54,8 @@ def random_weights(config: Config, four_bits: bool, device: str) -> dict[str, An
         return lambda shape: ((RANDOM.random(shape, np.float32) * 2 - 1) * limit).astype(np.float16)
 
     weights: dict[str, Any] = {
-        "gains": np.ones((config.num_hidden_layers, 2, config.hidden_size), np.float32),
-        "last_gain": np.ones(config.hidden_size, np.float32),
+        "gains": np.ones((config.num_hidden_layers, 2, config.hidden_size), np.float16),
+        "last_gain": np.ones(config.hidden_size, np.float16),
     }
     for name, (*outer, depth) in shapes_of(config).items():
         if four_bits and name in MATRICES:
@@ -86,10 +86,9 @@ def time_lanecast(config: Config, four_bits: bool, selector: str, tokens: int) -
     if not np.isfinite(np.asarray(model.logits)).all():
         raise SystemExit("the logits are not finite")
 
-    def copy() -> None:
-        weights["up"][:] = weights["gate"]
-
-    memory_speed = 2 * weights["up"].nbytes / seconds_of(copy, model.logits.wait, 8)
+    copy = lanecast.compile("kernel copy(x: u32[N]) -> (y: u32[N]) { y[i] = x[i] }")
+    source, target = (lanecast.Tensor.empty(1 << 26, np.uint32, selector) for _ in range(2))
+    memory_speed = 2 * source.nbytes / seconds_of(lambda: copy(source, out=target), target.wait, 32)
     speed = sum(weights[name].nbytes for name in weights if name != "words") / seconds
     return f"{seconds * 1e3:.3f} ms a token; weights at {speed / 1e9:.0f} GB/s, {speed / memory_speed:.2f} of a copy's"
 
@@ -109,6 +108,9 @@ def time_pytorch(config: Config, tokens: int) -> str:
     layers = [[tensor.clone() for tensor in layer] for layer in layers]
     token, position = torch.ones(1, dtype=torch.long), torch.zeros(1, dtype=torch.long)
 
+    places = torch.arange(POSITIONS)
+    torch.set_default_device(None)  # torch.compile cannot trace through it.
+
     def normed(x: Any) -> Any:
         return f.rms_norm(x, gain.shape, gain, config.rms_norm_eps)
 
@@ -118,14 +120,14 @@ def time_pytorch(config: Config, tokens: int) -> str:
         (cosine, sine), (low, high) = turn[position].unbind(1), both.chunk(2, dim=-1)
         q, k = torch.cat([low * cosine - high * sine, high * cosine + low * sine], -1).split([heads, groups], dim=1)
         keys[:, :, position], values[:, :, position] = k, v
-        mask = (torch.arange(POSITIONS) <= position).view(1, 1, 1, -1)
+        mask = (places <= position).view(1, 1, 1, -1)
         x = x + f.linear(f.scaled_dot_product_attention(q, keys, values, mask, enable_gqa=True).view(1, -1), merge)
         return x + f.linear(f.silu(f.linear(normed(x), gate)) * f.linear(normed(x), up), down)
 
     @torch.compile(fullgraph=True, dynamic=False)
     def sample(x: Any) -> None:
         scores, best = f.linear(normed(x), w["head"])[0].float().topk(40)
-        token.copy_(best.gather(0, (scores - torch.rand(40).log().neg().log()).argmax(0, keepdim=True)))
+        token.copy_(best.gather(0, (scores - torch.rand_like(scores).log().neg().log()).argmax(0, keepdim=True)))
         position.add_(1)
 
     def step() -> None:

@@ -35,17 +35,17 @@ class Config:
 def kernel_weights(config: Config, state: Mapping[str, Array], dtype: DTypeLike) -> dict[str, Array]:
     """From the names of a checkpoint to the inputs of `step`, with the layers stacked."""
 
-    def stacked(*names: str, dtype: DTypeLike = dtype) -> Array:
+    def stacked(*names: str) -> Array:
         layers = range(config.num_hidden_layers)
         parts = [[state[f"model.layers.{layer}.{name}.weight"] for name in names] for layer in layers]
         return np.stack([np.concatenate(each).astype(dtype) for each in parts])
 
     words = state["model.embed_tokens.weight"].astype(dtype)
-    gains = stacked("input_layernorm", "post_attention_layernorm", dtype=np.float32)
+    gains = stacked("input_layernorm", "post_attention_layernorm")
     return {
         "words": words,
         "gains": gains.reshape(config.num_hidden_layers, 2, -1),
-        "last_gain": state["model.norm.weight"].astype(np.float32),
+        "last_gain": state["model.norm.weight"].astype(dtype),
         "qkv": stacked("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
         "merge": stacked("self_attn.o_proj"),
         "gate": stacked("mlp.gate_proj"),
