@@ -185,6 +185,9 @@ Verdict try_for_target(const Sample& sample, const std::string& target) {
   });
   if (!named.int64_atomics && verdict.message.find("needs 64-bit atomics") != std::string::npos)
     verdict.kind = Verdict::Kind::Refused;
+  if (!named.float64 && verdict.message.find("uses f64") != std::string::npos &&
+      sample.source().find("f64") != std::string::npos)
+    verdict.kind = Verdict::Kind::Refused;
   return verdict;
 }
 
