@@ -156,7 +156,11 @@ void Evaluator::run_tensor_loop(LoopId id) {
       }
     }
     if (may_stop(condition) && !exits.note(condition)) break;
+    const std::int64_t spent_before = spent_;
     for (std::size_t n = 0; n < states.size(); ++n) values[n] = all_elements(program_.tensors[states[n]].next);
+    // The first step also pays for what all share. A loop that is sure to pass the limit need not run up to it.
+    const double ahead = static_cast<double>(spent_ - spent_before) * static_cast<double>(extent - step - 1);
+    if (bounded() && step == 1 && loop.condition < 0 && ahead > 2 * static_cast<double>(limit_)) throw OutOfWork();
   }
   begin_step(id, 0);
   for (TensorId last = states.back() + 1; last < std::ssize(tensors_); ++last) {

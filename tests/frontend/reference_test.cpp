@@ -99,6 +99,8 @@ TEST(Comparison, SaysWhyItDecidesNothing) {
 TEST(Comparison, StopsAtItsLimitOfWork) {
   Call call(compile("kernel k(x: f32) -> (y: f32) { y = sum[i < 1 << 50](x + i) }"), {{1}});
   EXPECT_NE(call.compare(1'000'000, 10'000'000).undecided, "");
+  Call steps(compile("kernel k(x: f32[1]) -> (y: f32[1]) { y = loop[t < 1 << 60](s = x) { s'[i] = -s[i] } }"), {{1}});
+  EXPECT_NE(steps.compare(1'000'000, std::int64_t{1} << 50).undecided, "");
 }
 
 TEST(Comparison, HoldsALongSumOfMixedSignsToItsLikelyError) {
