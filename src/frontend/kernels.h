@@ -52,6 +52,8 @@ class KernelElaborator : ExpressionElaborator {
                        syntax::Name name);
   void elaborate_declaration(const syntax::Parameter& parameter);
   void elaborate_require(const syntax::Statement& statement);
+  /// Makes the tensor a recurrence if its definition has read it.
+  void end_own_reads(Tensor& tensor);
   void elaborate_definition(syntax::Name name, std::span<const syntax::ExprId> indices, syntax::ExprId value);
   void elaborate_table(syntax::Name name, const syntax::Expr& table);
   void elaborate_scatter(const syntax::Statement& statement);

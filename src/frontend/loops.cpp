@@ -129,6 +129,7 @@ void KernelElaborator::in_loop_scope(const Statement& statement, const std::func
       const OpenIndex* index = scope_.find<OpenIndex>(name);
       if (index && std::holds_alternative<OpenIndex>(entity)) entity = *index;
     }
+    outer.own = std::move(scope_.own);
     scope_ = std::move(outer);
     guard_depth_ = guard_depth;
     has_discarded_ = had_discarded;
@@ -232,6 +233,10 @@ void KernelElaborator::define_element_results(const Statement& statement) {
     if (targets.back()) take_declared_extents(name, *targets.back(), statement.indices, indices);
   }
   scope_.defining.reset();
+  const auto is_namesake = [&](const syntax::State& state) { return state.name.id == statement.targets[0].id; };
+  if (targets.size() == 1 && targets[0] && !indices.empty() &&
+      std::ranges::none_of(file_.loops[statement.loop].states, is_namesake))
+    scope_.own = {statement.targets[0].id, *targets[0], indices};
   const std::vector<NodeId> results = elaborate_element_loop(statement);
   close_indices(statement.indices);
   std::vector<SizeExpr> shape;
@@ -255,6 +260,7 @@ void KernelElaborator::define_element_results(const Statement& statement) {
                                                  .indices = indices,
                                                  .value = value,
                                                  .location = name.location});
+    end_own_reads(tensor_at(tensor));
     end_definition(name, tensor, targets[n]);
   }
 }

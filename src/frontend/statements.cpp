@@ -110,6 +110,14 @@ void KernelElaborator::end_definition(syntax::Name name, TensorId id, const std:
     builder_.program().signature.outputs[*tensor.output].in_place_of = tensor_at(*tensor.initial).input;
 }
 
+void KernelElaborator::end_own_reads(Tensor& tensor) {
+  const std::optional<OwnTensor> own = std::exchange(scope_.own, std::nullopt);
+  if (!own || own->reads == 0) return;
+  tensor.kind = TensorKind::Recurrence;
+  tensor.along = own->along;
+  tensor.is_backward = own->is_backward;
+}
+
 void KernelElaborator::elaborate_definition(syntax::Name name, std::span<const ExprId> indices, ExprId value_id) {
   const std::optional<DeclaredTensor> declared = begin_definition(name);
   if (declared && indices.empty() && text_of(name.id).ends_with('\'') && rank_of_part(expr_at(value_id)) > 0) {
@@ -122,11 +130,7 @@ void KernelElaborator::elaborate_definition(syntax::Name name, std::span<const E
   if (declared) take_declared_extents(name, *declared, indices, tensor.indices);
   if (declared && !indices.empty()) scope_.own = {name.id, *declared, tensor.indices};
   const Value value = elaborate(value_id);
-  if (const std::optional<OwnTensor> own = std::exchange(scope_.own, std::nullopt); own && own->reads > 0) {
-    tensor.kind = TensorKind::Recurrence;
-    tensor.along = own->along;
-    tensor.is_backward = own->is_backward;
-  }
+  end_own_reads(tensor);
   close_indices(indices);
 
   if (!declared && indices.empty() && value.kind == Value::Kind::Literal) return define(name, value);

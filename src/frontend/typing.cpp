@@ -144,9 +144,9 @@ void Typing::check_storable(const Value& value, ScalarType type, std::string_vie
   const ScalarType from = meet({&value, 1}, value.location);
   if (!is_float(from) && holds(type, from)) return;
   builder_.reject(value.location,
-                  fmt::format("{0} is {1}, which cannot hold every {2}; write {1}(...) to convert the value",
+                  fmt::format("{0} is {1}, which cannot hold every {2}; write {1}(...) to convert the value{3}",
                               target.ends_with('\'') ? std::string(target) : fmt::format("'{}'", target), name_of(type),
-                              name_of(from)));
+                              name_of(from), target.ends_with('\'') ? ", or start the state in the wider type" : ""));
 }
 
 NodeId Typing::store(const Value& value, ScalarType type, std::string_view target) {

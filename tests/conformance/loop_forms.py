@@ -226,6 +226,11 @@ def recurrences():
         a, x = f32(rng.uniform(0, 1, shape)), f32(normal(shape))
         outputs = {"y": f32((recur(a[:, ::-1], x[:, ::-1])[:, ::-1] * a).sum(2))}
         yield both_ways(f"recurrence/summed-{shape[2]}", source, {"a": a, "x": x}, outputs, "B,T", rtol=1e-4, atol=1e-4)
+    x = i32(rng.integers(1, 99, (3, 300)) * 6)
+    body = "y[b, t] = loop[k < 99](p = x[b, t], q = y[b, t - 1] ?? 0) while q != 0 { p' = q; q' = p % q }"
+    yield fixed("recurrence/of-a-loop", body, np.gcd.accumulate(x, 1), x=x)
+    body = "y[t] = loop[k < 3](s = 0) { s' = s + (y[t + 1] ?? 1) % 7 + k }"
+    yield fixed("recurrence/in-a-loop", body, i64([3, 21, 6]))
     x = u8(rng.integers(0, 256, (8, 140001)))
     body = "h: u8[8, 140001]; h[b, t] = (h[b, t - 2] ?? 0) ^ x[b, t]; y[b, t] = h[b, t] > x[b, t]"
     want = np.zeros_like(x)
