@@ -208,6 +208,7 @@ class Differentiator {
   }
 
   void take_node(TensorId within, Formula at, std::span<const Adjoint> shares) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): new nodes move the old ones.
     const Node node = at.node();
     const bool is_extreme =
         node.op == Op::Reduce && (node.reduction == Reduction::Max || node.reduction == Reduction::Min);

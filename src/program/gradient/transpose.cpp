@@ -248,6 +248,7 @@ class Solver {
 
 Adjoint transposed(Rewriter& rewriter, Formula read, const Adjoint& given, const Indices& axes) {
   Builder& builder = rewriter.builder();
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): new nodes move the old ones.
   const Node node = read.node();
   const Array source{&builder, node.id};
   const std::string name = source.tensor().name;
