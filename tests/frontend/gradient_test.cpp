@@ -137,8 +137,8 @@ TEST(Gradient, OfReductionsAndScans) {
       "top = max[i](x[i]); e[i] = exp(x[i] - top); loss = sum[i](e[i] * m[0, i]) / sum[i](e[i])",
       "top = max[i](x[i]); loss = sum[i](exp(x[i] - top) * m[0, i])",
       "top[r] = max[i](m[r, i]); loss = sum[r](top[2 - r] + log(sum[i](exp(m[r, i] - top[r]))) * w[r])",
-      "top[r] = max[i](m[r, i]); e[r, i] = exp(m[r, i] - top[r]); loss = sum[r, i](e[r, i] * x[i]) / sum[r, i](e[r, "
-      "i])",
+      R"(top[r] = max[i](m[r, i]); e[r, i] = exp(m[r, i] - top[r])
+         loss = sum[r, i](e[r, i] * x[i]) / sum[r, i](e[r, i]))",
   });
 }
 
@@ -201,8 +201,8 @@ TEST(Gradient, OfCallsAndOfGradients) {
       "loss = dot(x, m[1], s)",
       "g, by = slope(x, x, 2); loss = sum[i](g[i] * m[0, i]) + by",
       "t[i < N] = sum[r](w[r] * (x[i + r - 1] ?\? 0)); g = grad(sum[i](sin(t[i] * s)), x); loss = sum[i](g[i] * g[i])",
-      "g = grad(sum[r, i](exp(m[r, at[i]] * w[r])) + prod[i](x[i]), m); h = grad(sum[r, i](g[r, i] * g[r, i]), w); "
-      "loss = h[1]",
+      R"(g = grad(sum[r, i](exp(m[r, at[i]] * w[r])) + prod[i](x[i]), m)
+         h = grad(sum[r, i](g[r, i] * g[r, i]), w); loss = h[1])",
       "t[i] = x[i] * s; u[i] = sin(t[i]); g = grad(sum[i](u[i] * t[i]), t); loss = sum[i](g[i])",
   });
 }

@@ -212,7 +212,7 @@ class RecurrenceChooser {
     layout.loop.unroll = chooser_.choose(role + "steps", few_steps, powers(2, 32));
     if (machine_.serial_threads()) return layout;
     const auto entries = static_cast<std::int64_t>(states * (states + 1) * size_of(type_));
-    const int room = power_at_most(static_cast<double>(machine_.shared_budget() / entries));
+    const int room = power_at_most(static_cast<double>(machine_.shared_budget()) / static_cast<double>(entries));
     const int most = std::min({machine_.most_threads(), machine_.target.cpu ? 64 : 512, room});
     const int side_by_side =
         is_adjacent ? 1 : std::min({power_at_least(typical_points(rows_)), 32, std::max(most / 8, 1)});

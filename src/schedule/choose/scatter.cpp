@@ -39,7 +39,7 @@ std::int64_t choose_replicas(Chooser& chooser, const Nest& nest, const Stage& st
   const bool can_add =
       bytes < 8 || target.shared_int64_atomics || chooser.machine.serial_threads() || !is_float(stage.type);
   if (chooser.machine.plain || !stage.scatter->accumulates || !elements || *elements == 0 || !can_add) return 0;
-  const auto room = static_cast<double>(std::min<std::int64_t>(target.shared_bytes, 32768) / bytes);
+  const double room = std::min(static_cast<double>(target.shared_bytes), 32768.0) / static_cast<double>(bytes);
   const double affordable = typical_points(nest.axes) / target.compute_units / 8;
   const double fitting = (constant_of(chooser.terms.points(nest.axes)) ? std::min(room, affordable) : room) /
                          static_cast<double>(*elements);

@@ -206,7 +206,7 @@ void LaunchWriter::finish() {
   kernels.push_back(std::move(kernel_));
 
   using Parities = std::vector<std::pair<SizeExpr, bool>>;
-  std::vector<std::pair<Launch, Parities>> ways = {{std::move(launch_), {}}};
+  std::vector<std::pair<Launch, Parities>> ways = {{launch_, {}}};
   for (const StageId id : bound_) {
     const std::vector<VariantWriter::Home> homes = variant_.homes_of(id);
     for (const auto& way : std::exchange(ways, {})) {
