@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "schedule/graph/cost.h"
 #include "schedule/terms/typical.h"
 #include "support/matrix_units.h"
 
@@ -16,6 +17,8 @@ constexpr std::size_t kMostReads = 64;
 constexpr double kLongAxis = 8;
 /// Beside one this long, matrix units keep up with memory however little of the other side is used.
 constexpr double kVeryLongAxis = 256;
+/// Instructions that are worth sharing among a tile's cells.
+constexpr double kCostOfOperand = 8;
 
 /// The axes that one read follows and another does not, and the other way round.
 struct Sides {
@@ -31,6 +34,13 @@ std::optional<Sides> best_sides(Term reduce, const std::vector<Term>& axes) {
   std::vector<Term> reads = find_all(reduce->operands[0], Kind::Read);
   std::erase_if(reads, [&](Term read) { return !depends_on(read, reduce->bound); });
   if (reads.size() > kMostReads) return std::nullopt;
+  // A matrix may also be worked out from its indices alone, as a Fourier transform's is.
+  walk({&reduce->operands[0], reads.size() == 1 ? 1U : 0U}, [&](Term term) {
+    if (term->reads_memory) return term->kind != Kind::Read;
+    if (is_float(term->type) && depends_on(term, reduce->bound) && cost_of(term) >= kCostOfOperand)
+      reads.push_back(term);
+    return false;
+  });
   const auto only_in = [&](Term read, Term other) {
     std::vector<Term> found = followed_by(read, axes);
     std::erase_if(found, [&](Term axis) { return depends_on(other, axis); });
