@@ -123,6 +123,34 @@ TEST(Floor, SpellingsKeepTheirFloorWithDynamicSizes) {
   }
 }
 
+TEST(Floor, GradientsDoLittleMoreThanTheirPrograms) {
+  const Sizes sizes = {{"N", 1 << 20}, {"F", 64}};
+  for (const std::string forward : {
+           "y[i < N] = rsqrt(sum[k < F]((x[i + k] ?\? 0) * (x[i + k] ?\? 0)))",
+           "y[i < N] = max[k < F](x[i + k] ?\? 0)",
+           "y[i < N] = sum[f, g < f](x[at[i, f]] * x[at[i, g]])",
+       }) {
+    const auto operations = [&](const std::string& end) {
+      const std::string text = "kernel k(x: f32[N], at: i32[N, F]) -> (z: f32[N]) {" + forward + ";" + end + "}";
+      double total = 0;
+      for (const auto& launch : explained(program_of(text, sizes), named_target(h100(0)), sizes).launches)
+        total += static_cast<double>(launch.operations);
+      return total;
+    };
+    EXPECT_LE(operations("z = grad(sum[i](y[i] * y[i]), x)"), 2 * kMostExtraWork * operations("z[i] = y[i]"))
+        << forward;
+  }
+}
+
+TEST(Floor, AMatrixOfIndicesIsAnOperandOfTiles) {
+  const char* text = "kernel k(x: f32[B, N]) -> (y: f32[B, N]) { y[b, k] = sum[n](x[b, n] * cos(0.1 * (k * n % N))) }";
+  const Sizes sizes = {{"B", 256}, {"N", 4096}};
+  const Explanation plan = expect_floor(text, ScalarType::F32, sizes, sizes, h100(0));
+  EXPECT_EQ(std::ranges::count(plan.launches, "product", &Explanation::Launch::kind), 1) << summary(plan);
+  const Sizes small = {{"B", 19}, {"N", 37}};
+  expect_right(text, ScalarType::F32, small, small, shrunk(named_target(h100(1)), 1 << 20));
+}
+
 TEST(Floor, SpellingsAreRight) {
   for (const Family& family : families()) {
     for (unsigned seed = 0; seed < seeds(8); ++seed) {

@@ -173,6 +173,9 @@ TEST(Gradient, OfGathersAndScatters) {
   expect_right_gradients({
       "loss = sum[r, i](sin(m[r, at[i]]) * x[clamp(i - r, 0, N - 1)])",
       "loss = sum[i](where(at[i] < 3, w[at[i]] * x[i], m[at[i] - 4, i] ?\? s))",
+      "loss = sum[i < N, j < i, r](m[r, at[i]] * sin(m[r, at[j]]))",
+      "loss = sum[i < N, j < N - i, k < i + 1](sin(x[at[i + j]] * x[at[k]]) * (w[at[j]] ?\? s))",
+      "t[i < N] = where(i < 5, sin(sum[r](x[i + r] * w[r])) + max[r < 3](x[i + r] * s), 0); loss = sum[i](t[i] * t[i])",
       "h: f64[N] = x; h[at[i]] += m[r, i] * w[r] for r, i; loss = sum[i](sin(h[i]))",
       "h: f64[3]; h[at[i]] += x[i] * s for i if at[i] < 3; loss = sum[i](sin(h[i]))",
       "h: f64[N] = x; h[2 * r] = w[r] * s for r; loss = sum[i](sin(h[i]))",

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "program/gradient/adjoint.h"
+#include "program/gradient/readers.h"
 
 namespace lanecast::frontend {
 namespace {
@@ -248,12 +249,14 @@ class Solver {
 
 Adjoint transposed(Rewriter& rewriter, Formula read, const Adjoint& given, const Indices& axes) {
   Builder& builder = rewriter.builder();
+  Adjoint adjoint = with_reductions_stored(rewriter, read, given);
+  fix_varying_extents(rewriter, read, adjoint);
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): new nodes move the old ones.
   const Node node = read.node();
   const Array source{&builder, node.id};
   const std::string name = source.tensor().name;
   const std::vector<SizeExpr> shape = source.tensor().shape;
-  const Adjoint adjoint = given.with(given.value.to(gradient_type(source.tensor().type)));
+  adjoint.value = adjoint.value.to(gradient_type(source.tensor().type));
   const Indices readers = rewriter.free_indices(read);
   Formulas subscripts;
   for (std::size_t axis = 0; axis < axes.size(); ++axis) subscripts.push_back(read.operand(axis));
