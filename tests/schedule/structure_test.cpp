@@ -51,6 +51,14 @@ TEST(Structure, ANormRidesAlongInTheProductOfItsOneRow) {
   EXPECT_EQ(for_gpu(text, {{"K", 576}, {"N", 960}}).kernels.size(), 1U);
 }
 
+TEST(Structure, AVectorThatManyRowsShareIsMadeOnce) {
+  const char* text = R"(kernel k(x: f32[K], gain: f16[K], by: f32, w: f16[N, K]) -> (y: f32[N]) {
+    scaled[k] = f16(x[k] * gain[k] * by)
+    y[n] = sum[k](scaled[k] * w[n, k]) })";
+  EXPECT_EQ(scratch_elements(for_gpu(text, {{"K", 4096}, {"N", 16384}})), 4096);
+  EXPECT_EQ(scratch_elements(for_gpu(text, {{"K", 256}, {"N", 1024}})), 0);
+}
+
 TEST(Structure, SoftmaxAndLayerNormAreOneLaunchThatReadsItsInputOnce) {
   for (const char* text : {kSoftmax, kLayerNorm}) {
     for (const std::int64_t length : {128, 2048, 4096, 32768}) {

@@ -14,6 +14,9 @@ constexpr int kMostReductions = 12;
 /// A map of so few instructions hides behind the loads around it, in a nest and in a tile's loader.
 constexpr double kFreeCost = 16;
 constexpr double kFreeOperandCost = 8;
+/// One this cheap is little more than a load itself.
+constexpr double kViewCost = 4;
+constexpr double kMostSharing = 256;
 /// The time that drivers take grows faster than the code: lavapipe needs over a minute for 20,000 maps in one kernel.
 constexpr double kMostInstructions = 1024;
 /// One workgroup gets through a row this long in about the time of a launch.
@@ -110,7 +113,12 @@ bool Drafts::should_inline_map(StageId id) const {
   if (uses[id].size() > kMostReadsOfOneStage) return false;
   if (profile.finishes) return uses[id].size() == 1 && suits_rows(uses[id].front());
   const double repeated = (shared_evaluations(id) - points) * profile.cost;
-  return profile.cost <= (in_tiles ? kFreeOperandCost : kFreeCost) ||
+  // What every row of a nest shares has no loads from memory to hide behind.
+  const bool is_exposed = !in_tiles &&
+                          std::ranges::any_of(uses[id], [](const Use& use) { return use.loop != nullptr; }) &&
+                          profile.cost > kViewCost && evaluations(id) > kMostSharing * points &&
+                          machine_.seconds_to_run(repeated) > Machine::kLaunchSeconds;
+  return (profile.cost <= (in_tiles ? kFreeOperandCost : kFreeCost) && !is_exposed) ||
          machine_.seconds_to_run(in_tiles ? 2 * repeated : repeated) < seconds_to_store(id);
 }
 
