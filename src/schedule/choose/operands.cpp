@@ -157,12 +157,16 @@ void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan,
   const int columns = plan.size.columns / tiling.teams_across;
   // Rows that allow no wide stores are best written by neighbouring threads.
   const bool has_wide_stores = alignment_of(product.columns.size) >= 2 * kCellPair;
+  std::vector<std::int64_t> runs = {kCellPair};
+  if (purpose == Purpose::Product && has_wide_stores && columns % (2 * kColumnBlock) == 0)
+    runs.push_back(2 * kCellPair);
   if (plan.right[0].along_depth && columns % kInterleavedColumns == 0 &&
-      (has_wide_stores || purpose == Purpose::Stream)) {
-    tiling.order = RunOrder::Interleaved;
-  } else if (purpose == Purpose::Product && has_wide_stores && columns % (2 * kColumnBlock) == 0) {
-    tiling.order = RunOrder::Traded;
-  }
+      (has_wide_stores || purpose == Purpose::Stream))
+    runs.push_back(4 * kCellPair);
+  // A run longer than one access would have each access touch only parts of its sectors.
+  const auto fits = [&](std::int64_t run) { return run == kCellPair || run * plan.cell_bytes <= kCopyBytes; };
+  const int run = chooser.choose(prefix + "run", *std::find_if(runs.rbegin(), runs.rend(), fits), runs);
+  tiling.order = run == kCellPair ? RunOrder::Pairs : run == 2 * kCellPair ? RunOrder::Traded : RunOrder::Interleaved;
 }
 
 /// The operand is first stored if it is a long formula, or if neither its side nor its depth runs along memory.

@@ -66,6 +66,16 @@ Term wanted_slices(Chooser& chooser, Term tiles, Term steps, int preferred) {
   return terms.max(terms.min(filling, terms.floor_div(steps, kLeastDynamicSteps)), one);
 }
 
+int widest_cell(const Graph& graph, const Group& group, Term product) {
+  std::size_t bytes = 0;
+  for (const Write& write : group.writes) bytes = std::max(bytes, size_of(graph.stages[write.stage].type));
+  walk(terms_of(group.writes), [&](Term term) {
+    if (term->kind == Kind::Read && term->axes == product->axes) bytes = std::max(bytes, size_of(term->type));
+    return term != product;
+  });
+  return static_cast<int>(bytes);
+}
+
 }  // namespace
 
 std::size_t offer_tiles(Chooser& chooser, std::span<const TileSize> sizes, std::size_t preferred) {
@@ -135,6 +145,7 @@ bool choose_product(Chooser& chooser, const Group& group) {
   if (is_arg_kind && written->depth.size->high > longest_slice(chooser.target, *written, 0)) return false;
   std::optional<TilePlan> plan = plan_tiles(chooser, *written);
   if (!plan) return false;
+  plan->cell_bytes = plan->slices > 1 ? 4 : widest_cell(graph, group, reductions[0]);
   load_operands(chooser, "", *plan, Purpose::Product);
 
   const Product& product = plan->product;

@@ -103,6 +103,7 @@ struct TilePlan {
   std::vector<OperandSource> right = {};
   int chain = kLongestChain;  ///< The depth that one running `f32` sum may take.
   int slices = 1;             ///< The best number of workgroups to share a tile's depth.
+  int cell_bytes = 0;         ///< Of the widest element that is stored or loaded for each cell.
   double seconds = 0;         ///< Estimated, for the whole product.
 };
 
