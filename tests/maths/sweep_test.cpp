@@ -210,6 +210,8 @@ class Sweep {
     const auto flushed = [](Real value) { return std::abs(value) < FLT_MIN ? std::copysign(0.0L, value) : value; };
     if (function.op == Op::Mod && flushed(expected_[at]) == flushed(actual)) return 0;
     if (flushed(x) == x && flushed(y) == y) return share;
+    // A subnormal keeps its sign, and may then be flushed as the divisor is added to it.
+    if (function.op == Op::Mod && flushed(x) != x && actual == y && std::signbit(x) != std::signbit(y)) return 0;
     return std::min(share, share_of_bound(function.bound, function.reference(flushed(x), flushed(y)), actual));
   }
 
