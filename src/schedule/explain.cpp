@@ -50,7 +50,7 @@ void count_steps(const Schedule& schedule, const ChosenLaunch& chosen, const std
   launch.statements = statements_of(graph, all);
 }
 
-Explanation describe(const Schedule& schedule, std::span<const std::int64_t> sizes) {
+Explanation describe(const Schedule& schedule, const Machine& machine, std::span<const std::int64_t> sizes) {
   Graph& graph = *schedule.graph;
   const auto value = [&](Term term) { return to_size_expr(term).evaluate(sizes); };
   Explanation explanation;
@@ -59,9 +59,13 @@ Explanation describe(const Schedule& schedule, std::span<const std::int64_t> siz
     const Group& group = schedule.groups[chosen.group];
     const std::int64_t slabs = group.loop ? value(group.steps) : 1;
     if (slabs == 0 || value(chosen.workgroups) == 0) continue;
-    const double growth = std::max(static_cast<double>(value(chosen.operations)) / typical(chosen.operations),
-                                   static_cast<double>(value(chosen.bytes)) / std::max(typical(chosen.bytes), 1.0));
-    const double seconds = (chosen.seconds - Machine::kLaunchSeconds) * growth + Machine::kLaunchSeconds;
+    // The estimate is for typical sizes. Only what it spends on memory grows with the bytes.
+    const double work = chosen.seconds - Machine::kLaunchSeconds;
+    const double usual_bytes = std::max(typical(chosen.bytes), 1.0);
+    const double moving = std::min(work, machine.seconds_to_move(usual_bytes));
+    const double seconds = Machine::kLaunchSeconds +
+                           std::max(work * (static_cast<double>(value(chosen.operations)) / typical(chosen.operations)),
+                                    moving * (static_cast<double>(value(chosen.bytes)) / usual_bytes));
     Explanation::Launch launch = {chosen.name,
                                   kind_of(chosen),
                                   statements_of(graph, group),
@@ -123,7 +127,7 @@ Explanation explain(const frontend::Program& written, const Target& target, cons
   for (const Assumptions& assumptions : variants_for(program, target, options.plain)) {
     const Schedule schedule = choose_schedule(program, target, options, assumptions, faults);
     if (schedule.graph->limits.condition().evaluate(values) == 0) continue;
-    Explanation explanation = describe(schedule, values);
+    Explanation explanation = describe(schedule, {target, options.plain}, values);
     explanation.kernel = program.signature.name;
     explanation.target = target.name;
     for (std::size_t n = 0; n < names.size(); ++n) explanation.sizes[names[n]] = values[n];
