@@ -18,6 +18,7 @@ using enum ScalarType;
 
 /// A row this short is sorted by formulas, which fuse with their users and shrink to the ranks that are read.
 constexpr std::int64_t kTinyRow = 16;
+constexpr std::int64_t kTinyRowToSelectFrom = 32;
 /// With these, the keys of one digit leave a tile in runs of about a cache line.
 constexpr int kRadixBits = 8;
 constexpr std::int64_t kRadixTile = 4096;
@@ -70,7 +71,7 @@ void sort_formulas(Formulas& words) {
 
 SortedRows sort_tiny_rows(const SortedRows& rows, std::int64_t length, int first, int bits) {
   Builder& builder = *rows.values.builder;
-  const int place_bits = bits_below(kTinyRow);
+  const int place_bits = bits_below(length);
   return gathered(rows, [&](const Formulas& at) {
     Formulas words;
     while (std::ssize(words) < length) {
@@ -82,7 +83,7 @@ SortedRows sort_tiny_rows(const SortedRows& rows, std::int64_t length, int first
     Formula word = words[0].to(U32);
     for (std::size_t rank = 1; rank < words.size(); ++rank)
       word = where(equal(at[1], static_cast<double>(rank)), words[rank].to(U32), word);
-    return (word & (kTinyRow - 1)).to(I64);
+    return (word & (std::ldexp(1, place_bits) - 1)).to(I64);
   });
 }
 
@@ -171,7 +172,7 @@ Array only_if(Array matrix, const SizeExpr& condition) {
                  [&](const Formulas& at) { return element(matrix, at); });
 }
 
-SortedRows sort_by_digits(Array values, bool is_short, std::int64_t tile_bytes) {
+SortedRows sort_by_digits(Array values, bool is_short, std::int64_t tile_bytes, std::int64_t tiny_row = kTinyRow) {
   Builder& builder = *values.builder;
   const std::optional<std::int64_t> length = length_of(values).constant();
   const ScalarType type = is_short ? I32 : place_type(length_of(values));
@@ -182,7 +183,7 @@ SortedRows sort_by_digits(Array values, bool is_short, std::int64_t tile_bytes) 
   for (int first = 0; first < bits && length.value_or(2) > 1; first += step) {
     if (!is_short) {
       rows = sort_across_tiles(rows, std::min(tile_bytes / 4, kRadixTile), first);
-    } else if (length && *length <= kTinyRow) {
+    } else if (length && *length <= tiny_row) {
       rows = sort_tiny_rows(rows, *length, first, step);
     } else {
       rows = sort_within_tiles(rows, std::int64_t{1} << bits_below(length.value_or(tile_bytes / 8)), first, step);
@@ -195,6 +196,8 @@ Array select_least(Array keys, std::int64_t count, std::int64_t tile_bytes, int 
   Builder& builder = *keys.builder;
   const SizeExpr rows = rows_of(keys);
   const SizeExpr length = length_of(keys);
+  if (length.constant().value_or(INT64_MAX) <= kTinyRowToSelectFrom)
+    return sort_by_digits(keys, true, tile_bytes, kTinyRowToSelectFrom).places;
   if (length.constant() ? *length.constant() <= std::max(kCandidates, 4 * count) : rounds == kDynamicRounds)
     return sort_rows(keys, tile_bytes).places;
   // Fewer than `count` chunks can come before one that holds a wanted key, as each of them holds a key before it.

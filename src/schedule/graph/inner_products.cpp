@@ -24,12 +24,12 @@ Term repaired(Graph& graph, StageId id, Term written, Term faster, Op shows_it) 
   graph.stages[fast->ref].is_kept = true;
   const Term is_spoilt =
       shows_it == Op::IsFinite ? terms.negation(terms.test(shows_it, {fast})) : terms.test(shows_it, {fast});
-  std::vector<Term> extents = extents_of(written->bound);
-  extents[0] = terms.where(is_spoilt, extents[0], terms.number(0));
-  const Term again = terms.varying_axis(written->bound[0]->name, extents[0], written->bound[0]->extent);
-  std::vector<Term> bound = written->bound;
-  const Term body = terms.substitute(written->operands[0], {{std::exchange(bound[0], again), again}});
-  return terms.where(is_spoilt, graph.name_value(id, axes, terms.reduce(Reduction::Sum, body, bound, extents)), fast);
+  const Term most = terms.points(written->bound);
+  const Term count = terms.where(is_spoilt, most, terms.number(0));
+  const Term again = terms.varying_axis(written->bound[0]->name, count, most);
+  const Term body = terms.substitute(written->operands[0], terms.positions_at(again, written->bound));
+  const Term slow = terms.reduce(Reduction::Sum, body, {again}, {count});
+  return terms.where(is_spoilt, graph.name_value(id, axes, slow), fast);
 }
 
 /// The one axis of the sum that a test's dividend follows, if it does so in steps of 1.
@@ -68,8 +68,8 @@ Term with_inner_product(Graph& graph, StageId id, Term sum) {
     return nullptr;
   // Unless any order is safe, only the last multiplication leaves the sum.
   std::vector<Factor> factors = factors_of(body);
-  if (is_float(body->type) && !can_regroup(graph, factors, terms.points(sum->bound)))
-    factors = {{body->operands[0]}, {body->operands[1]}};
+  const bool is_safe = !is_float(body->type) || can_regroup(graph, factors, terms.points(sum->bound));
+  if (!is_safe) factors = {{body->operands[0]}, {body->operands[1]}};
   for (const Factor& last : factors) {
     const std::vector<Term> outer = followed_by(last.value, sum->bound);
     std::vector<Term> inner = sum->bound;
@@ -80,8 +80,9 @@ Term with_inner_product(Graph& graph, StageId id, Term sum) {
     const Term product = terms.reduce(Reduction::Sum, product_of(terms, body->type, inside), inner);
     if (!is_contraction(product) || (is_contraction(sum) && 4 * steps_of(product) > steps_of(sum))) continue;
     outside.insert(outside.begin(), {graph.name_value(id, product->axes, product)});
+    // Where nothing overflows, a NaN in the faster form is one in the written form too.
     return repaired(graph, id, sum, terms.reduce(Reduction::Sum, product_of(terms, body->type, outside), outer),
-                    Op::IsFinite);
+                    is_safe ? Op::IsInf : Op::IsFinite);
   }
   return nullptr;
 }

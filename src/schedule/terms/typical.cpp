@@ -10,6 +10,15 @@ namespace {
 constexpr double kTypicalElements = 1 << 24;
 constexpr double kTypicalSize = 1024;
 
+/// A loop that runs only where something is not finite hardly ever does.
+bool is_rare(Term count) {
+  if (!is_op(count, Op::Where)) return false;
+  const Term test = count->operands[0];
+  return is_op(test, Op::IsNan) || is_op(test, Op::IsInf) ||
+         (is_op(test, Op::Not) && is_op(test->operands[0], Op::IsFinite)) ||
+         (is_op(test, Op::IsFinite) && is_constant(count->operands[1], 0));
+}
+
 double guess(Term term) {
   const auto operand = [&](std::size_t n) { return guess(term->operands[n]); };
   switch (term->kind) {
@@ -55,8 +64,6 @@ double guess_size(const frontend::Program& program, int position) {
 }
 
 double typical(Term extent) {
-  // A loop that runs only where something is NaN hardly ever does.
-  const auto is_rare = [](Term count) { return is_op(count, Op::Where) && is_op(count->operands[0], Op::IsNan); };
   if (extent && (is_rare(extent) || (is_op(extent, Op::Min) && std::ranges::any_of(extent->operands, is_rare))))
     return 0;
   if (!extent || extent->reads_memory) return kTypicalVaryingExtent;
