@@ -93,6 +93,14 @@ class Statuses(CommandCase):
             self.assert_refused(f"run k.lc N={2**45} alpha=1 --random 0 -d {device}", 1, f"{2**47} bytes", "limit")
             self.assert_refused(f"run k.lc N={2**62} alpha=1 --random 0 -d {device}", 1, "too large")
 
+    def test_flags_that_change_nothing_say_so(self):
+        self.write("k.lc", AXPY)
+        self.assertIn("--lines has no effect", self.lanecast("compile k.lc --emit bundle --lines").stderr)
+        self.assertEqual(self.lanecast("compile k.lc --emit spirv --lines").stderr, "")
+        for flag in "--plain", "--dynamic N":
+            done = self.lanecast(f"run k.lcb N=4 alpha=1 --random 0 -d vulkan {flag}")
+            self.assertIn(f"{flag.split()[0]} has no effect on a bundle", done.stderr)
+
     def test_a_failed_check(self):
         """The interpreter's sine is not the device's to the last bit, and integers must be equal."""
         self.write(

@@ -247,4 +247,12 @@ KernelInfo chosen_kernel(const Request& request, const Program& program) {
   return program.kernel(request.kernels.empty() ? "" : request.kernels[0]).info();
 }
 
+BoundKernel bind_chosen_kernel(const Request& request, const Program& program) {
+  const KernelInfo info = chosen_kernel(request, program);
+  check_names(request, {info});
+  KernelBindings bound = read_bindings(request, info);
+  if (!request.device.empty()) bound.options.device = Device(request.device);
+  return {program.kernel(info.name, bound.options), bound.arguments()};
+}
+
 }  // namespace lanecast::command

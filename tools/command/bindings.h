@@ -41,4 +41,13 @@ void read_elements(npy::Reader& file, const std::string& input, ScalarType type,
 /// The one that `-k` names, or the last.
 KernelInfo chosen_kernel(const Request& request, const Program& program);
 
+/// What `compile` and `explain` take. The arguments have no tensor's data.
+struct BoundKernel {
+  Kernel kernel;
+  std::vector<Argument> arguments;
+};
+
+/// The chosen kernel, with the request's bindings and any device that it names.
+BoundKernel bind_chosen_kernel(const Request& request, const Program& program);
+
 }  // namespace lanecast::command

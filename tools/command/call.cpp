@@ -88,6 +88,9 @@ Call set_up_call(const Request& request, const Program& program, std::optional<s
   const KernelInfo info = chosen_kernel(request, program);
   const bool bundled = info.origin == KernelInfo::Origin::Bundle;
   if (bundled && request.check) refuse(ErrorKind::Usage, "--check needs the source, which a bundle does not hold");
+  if (bundled && (request.plain || !request.dynamic.empty())) {
+    note(fmt::format("{} has no effect on a bundle; give it to 'compile'", request.plain ? "--plain" : "--dynamic"));
+  }
   check_names(request, {info});
   KernelBindings bound = read_bindings(request, info);
   require_bindings(info, bound, seed.has_value());
@@ -101,14 +104,10 @@ Call set_up_call(const Request& request, const Program& program, std::optional<s
   refuse_too_much_memory(shapes, call.device.info());
   refuse_ignored_knobs(call, bound.options.knobs);
 
-  for (const HostArray& layout : shapes.outputs) {
-    const Tensor& output = call.outputs.emplace_back(Tensor::empty(call.device, layout.type, layout.shape));
-    // Kernel IR need not write every element.
-    if (info.origin != KernelInfo::Origin::Language) {
-      produce(output, kPartBytes,
-              [](std::span<std::byte> to, std::size_t) { std::fill(to.begin(), to.end(), std::byte{}); });
-    }
-  }
+  // Kernel IR need not write every element.
+  const auto make_output = info.origin == KernelInfo::Origin::Language ? Tensor::empty : Tensor::zeros;
+  for (const HostArray& layout : shapes.outputs)
+    call.outputs.push_back(make_output(call.device, layout.type, layout.shape));
   for (std::size_t i = 0; i < info.inputs.size(); ++i) {
     if (info.inputs[i].kind != Kind::Tensor) continue;
     call.inputs[i] = make_input(call.device, info.inputs[i].name, shapes.inputs[i], bound.inputs[i], seed.value_or(0));

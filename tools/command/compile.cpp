@@ -76,13 +76,15 @@ Options options_for_bundle(const Request& request, const KernelInfo& kernel) {
   return bound.options;
 }
 
-void write_bundle(const Request& request, const Program& program, const std::optional<Device>& device) {
+void write_bundle(const Request& request, const Program& program) {
   if (request.print_passes) refuse(ErrorKind::Usage, "--print-passes takes one kernel and one target, not a bundle");
   std::vector<KernelInfo> infos;
   for (const std::string& name : request.kernels.empty() ? program.kernel_names() : request.kernels) {
     infos.push_back(program.kernel(name).info());
   }
   check_names(request, infos);
+  std::optional<Device> device;
+  if (!request.device.empty()) device = Device(request.device);
   std::vector<Kernel> kernels;
   for (const KernelInfo& info : infos) {
     Options options = options_for_bundle(request, info);
@@ -115,16 +117,14 @@ void compile_kernel(const Request& request) {
   if (!bundle && request.targets.size() + (request.device.empty() ? 0 : 1) > 1) {
     refuse(ErrorKind::Usage, "--emit {} takes one --target or one -d; only a bundle holds several", request.emit);
   }
+  if (request.lines && !request.emit.starts_with("spirv")) {
+    note(fmt::format("--lines has no effect on --emit {}; it is for spirv and spirv-asm", request.emit));
+  }
   refuse_replacing_source(request);
   const Program program = load_file(request.file);
-  std::optional<Device> device;
-  if (!request.device.empty()) device = Device(request.device);
-  if (bundle) return write_bundle(request, program, device);
+  if (bundle) return write_bundle(request, program);
 
-  const KernelInfo info = chosen_kernel(request, program);
-  check_names(request, {info});
-  KernelBindings bound = read_bindings(request, info);
-  bound.options.device = device;
+  const BoundKernel bound = bind_chosen_kernel(request, program);
   GenerateOptions options{.target = request.targets.empty() ? "" : request.targets[0],
                           .validate = request.validate,
                           .lines = request.lines};
@@ -134,7 +134,7 @@ void compile_kernel(const Request& request) {
     };
   }
   const Emit form = parse_form(request.emit);
-  const auto files = generate(program.kernel(info.name, bound.options), form, bound.arguments(), options);
+  const auto files = generate(bound.kernel, form, bound.arguments, options);
 
   if (form == Emit::SpirV && request.output == kStandardOutput) {
     if (files.size() != 1) {

@@ -10,11 +10,10 @@
 
 #include "command/commands.h"
 #include "command/self_test_cases.h"
+#include "command/values.h"
 
 namespace lanecast::command {
 namespace {
-
-bool holds_floats(ScalarType type) { return type >= ScalarType::F16; }
 
 /// Only the generator's own output is used, so that every machine tests the same values.
 void write_element(ScalarType type, Filling filling, std::mt19937_64& random, std::byte* to) {
@@ -24,7 +23,7 @@ void write_element(ScalarType type, Filling filling, std::mt19937_64& random, st
   const bool is_ordinary = filling == Filling::Ordinary;
   const std::uint64_t kind = random() % 4;
   std::uint64_t bits = random();
-  if (holds_floats(type) && (is_ordinary || kind < 3)) {
+  if (is_float(type) && (is_ordinary || kind < 3)) {
     const double fraction = static_cast<double>(bits >> 11) * 0x1p-52 - 1;
     const double value = is_ordinary || kind == 0 ? fraction
                          : kind == 1              ? fraction * 300

@@ -1,5 +1,7 @@
 #include "command/values.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -59,9 +61,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) text.append(&part == &parts.front() ? "" : separator).append(part);
-  return text;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::string format_seconds(double seconds) {
