@@ -76,5 +76,46 @@ TEST(CApi, CallsOnViewsAndTurnsEveryErrorIntoAStatus) {
   for (lanecast_tensor* tensor : {whole, outputs[0], outputs[1]}) lanecast_tensor_release(tensor);
 }
 
+TEST(CApi, LoadsAFileMovesElementsAndLogs) {
+  const FreshCache cache;
+  std::string log;
+  const auto append = [](void* to, int /*is_warning*/, const char* message) {
+    *static_cast<std::string*>(to) += message;
+  };
+  ASSERT_EQ(lanecast_set_log_callback(append, &log), LANECAST_OK);
+  lanecast_device* device = nullptr;
+  lanecast_program* program = nullptr;
+  lanecast_kernel* kernel = nullptr;
+  expect_failure(lanecast_program_load_file("none.lc", &program), LANECAST_DATA_ERROR, "none.lc");
+  ASSERT_EQ(lanecast_program_load_file(LANECAST_SOURCE_DIR "/examples/matmul.lc", &program), LANECAST_OK);
+  ASSERT_EQ(lanecast_program_kernel(program, "matmul", nullptr, &kernel), LANECAST_OK);
+  ASSERT_EQ(lanecast_device_open("vulkan", &device), LANECAST_OK);
+
+  std::array<float, 4> values = {1, 2, 3, 4};
+  const std::int64_t extent = 4;
+  const std::array<std::int64_t, 2> shape = {2, -1};
+  const lanecast_array layout = {LANECAST_F32, 1, &extent, nullptr};
+  lanecast_tensor* flat = nullptr;
+  lanecast_tensor* matrix = nullptr;
+  lanecast_tensor* squared = nullptr;
+  ASSERT_EQ(lanecast_tensor_create(device, &layout, &flat), LANECAST_OK);
+  ASSERT_EQ(lanecast_tensor_reshape(flat, 2, shape.data(), &matrix), LANECAST_OK);
+  expect_failure(lanecast_tensor_write(flat, 4, values.data(), sizeof values), LANECAST_USAGE_ERROR, "offset 4");
+  ASSERT_EQ(lanecast_tensor_write(flat, 0, values.data(), sizeof values), LANECAST_OK);
+  const lanecast_argument factor = {LANECAST_ARGUMENT_TENSOR, {.tensor = matrix}};
+  ASSERT_EQ(lanecast_kernel_call(kernel, 2, std::array{factor, factor}.data(), 1, &squared), LANECAST_OK);
+  expect_failure(lanecast_tensor_copy(squared, flat), LANECAST_DATA_ERROR, "f32[2, 2]");
+  ASSERT_EQ(lanecast_tensor_copy(squared, matrix), LANECAST_OK);
+  ASSERT_EQ(lanecast_tensor_read(flat, 0, values.data(), sizeof values), LANECAST_OK);
+  EXPECT_THAT(values, ElementsAre(7, 10, 15, 22));
+  EXPECT_EQ(lanecast_set_log_callback(nullptr, nullptr), LANECAST_OK);
+  EXPECT_THAT(log, HasSubstr("compiling kernel 'matmul'"));
+
+  for (lanecast_tensor* tensor : {flat, matrix, squared}) lanecast_tensor_release(tensor);
+  lanecast_kernel_release(kernel);
+  lanecast_program_release(program);
+  lanecast_device_release(device);
+}
+
 }  // namespace
 }  // namespace lanecast
