@@ -2,6 +2,7 @@
 
 #include "npy/npy.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "refusal.h"
@@ -9,7 +10,13 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, std::size_t size) {
   using namespace lanecast;
   return fuzz::allow_refusal([&] {
-    npy::Reader reader = npy::open_memory({data, size}, "fuzz.npy");
+    const auto read = [bytes = std::span(data, size)](std::span<std::byte> to) mutable {
+      const std::size_t count = std::min(to.size(), bytes.size());
+      std::copy_n(bytes.begin(), count, to.begin());
+      bytes = bytes.subspan(count);
+      return count;
+    };
+    npy::Reader reader({read, size}, "fuzz.npy");
     if (!reader.header().type) return;
     std::vector<std::byte> elements(reader.layout().bytes());
     reader.read(elements.data());

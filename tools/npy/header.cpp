@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -136,10 +136,9 @@ Header parse_header(std::string_view text, const std::string& name) { return Par
 std::string format_header(ScalarType type, const Shape& shape) {
   constexpr std::size_t kPrefixBytes = 10;
   constexpr std::size_t kAlignment = 64;
-  std::string extents;
-  for (const std::int64_t extent : shape) extents += fmt::format("{}{}", extents.empty() ? "" : ", ", extent);
-  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                 size_of(type) == 1 ? '|' : '<', code_of(type), extents, shape.size() == 1 ? "," : "");
+  std::string text =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", size_of(type) == 1 ? '|' : '<',
+                  code_of(type), fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   text.append(kAlignment - 1 - (kPrefixBytes + text.size()) % kAlignment, ' ').push_back('\n');
   const std::string version = {1, 0};
   const std::string length = {static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)};

@@ -59,8 +59,6 @@ class Reader {
 };
 
 Reader open_file(const std::string& path);
-/// `bytes` must outlive the reader.
-Reader open_memory(std::span<const std::byte> bytes, std::string name);
 
 /// For each array of an .npz file, by name, a function that opens it.
 std::map<std::string, std::function<Reader()>> open_archive(const std::string& path);

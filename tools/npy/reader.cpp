@@ -114,14 +114,4 @@ Reader open_file(const std::string& path) {
   return {std::move(stream), path};
 }
 
-Reader open_memory(std::span<const std::byte> bytes, std::string name) {
-  const auto read = [bytes](std::span<std::byte> to) mutable {
-    const std::size_t count = std::min(to.size(), bytes.size());
-    std::copy_n(bytes.begin(), count, to.begin());
-    bytes = bytes.subspan(count);
-    return count;
-  };
-  return {{read, bytes.size()}, std::move(name)};
-}
-
 }  // namespace lanecast::npy

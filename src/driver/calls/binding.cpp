@@ -1,5 +1,7 @@
 #include "driver/calls/binding.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -113,9 +115,7 @@ std::uint64_t bits_of(const Argument& argument, ScalarType type) {
 }  // namespace
 
 std::string list_names(std::span<const std::string> names) {
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
-  return names.empty() ? "none" : text;
+  return names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "));
 }
 
 KernelInfo describe_kernel(const Declaration& kernel, KernelInfo::Origin origin) {

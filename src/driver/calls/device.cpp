@@ -107,10 +107,7 @@ void Device::wait() const {
   if (state_->opened) state_->opened->wait();
 }
 
-Event Device::record() const {
-  auto event = state_->opened ? state_->opened->record_event() : nullptr;
-  return detail::Access::make<Event>(std::make_shared<detail::EventState>(detail::EventState{std::move(event)}));
-}
+Event Device::record() const { return detail::make_event(state_->opened ? state_->opened->record_event() : nullptr); }
 
 bool Device::operator==(const Device& other) const { return state_->opened == other.state_->opened; }
 

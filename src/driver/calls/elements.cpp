@@ -1,5 +1,7 @@
 // Counting, converting and printing the elements of tensors.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -136,9 +138,7 @@ void convert(const HostArray& from, ScalarType type, void* to) {
 }
 
 std::string to_string(ScalarType type, const Shape& shape) {
-  std::string extents;
-  for (const std::int64_t extent : shape) extents += (extents.empty() ? "" : ", ") + std::to_string(extent);
-  return shape.empty() ? std::string(name_of(type)) : fmt::format("{}[{}]", name_of(type), extents);
+  return shape.empty() ? std::string(name_of(type)) : fmt::format("{}[{}]", name_of(type), fmt::join(shape, ", "));
 }
 
 std::string to_string(const Tensor& tensor) { return tensor.elements() == 0 ? "[]" : Printer(tensor).print(0, 0); }

@@ -64,6 +64,10 @@ struct Access {
 inline const std::shared_ptr<runtime::Device>& opened(const Device& device) { return Access::state(device).opened; }
 inline const Storage& storage_of(const Tensor& tensor) { return Access::state(tensor).storage; }
 
+inline Event make_event(std::shared_ptr<runtime::Event> event) {
+  return Access::make<Event>(std::make_shared<EventState>(EventState{std::move(event)}));
+}
+
 Device open_device(const runtime::DeviceRecord& record, std::string reason);
 /// For the record of an application's own device.
 Device adopt_device(const runtime::DeviceRecord& record);

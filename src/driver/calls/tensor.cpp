@@ -14,6 +14,7 @@ namespace lanecast {
 
 using detail::Access;
 using detail::bytes_of;
+using detail::make_event;
 using detail::Storage;
 
 namespace {
@@ -70,10 +71,6 @@ void write_through_copy(const Tensor& tensor, std::size_t bytes, std::int64_t of
   if (static_cast<std::int64_t>(bytes) < rows.bytes()) dense.copy_from(rows);
   write(dense, start);
   rows.copy_from(dense);
-}
-
-Event make_event(std::shared_ptr<runtime::Event> event) {
-  return Access::make<Event>(std::make_shared<detail::EventState>(detail::EventState{std::move(event)}));
 }
 
 }  // namespace

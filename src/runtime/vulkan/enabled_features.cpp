@@ -8,10 +8,8 @@
 namespace lanecast::runtime::vulkan {
 namespace {
 
-using ExtensionNames = std::set<std::string, std::less<>>;
-
 /// Those of a version's promoted extensions that Lanecast asks about.
-void add_promoted(std::uint32_t version, ExtensionNames& names) {
+void add_promoted(std::uint32_t version, Extensions& names) {
   if (version >= VK_API_VERSION_1_2) {
     names.insert({VK_KHR_8BIT_STORAGE_EXTENSION_NAME, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
                   VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME, VK_KHR_SHADER_ATOMIC_INT64_EXTENSION_NAME,

@@ -5,8 +5,6 @@
 namespace lanecast::runtime::vulkan {
 namespace {
 
-using Extensions = std::set<std::string, std::less<>>;
-
 /// Builds a `pNext` chain of the structures whose extensions are present.
 template <typename Head>
 class Linker {

@@ -11,6 +11,8 @@
 
 namespace lanecast::runtime::vulkan {
 
+using Extensions = std::set<std::string, std::less<>>;
+
 /// A structure is all zeros where the device lacks its extension.
 struct Features {
   VkPhysicalDeviceFeatures2 core;
@@ -52,10 +54,10 @@ struct PhysicalDevice {
 
   bool has(std::string_view extension) const { return extensions.contains(extension); }
   /// Links the structures of `wanted` whose extensions are among `available` into a chain that starts at `core`.
-  static void link(Features& wanted, const std::set<std::string, std::less<>>& available);
+  static void link(Features& wanted, const Extensions& available);
 
   VkPhysicalDevice handle;
-  std::set<std::string, std::less<>> extensions;
+  Extensions extensions;
   Features features{};
   Properties properties{};
   std::vector<VkQueueFamilyProperties> families;
@@ -71,7 +73,7 @@ void add_known_traits(const PhysicalDevice& device, Target& target);
 /// The extensions and features that code for `target` and the runtime itself need, and no others.
 struct Requirements {
   Features features{};
-  std::set<std::string, std::less<>> extensions;
+  Extensions extensions;
 };
 Requirements requirements_of(const Target& target, const PhysicalDevice& device);
 
