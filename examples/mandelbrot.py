@@ -1,4 +1,8 @@
-"""Saves the picture of mandelbrot.lc:  python3 mandelbrot.py mandelbrot.png"""
+"""Saves the picture of mandelbrot.lc.
+
+pip install pillow
+python examples/mandelbrot.py mandelbrot.png
+"""
 
 import argparse
 from pathlib import Path
@@ -7,7 +11,7 @@ import lanecast
 import numpy as np
 from PIL import Image
 
-parser = argparse.ArgumentParser(description=__doc__)
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("picture", type=Path)
 parser.add_argument("--height", type=int, default=900)
 parser.add_argument("--width", type=int, default=1200)

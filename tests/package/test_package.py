@@ -39,6 +39,15 @@ class Package(unittest.TestCase):
                 name = re.search(r"^\w+ \w (?:[\w ]+ for )?lanecast(?:_|::)(?!detail|runtime|ir::)(\w+)", line)
                 self.assertTrue(name and name[1] in headers, line)
 
+    def test_the_manual_lists_the_libraries_that_each_needs(self):
+        rows = dict(
+            re.findall(r"^\| `(\S+)` \| `lanecast::.*\|(.*)\|$", (ROOT / "docs/cpp.md").read_text(), re.MULTILINE)
+        )
+        for file in self.prefix / "bin/lanecast", *self.libraries.glob("*.so"):
+            needed = set(re.findall(r"NEEDED.*\[lib(.+)\.so", run("readelf", "--dynamic", file)))
+            others = {name for name in needed if not re.fullmatch(r"c|m|gcc_s|stdc\+\+|\w+san", name)}
+            self.assertEqual(others, set(re.findall(r"\w+", rows[file.name])), file.name)
+
     def test_the_libraries_are_small(self):
         # The limits are for optimised code, and other builds get room for theirs.
         allowance = (
