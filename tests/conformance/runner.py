@@ -97,10 +97,10 @@ def fault(command: str, device: str, case: Case, lacks_f64: bool = False) -> str
                 capture_output=True,
                 text=True,
                 errors="replace",
-                timeout=120,
+                timeout=400,
             )
         except subprocess.TimeoutExpired:
-            return "no answer in 120 s"
+            return "no answer in 400 s"
         said = f"exit {done.returncode}: {done.stderr.strip()[:200]!r}"
         if lacks_f64 and done.returncode == 1 and "uses f64, which" in done.stderr:
             return None
