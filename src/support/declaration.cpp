@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "support/fail.h"
+#include "support/scalar.h"
 #include "support/wording.h"
 
 namespace lanecast {
@@ -61,6 +62,7 @@ Bindings Binder::finish() {
   }
   const auto check = [&](const DeclaredParameter& parameter, std::span<const std::int64_t> actual) {
     if (parameter.kind != ParameterKind::Tensor) return;
+    std::vector<std::int64_t> bound_extents;
     for (std::size_t axis = 0; axis < parameter.shape.size(); ++axis) {
       if (!is_bound(parameter.shape[axis], bindings_)) continue;
       const std::int64_t extent = parameter.shape[axis].evaluate(values);
@@ -73,6 +75,12 @@ Bindings Binder::finish() {
         fail(ErrorKind::Data, "in kernel '{}', {} has a negative extent: {} is {}", kernel_.name,
              describe_parameter(kernel_, parameter), parameter.shape[axis].to_string(), extent);
       }
+      bound_extents.push_back(extent);
+    }
+    const auto type = parameter.type_variable ? bindings_.types[*parameter.type_variable] : parameter.type;
+    if (!count_bytes(type.value_or(ScalarType::U8), bound_extents)) {
+      fail(ErrorKind::Data, "in kernel '{}', {} is too large: extents of {} are past the limit of 2^63 bytes",
+           kernel_.name, describe_parameter(kernel_, parameter), describe_extents(bound_extents));
     }
   };
   for (std::size_t i = 0; i < kernel_.inputs.size(); ++i) check(kernel_.inputs[i], shapes_[i]);

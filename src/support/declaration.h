@@ -56,7 +56,8 @@ class Binder {
 
   const Bindings& bound_so_far() const { return bindings_; }
 
-  /// Gives unbound `size` parameters their defaults, and checks extents that are formulas. The rest stays unbound.
+  /// Gives unbound `size` parameters their defaults, checks extents that are formulas, and refuses a tensor that no
+  /// memory could hold. The rest stays unbound.
   Bindings finish();
 
  private:

@@ -149,6 +149,16 @@ std::uint64_t convert_bits(ScalarType from, ScalarType to, std::uint64_t bits) {
   return float_bits(to, to == ScalarType::F32 ? static_cast<float>(value) : round_to_odd(value));
 }
 
+std::optional<std::int64_t> count_bytes(ScalarType type, std::span<const std::int64_t> extents) {
+  auto total = static_cast<std::int64_t>(size_of(type));
+  bool overflowed = false;
+  for (const std::int64_t extent : extents) {
+    if (extent == 0) return 0;
+    overflowed |= __builtin_mul_overflow(total, extent, &total);
+  }
+  return overflowed ? std::nullopt : std::optional(total);
+}
+
 std::string format_scalar(ScalarType type, std::uint64_t bits) {
   if (type == ScalarType::Bool) return integer_value(type, bits) != 0 ? "true" : "false";
   if (is_signed(type)) return std::to_string(static_cast<std::int64_t>(integer_value(type, bits)));

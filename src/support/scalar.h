@@ -3,6 +3,8 @@
 // Facts about scalar types. A value travels as its "bits": its bytes in memory, zero-extended to 64 bits.
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 
 #include "lanecast/scalar_type.h"
@@ -38,6 +40,9 @@ std::uint64_t convert_bits(ScalarType from, ScalarType to, std::uint64_t bits);
 
 /// The shortest text that reads back as the same value, in any locale: "3", "true", "0.1", "-inf".
 std::string format_scalar(ScalarType type, std::uint64_t bits);
+
+/// Of a tensor with these extents, none of them negative. Nothing if that does not fit 64 bits.
+std::optional<std::int64_t> count_bytes(ScalarType type, std::span<const std::int64_t> extents);
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
 constexpr std::int64_t round_up(std::int64_t a, std::int64_t multiple) { return ceil_div(a, multiple) * multiple; }

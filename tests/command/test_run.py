@@ -93,6 +93,13 @@ class Statuses(CommandCase):
             self.assert_refused(f"run k.lc N={2**45} alpha=1 --random 0 -d {device}", 1, f"{2**47} bytes", "limit")
             self.assert_refused(f"run k.lc N={2**62} alpha=1 --random 0 -d {device}", 1, "too large")
 
+    def test_a_tensor_that_no_memory_could_hold_gets_no_code(self):
+        self.write("k.lc", "kernel k<T>(x: T[A, B, C]) -> (y: f64[A, B, C]) { y[a, b, c] = f64(x[a, b, c]) }")
+        for command in "explain", "compile --emit opencl", "compile --emit bundle":
+            for sizes, tensor in (f"A={2**32} B={2**32}", "x: T"), (f"A={2**30} B={2**30} C=1", "y: f64"):
+                self.assert_refused(f"{command} k.lc T=u8 {sizes}", 1, f"{tensor}[A, B, C] is too large")
+        self.lanecast(f"compile k.lc --emit plan T=u8 A={2**32} B={2**32} C=0")
+
     def test_flags_that_change_nothing_say_so(self):
         self.write("k.lc", AXPY)
         self.assertIn("--lines has no effect", self.lanecast("compile k.lc --emit bundle --lines").stderr)

@@ -70,19 +70,11 @@ class Printer {
 std::int64_t HostArray::elements() const { return bytes() / static_cast<std::int64_t>(size_of(type)); }
 
 std::int64_t HostArray::bytes() const {
-  auto total = static_cast<std::int64_t>(size_of(type));
-  bool overflowed = false;
-  bool empty = false;
   for (const std::int64_t extent : shape) {
     if (extent < 0) fail(ErrorKind::Data, "the tensor {} has a negative extent", to_string(type, shape));
-    overflowed |= __builtin_mul_overflow(total, extent, &total);
-    empty |= extent == 0;
   }
-  if (overflowed && !empty) {
-    fail(ErrorKind::Data, "the tensor {} is too large: its size is past the limit of 2^63 bytes",
-         to_string(type, shape));
-  }
-  return total;
+  if (const std::optional<std::int64_t> total = count_bytes(type, shape)) return *total;
+  fail(ErrorKind::Data, "the tensor {} is too large: its size is past the limit of 2^63 bytes", to_string(type, shape));
 }
 
 std::span<const std::byte> detail::bytes_of(const HostArray& values) {
