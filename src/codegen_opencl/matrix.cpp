@@ -24,10 +24,9 @@ using ir::MatrixUse;
 constexpr std::string_view kRetargeted = "//sm_90a ";
 
 bool is_view(const Matrix& matrix) { return matrix.form != MatrixForm::Held; }
-int bytes_of(ScalarType type) { return static_cast<int>(size_of(type)); }
-bool is_packed(const Matrix& matrix) { return bytes_of(matrix.element) < 4; }
+bool is_packed(const Matrix& matrix) { return byte_width(matrix.element) < 4; }
 int registers_of(const Matrix& matrix) {
-  return ir::cells_per_thread(matrix) * std::min(bytes_of(matrix.element), 4) / 4;
+  return ir::cells_per_thread(matrix) * std::min(byte_width(matrix.element), 4) / 4;
 }
 
 char constraint_of(const Matrix& matrix) {
@@ -110,7 +109,7 @@ class MatrixPrinter {
 
   std::string in_bytes(std::size_t place) {
     const Text count = spell(printer_, stmt_.operands[place]);
-    return fmt::format("{} * {}L", count.at(Precedence::Product), bytes_of(matrix(0).element));
+    return fmt::format("{} * {}L", count.at(Precedence::Product), byte_width(matrix(0).element));
   }
 
   /// Buffer number `place`, at the offset that is operand number `place`.

@@ -15,7 +15,7 @@ using ir::Access;
 using ir::Expr;
 using ir::Type;
 
-int bytes_of(Type type) { return static_cast<int>(size_of(type.scalar)) * type.lanes; }
+int bytes_of(Type type) { return byte_width(type.scalar) * type.lanes; }
 
 /// How consecutive elements move.
 struct Transfer {

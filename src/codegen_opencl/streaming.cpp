@@ -26,7 +26,7 @@ bool is_past_cache(const BufferRef& given, const Signature& signature, const Var
 }
 
 bool fills_cache_lines(const ir::Store& store) {
-  const int element_bytes = bit_width(store.value->type.scalar) / 8;
+  const int element_bytes = byte_width(store.value->type.scalar);
   const int aligned_lanes = 1 << std::min(store.to.index->facts.zero_bits, 4);
   return element_bytes * std::min(store.value->type.lanes, aligned_lanes) >= kCacheLineBytes;
 }

@@ -18,17 +18,15 @@ using ir::Type;
 /// One instruction holds under 65,536 operands, so a longer table is an array of rows.
 constexpr std::int64_t kTableRow = 32768;
 
-int bytes_of(ScalarType type) { return static_cast<int>(size_of(type)); }
-
 /// The largest power of two, up to a buffer's own alignment, that divides the byte offset of every `index`.
 int alignment_bytes(Expr index, ScalarType element) {
-  return std::min(kBufferAlignment, bytes_of(element) << std::min(index->facts.zero_bits, 4));
+  return std::min(kBufferAlignment, byte_width(element) << std::min(index->facts.zero_bits, 4));
 }
 
 /// The most lanes that alignment lets move at once, where `lanes` move in equal pieces.
 int aligned_lanes(const ir::Access& access, int lanes) {
   const ScalarType element = access.buffer->element;
-  return std::min(lanes & -lanes, alignment_bytes(access.index, element) / bytes_of(element));
+  return std::min(lanes & -lanes, alignment_bytes(access.index, element) / byte_width(element));
 }
 
 spv::Op atomic_instruction(ir::AtomicOp op, ScalarType type) {
@@ -83,7 +81,7 @@ void Memory::survey(const ir::Kernel& kernel) {
     for (const Buffer* buffer : matrix->buffers) {
       const ScalarType element = kernel.matrices[matrix->matrices[0]].element;
       for (const Expr operand : matrix->operands)
-        limit(buffer, alignment_bytes(operand, element) / bytes_of(buffer->element));
+        limit(buffer, alignment_bytes(operand, element) / byte_width(buffer->element));
     }
   });
   for (const Buffer* buffer : kernel.locals) {
@@ -136,26 +134,27 @@ int Memory::piece_lanes(const ir::Access& access, int lanes) const {
 
 Memory::Position Memory::position(const Buffer* buffer, Expr index, ScalarType element) {
   if (!is_by_address(buffer)) {
-    const int own_bytes = bytes_of(buffer->element);
+    const int own_bytes = byte_width(buffer->element);
     if (const auto known = constant_value(index))
-      return {0, static_cast<std::int64_t>(*known) * bytes_of(element) / own_bytes};
+      return {0, static_cast<std::int64_t>(*known) * byte_width(element) / own_bytes};
     const Id base = values_.convert(values_.emit(index), index->type, ScalarType::U32);
-    return {apply(spv::OpUDiv, base, own_bytes / bytes_of(element)), 0};
+    return {apply(spv::OpUDiv, base, own_bytes / byte_width(element)), 0};
   }
   // A constant term is added last, in 64 bits, where it can become the instruction's own offset.
   const Id address = bindings_.at(buffer).id;
   std::int64_t offset = 0;
-  if (const auto known = constant_value(index)) return {address, static_cast<std::int64_t>(*known) * bytes_of(element)};
+  if (const auto known = constant_value(index))
+    return {address, static_cast<std::int64_t>(*known) * byte_width(element)};
   if (index->op == ir::Op::Add && !index->may_wrap) {
     if (const auto term = constant_value(index->operands[1])) {
-      offset = static_cast<std::int64_t>(*term * bytes_of(element));
+      offset = static_cast<std::int64_t>(*term * byte_width(element));
       index = index->operands[0];
     }
   }
   // OpAccessChain would let the driver scale the index in 32 bits.
   const Id type = builder_.type_of(kAddress);
   Id bytes = values_.convert(values_.emit(index), index->type, ScalarType::U64);
-  if (bytes_of(element) > 1)
+  if (byte_width(element) > 1)
     bytes = builder_.emit(spv::OpIMul, type, {bytes, builder_.constant(kAddress, size_of(element))});
   return {builder_.emit(spv::OpIAdd, type, {address, bytes}), offset};
 }
@@ -169,12 +168,12 @@ Pointer Memory::pointer(const Buffer* buffer, Position position, int first, int 
 
   if (is_by_address(buffer)) {
     Id address = position.base;
-    if (const std::int64_t bytes = position.offset + first * bytes_of(buffer->element); bytes != 0) {
+    if (const std::int64_t bytes = position.offset + first * byte_width(buffer->element); bytes != 0) {
       const Id type = builder_.type_of(kAddress);
       address =
           builder_.emit(spv::OpIAdd, type, {address, builder_.constant(kAddress, static_cast<std::uint64_t>(bytes))});
     }
-    const Words access = {sharing | word(spv::MemoryAccessAlignedMask), word(lanes * bytes_of(buffer->element))};
+    const Words access = {sharing | word(spv::MemoryAccessAlignedMask), word(lanes * byte_width(buffer->element))};
     // In large kernels NVIDIA 580 can give a loaded pair of 64-bit values its third word in place of the fourth.
     const Type moved =
         !buffer->writable && bit_width(buffer->element) == 64 && lanes == 2 ? kU32.with_lanes(4) : pointee;
@@ -223,7 +222,7 @@ Id Memory::buffer_block(const Buffer* buffer, Type pointee) {
   const bool may_change = buffer->writable || buffer->may_alias;
   Id& block = blocks_[{spelled.scalar, spelled.lanes, may_change}];
   if (block != 0) return block;
-  const int bytes = bytes_of(spelled.scalar);
+  const int bytes = byte_width(spelled.scalar);
   if (bytes == 1) builder_.require(spv::CapabilityStorageBuffer8BitAccess, "SPV_KHR_8bit_storage");
   if (bytes == 2) builder_.require(spv::CapabilityStorageBuffer16BitAccess);
   Id member = builder_.type_of(spelled);

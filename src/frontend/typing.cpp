@@ -16,7 +16,6 @@ bool holds(ScalarType wide, ScalarType narrow) {
   return lowest_value(wide) <= lowest_value(narrow) && highest_value(wide) >= highest_value(narrow);
 }
 
-bool is_narrow(ScalarType type) { return is_integer(type) && bit_width(type) < 32; }
 bool is_bitwise(Op op) { return op >= Op::Not && op <= Op::BitXor; }
 bool is_shift(Op op) { return op == Op::ShiftLeft || op == Op::ShiftRight; }
 bool counts_bits(Op op) { return op == Op::Popcount || op == Op::Clz; }

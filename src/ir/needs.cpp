@@ -32,8 +32,7 @@ bool has_integer(const Target& target, ScalarType type) {
 std::int64_t shared_bytes_used(const Kernel& kernel, int alignment) {
   std::int64_t bytes = 0;
   for (const Buffer* buffer : kernel.locals) {
-    if (buffer->space == Space::Shared)
-      bytes += round_up(buffer->elements * (bit_width(buffer->element) / 8), alignment);
+    if (buffer->space == Space::Shared) bytes += round_up(buffer->elements * byte_width(buffer->element), alignment);
   }
   return bytes;
 }

@@ -48,12 +48,6 @@ void wrap_all(ScalarType type, std::span<Cell> cells) {
   }
 }
 
-std::int64_t floor_modulo(std::int64_t a, std::int64_t b) {
-  if (b == 0 || b == -1) return 0;
-  const std::int64_t rest = a % b;
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
 Cell floor_divide(std::int64_t a, std::int64_t b) {
   if (b == 0) return 0;
   if (b == -1) return -static_cast<Cell>(a);
@@ -67,7 +61,7 @@ bool compute_signed(Op op, const Runs& runs) {
     case Op::Abs: runs.map([](Cell a, Cell) { return static_cast<Int>(a) < 0 ? -a : a; }); return true;
     case Op::Sign: runs.map_signed([](Int a, Int) { return std::clamp<Int>(a, -1, 1); }); return true;
     case Op::FloorDiv: runs.map_signed([](Int a, Int b) { return floor_divide(a, b); }); return true;
-    case Op::Mod: runs.map_signed([](Int a, Int b) { return floor_modulo(a, b); }); return true;
+    case Op::Mod: runs.map_signed([](Int a, Int b) { return floor_mod(a, b); }); return true;
     case Op::Min: runs.map_signed([](Int a, Int b) { return std::min(a, b); }); return true;
     case Op::Max: runs.map_signed([](Int a, Int b) { return std::max(a, b); }); return true;
     case Op::ShiftRight: runs.map_signed([](Int a, Int b) { return a >> (b >= 0 && b < 64 ? b : 63); }); return true;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "program/program.h"
+#include "support/scalar.h"
 
 namespace lanecast::frontend {
 
@@ -16,7 +17,6 @@ using Cell = std::uint64_t;
 inline double real_of(Cell cell) { return std::bit_cast<double>(cell); }
 inline Cell cell_of(double value) { return std::bit_cast<Cell>(value); }
 
-constexpr bool is_half(ScalarType type) { return type == ScalarType::F16 || type == ScalarType::BF16; }
 constexpr bool is_comparison(Op op) { return op >= Op::Equal && op <= Op::LessEqual; }
 constexpr bool is_maths_function(Op op) { return op >= Op::Sqrt && op <= Op::Pow; }
 /// Whether a cast goes from a float to a wider one, and so keeps its cell.

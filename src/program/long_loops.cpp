@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "program/arithmetic.h"
 #include "program/prune.h"
 #include "program/rewriter.h"
 #include "support/scalar.h"
@@ -74,7 +75,7 @@ class LoopCutter {
     const Node node = builder_.node(id);
     double cost = 0;
     for (const NodeId operand : node.operands) cost += cost_of(operand, seen);
-    if (!node.operands.empty()) cost += node.op <= Op::ReadOr || (node.op >= Op::Sqrt && node.op <= Op::Pow) ? 16 : 1;
+    if (!node.operands.empty()) cost += node.op <= Op::ReadOr || is_maths_function(node.op) ? 16 : 1;
     for (const IndexId bound : node.indices) {
       const Index& index = rewriter_.index(bound);
       const std::optional<std::int64_t> steps = index.extent ? index.extent->constant() : std::nullopt;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,5 +38,11 @@ struct Signature {
   std::vector<Parameter> outputs;  ///< All tensors; a scalar output has rank 0.
   std::vector<Requirement> requirements;
 };
+
+/// Throws an `ErrorKind::Data` if a dynamic size is negative, or if they break a requirement.
+void check_sizes(const Signature& signature, std::span<const std::int64_t> sizes);
+
+/// The end of a message: "\n  with M = 2, N = 3", or nothing if no size is dynamic.
+std::string with_sizes(const Signature& signature, std::span<const std::int64_t> sizes);
 
 }  // namespace lanecast

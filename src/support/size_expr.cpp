@@ -56,12 +56,6 @@ Spelling spelling_of(SizeOp op) {
   }
 }
 
-std::int64_t floor_mod(std::int64_t a, std::int64_t b) {
-  if (b == 0 || b == -1) return 0;
-  const std::int64_t rest = a % b;
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
 WideInt exact_result(SizeOp op, std::int64_t a, std::int64_t b) {
   using enum SizeOp;
   const bool count_fits = b >= 0 && b < 64;
@@ -93,7 +87,7 @@ bool fits(WideInt value) { return value >= INT64_MIN && value <= INT64_MAX; }
 std::int64_t checked_result(SizeOp op, std::int64_t a, std::int64_t b) {
   const WideInt result = exact_result(op, a, b);
   if (!fits(result)) {
-    fail(ErrorKind::Data, "the sizes are too large: {} {} {} does not fit 64 bits", a, spelling_of(op).text, b);
+    fail(ErrorKind::Data, "the sizes are too large: {} {} {} does not fit 64 bits", a, name_of(op), b);
   }
   return static_cast<std::int64_t>(result);
 }
@@ -137,6 +131,8 @@ std::optional<SizeExpr> fold(SizeOp op, std::span<const SizeExpr> operands) {
 }
 
 }  // namespace
+
+std::string_view name_of(SizeOp op) { return spelling_of(op).text; }
 
 SizeExpr::SizeExpr(std::int64_t constant) : constant_(constant) {}
 

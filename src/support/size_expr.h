@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace lanecast {
@@ -17,6 +18,9 @@ enum class SizeOp : std::uint8_t {
   Equal, NotEqual, Less, LessEqual, And, Or, Select,
   // clang-format on
 };
+
+/// As the language spells it: "//", "min". Not for `Constant` and `Symbol`.
+std::string_view name_of(SizeOp op);
 
 /// An immutable integer formula over a program's dynamic sizes. Constants fold as it is built.
 class SizeExpr {

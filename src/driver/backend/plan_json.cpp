@@ -19,18 +19,12 @@ Json list_of(const Items& items, const Convert& convert) {
   return list;
 }
 
-const char* operator_name(SizeOp op) {
-  constexpr std::array kNames = {"+", "-", "*",  "//", "%", "min", "max", "<<", ">>",   "&",
-                                 "|", "^", "==", "!=", "<", "<=",  "&&",  "||", "where"};
-  return kNames.at(static_cast<std::size_t>(op) - static_cast<std::size_t>(SizeOp::Add));
-}
-
 /// A number, a size's name, or a list of an operator and its operands: a host evaluates it with no parser.
 Json formula_with_step(const SizeExpr& size, int step) {
   if (const auto constant = size.constant()) return *constant;
   if (size.op() == SizeOp::Symbol)
     return size.position() < step ? Json(size.to_string()) : Json::array({"step", size.position() - step});
-  Json node = Json::array({operator_name(size.op())});
+  Json node = Json::array({name_of(size.op())});
   for (const SizeExpr& operand : size.operands()) node.push_back(formula_with_step(operand, step));
   return node;
 }

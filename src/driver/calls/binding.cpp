@@ -183,10 +183,7 @@ CallShapes shapes_of(const Declaration& kernel, const Bindings& bindings) {
 std::vector<std::int64_t> dynamic_sizes(const Declaration& kernel, const Bindings& bindings,
                                         const Signature& signature) {
   std::vector<std::int64_t> sizes;
-  for (const std::string& name : signature.sizes) {
-    sizes.push_back(*bindings.sizes[find_size(kernel, name)]);
-    if (sizes.back() < 0) fail(ErrorKind::Data, "the size {} is dynamic, so it cannot be {}", name, sizes.back());
-  }
+  for (const std::string& name : signature.sizes) sizes.push_back(*bindings.sizes[find_size(kernel, name)]);
   for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
     if (kernel.inputs[i].kind != ParameterKind::Size) continue;
     const std::int64_t given = *bindings.sizes[kernel.inputs[i].shape[0].position()];
@@ -196,13 +193,7 @@ std::vector<std::int64_t> dynamic_sizes(const Declaration& kernel, const Binding
            given);
     }
   }
-  for (const Requirement& requirement : signature.requirements) {
-    if (requirement.condition.evaluate(sizes) != 0) continue;
-    std::vector<std::string> values;
-    for (std::size_t i = 0; i < sizes.size(); ++i)
-      values.push_back(fmt::format("{} = {}", signature.sizes[i], sizes[i]));
-    fail(ErrorKind::Data, "{}{}", requirement.message, sizes.empty() ? "" : "\n  with " + list_names(values));
-  }
+  check_sizes(signature, sizes);
   return sizes;
 }
 

@@ -24,15 +24,6 @@ std::int64_t estimate(const SizeExpr& formula, std::span<const std::int64_t> siz
   }
 }
 
-/// " (with M=2, N=3)"
-std::string describe_values(const Signature& signature, std::span<const std::int64_t> sizes) {
-  std::string text;
-  for (std::size_t i = 0; i < signature.sizes.size(); ++i) {
-    text += fmt::format("{}{}={}", i == 0 ? " (with " : ", ", signature.sizes[i], sizes[i]);
-  }
-  return text.empty() ? text : text + ")";
-}
-
 class Resolver {
  public:
   Resolver(const Executable& executable, std::span<const std::int64_t> sizes, const DeviceRecord& device,
@@ -44,7 +35,7 @@ class Resolver {
         max_bound_bytes_(max_bound_bytes) {}
 
   ResolvedPlan resolve() {
-    check_sizes();
+    check_sizes(signature_, sizes_);
     plan_.sizes.assign(sizes_.begin(), sizes_.end());
     for (const Parameter& input : signature_.inputs) plan_.input_bytes.push_back(bytes_of(input));
     for (const Parameter& output : signature_.outputs) plan_.output_bytes.push_back(bytes_of(output));
@@ -62,24 +53,6 @@ class Resolver {
   }
 
  private:
-  void check_sizes() const {
-    if (sizes_.size() != signature_.sizes.size()) {
-      fail(ErrorKind::Usage, "'{}' takes {} sizes, but got {}", signature_.name, signature_.sizes.size(),
-           sizes_.size());
-    }
-    for (std::size_t i = 0; i < sizes_.size(); ++i) {
-      if (sizes_[i] >= 0) continue;
-      fail(ErrorKind::Data, "size {} of '{}' is {}, but cannot be negative", signature_.sizes[i], signature_.name,
-           sizes_[i]);
-    }
-    for (const Requirement& requirement : signature_.requirements) {
-      if (requirement.condition.evaluate(sizes_) != 0) continue;
-      fail(ErrorKind::Data, "{}{}", requirement.message, describe_sizes());
-    }
-  }
-
-  std::string describe_sizes() const { return describe_values(signature_, sizes_); }
-
   std::int64_t bytes_of(const Parameter& parameter) const {
     if (parameter.kind != ParameterKind::Tensor) return 0;
     return bytes_of("the tensor", parameter.name, parameter.type, product(parameter.shape));
@@ -99,7 +72,7 @@ class Resolver {
       if (variant.condition.evaluate(sizes_) != 0) return variant;
     }
     fail(ErrorKind::Data, "the sizes are too large for the target that '{}' was compiled for{}", signature_.name,
-         describe_sizes());
+         with_sizes(signature_, sizes_));
   }
 
   void add_open_loop(int place, std::span<const std::int64_t> sizes) {
@@ -222,8 +195,8 @@ bool resolve_launch(ResolvedLaunch& launch, const Signature& signature, std::spa
   if (*std::min_element(launch.groups.begin(), launch.groups.end()) <= 0) return false;
   for (int axis = 0; axis < 3; ++axis) {
     if (launch.groups[axis] <= device.target.max_groups[axis]) continue;
-    fail(ErrorKind::Data, "'{}' needs {} workgroups along axis {}{}, but {} allows {}", signature.name,
-         launch.groups[axis], axis, describe_values(signature, sizes), device.label(), device.target.max_groups[axis]);
+    fail(ErrorKind::Data, "'{}' needs {} workgroups along axis {}, but {} allows {}{}", signature.name,
+         launch.groups[axis], axis, device.label(), device.target.max_groups[axis], with_sizes(signature, sizes));
   }
   for (std::size_t i = 0; i < formulas.constants.size(); ++i) {
     if (formulas.constants[i].input) continue;

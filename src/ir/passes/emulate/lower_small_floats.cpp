@@ -16,7 +16,7 @@ constexpr std::uint32_t kInfinity = 0x7f800000;
 /// The difference between the exponent biases of `f32` and `f16`, in the place of an `f32`'s exponent.
 constexpr std::uint32_t kRebias = 112 << 23;
 
-bool is_small(Type type) { return type.scalar == ScalarType::F16 || type.scalar == ScalarType::BF16; }
+bool is_small(Type type) { return is_half(type.scalar); }
 Expr bits_as(ScalarType scalar, Expr value) { return bitcast(value->type.with_scalar(scalar), value); }
 
 /// `value >> count`, rounded to nearest even.

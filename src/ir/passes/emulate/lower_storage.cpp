@@ -72,7 +72,7 @@ class Storage : public Lowering {
       return;
     }
     // Where there is room, a word for each element spares the atomics.
-    const std::int64_t growth = buffer->elements * (4 - bit_width(buffer->element) / 8);
+    const std::int64_t growth = buffer->elements * (4 - byte_width(buffer->element));
     const bool spreads_in_shared = buffer->space == Space::Shared && usage.has_partial_store && !usage.holds_matrices &&
                                    growth <= spare_shared_bytes_;
     if (!is_narrow(buffer->element) || !(is_thread_local || spreads_in_shared))

@@ -190,11 +190,11 @@ class LaunchPacker {
     SizeExpr bytes = 4;
     if (buffer.kind == BufferRef::Kind::Scratch) {
       const Scratch& scratch = variant_.scratch[buffer.index];
-      bytes = scratch.elements * (bit_width(scratch.type) / 8);
+      bytes = scratch.elements * byte_width(scratch.type);
     } else if (buffer.kind != BufferRef::Kind::Fault) {
       const Parameter& tensor =
           (buffer.kind == BufferRef::Kind::Input ? signature_.inputs : signature_.outputs)[buffer.index];
-      bytes = product(tensor.shape) * (bit_width(tensor.type) / 8);
+      bytes = product(tensor.shape) * byte_width(tensor.type);
     }
     return ceil_div(bytes, kBufferAlignment) * kWordsAtOnce;
   }

@@ -17,8 +17,6 @@ int lanes_at_once(Type type, int first) {
 
 }  // namespace
 
-bool is_narrow(ScalarType type) { return is_integer(type) && bit_width(type) < 32; }
-
 bool is_widened(const Target& target, ScalarType type) {
   return is_narrow(type) && (!has_integer(target, type) || target.faults.has(DriverFault::NarrowArithmetic));
 }
@@ -58,7 +56,7 @@ bool fills_words(Expr index, Type type) {
 }
 
 bool is_wide_access(Expr index, Type type) {
-  const int bytes = bit_width(type.scalar) / 8;
+  const int bytes = byte_width(type.scalar);
   return bytes * type.lanes % 8 == 0 && bytes << std::min(index->facts.zero_bits, 3) >= 8;
 }
 

@@ -16,8 +16,6 @@ constexpr ScalarType kWord = ScalarType::U32;
 /// The number in the type of `model`.
 inline Expr typed_as(Expr model, std::int64_t number) { return integer(*model->pool, model->type, number); }
 
-/// 8- and 16-bit integers.
-bool is_narrow(ScalarType type);
 inline bool is_word(Type type) { return is_integer(type.scalar) && bit_width(type.scalar) == 32; }
 inline bool is_int64(Type type) { return is_integer(type.scalar) && bit_width(type.scalar) == 64; }
 
