@@ -66,12 +66,10 @@ const Variable* Pool::variable(std::string name, Type type, bool is_mutable, std
     fail(ErrorKind::Program, "'{}': a value has 1, 2, 3, 4, 8 or 16 lanes, not {}", name, type.lanes);
   }
   const Facts known = facts ? tighten(*facts, type.scalar) : Facts::of(type.scalar);
-  const int id = static_cast<int>(storage_->variables.size());
-  return &storage_->variables.emplace_back(Variable{std::move(name), type, is_mutable, known, id});
+  return &storage_->variables.emplace_back(Variable{std::move(name), type, is_mutable, known});
 }
 
 const Buffer* Pool::buffer(Buffer description) {
-  description.id = static_cast<int>(storage_->buffers.size());
   const Buffer* made = &storage_->buffers.emplace_back(std::move(description));
   if (made->space == Space::Constant) storage_->table_facts[made] = facts_of_table(*made);
   return made;

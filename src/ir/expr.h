@@ -48,7 +48,6 @@ struct Variable {
   Type type;
   bool is_mutable = false;
   Facts facts;  ///< Promised by whoever binds it, for its whole scope.
-  int id = 0;   ///< In order of creation: sort by this, never by address.
 };
 
 enum class Space : std::uint8_t {
@@ -66,7 +65,6 @@ struct Buffer {
   bool writable = false;
   std::int64_t elements = 0;  ///< Unless `Global`.
   std::vector<std::uint64_t> table = {};
-  int id = 0;
   /// A launch may give one memory to a read-only buffer and a writable one that both have this. Each element is then
   /// read before it is written, by a `Let` of the thread that writes it.
   bool may_alias = false;
