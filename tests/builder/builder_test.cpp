@@ -11,7 +11,6 @@
 namespace lanecast::kernel_ir {
 namespace {
 
-using ir::testing::error_of;
 using testing::HasSubstr;
 
 Module scale() {
@@ -82,7 +81,7 @@ TEST(Builder, RefusesALoopWhoseConditionCannotChange) {
     const Value first = k.load({y, 0});
     k.loop_while(first < 7, [&] { k.store({y, 0}, 7); });
   };
-  EXPECT_THAT(error_of([&] { result_of(build); }), HasSubstr("never changes"));
+  EXPECT_THAT(error_of(ErrorKind::Program, [&] { result_of(build); }), HasSubstr("never changes"));
 }
 
 TEST(Builder, BuildsEveryKindOfStatement) {
@@ -135,17 +134,18 @@ TEST(Builder, RefusesMistakes) {
   const Builder k = module.kernel("scale");
   const Value a = k.parameter("a");
   const Value n = k.parameter("N");
-  const auto misuse = [](const auto& work) { return error_of(work, ErrorKind::Usage); };
-  EXPECT_THAT(error_of([&] { a + n; }), HasSubstr("add(f32, i32)"));
-  EXPECT_THAT(error_of([&] { cast(ScalarType::U8, n) + 256; }), HasSubstr("256 is not a value of u8"));
-  EXPECT_THAT(error_of([&] { k.assign(n, 1); }), HasSubstr("'var'"));
-  EXPECT_THAT(error_of([&] { k.loop("i", 0, a, 1, {}); }), HasSubstr("scalar integer"));
+  const auto misuse = [](const auto& work) { return error_of(ErrorKind::Usage, work); };
+  EXPECT_THAT(error_of(ErrorKind::Program, [&] { a + n; }), HasSubstr("add(f32, i32)"));
+  EXPECT_THAT(error_of(ErrorKind::Program, [&] { cast(ScalarType::U8, n) + 256; }),
+              HasSubstr("256 is not a value of u8"));
+  EXPECT_THAT(error_of(ErrorKind::Program, [&] { k.assign(n, 1); }), HasSubstr("'var'"));
+  EXPECT_THAT(error_of(ErrorKind::Program, [&] { k.loop("i", 0, a, 1, {}); }), HasSubstr("scalar integer"));
   EXPECT_THAT(misuse([&] { k.buffer("z"); }), HasSubstr("no buffer 'z'"));
   EXPECT_THAT(misuse([&] { call("frob", {a}); }), HasSubstr("no operation 'frob'"));
   EXPECT_THAT(misuse([&] { a* scale().kernel("scale").parameter("a"); }), HasSubstr("another module"));
   EXPECT_THAT(misuse([&] { module.emit("abacus"); }), HasSubstr("portable-opencl"));
   k.store({k.buffer("x"), 0}, 1.5);
-  EXPECT_EQ(error_of([&] { module.emit("portable-opencl"); }), "in 'scale': 'x' is read-only");
+  EXPECT_EQ(error_of(ErrorKind::Program, [&] { module.emit("portable-opencl"); }), "in 'scale': 'x' is read-only");
 }
 
 TEST(Builder, LinksWithoutTheFrontEndOrADriver) {

@@ -2,13 +2,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <fstream>
 #include <iterator>
 #include <string>
 #include <vector>
 
 #include "codegen_opencl/opencl.h"
 #include "codegen_spirv/spirv.h"
+#include "common/source_tree.h"
 #include "harness/harness.h"
 #include "ir/passes/lower.h"
 #include "ir/verify.h"
@@ -20,10 +20,7 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-ir::Module original_fault() {
-  std::ifstream file(LANECAST_SOURCE_DIR "/examples/vector_condition.lcir");
-  return harness::parse({std::istreambuf_iterator<char>(file), {}});
-}
+ir::Module original_fault() { return harness::parse(source_text("examples/vector_condition.lcir")); }
 
 int occurrences(const std::string& text, const std::string& word) {
   int count = 0;

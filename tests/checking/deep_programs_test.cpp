@@ -3,13 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <fstream>
 #include <map>
 #include <random>
-#include <sstream>
 #include <string>
 #include <vector>
 
+#include "common/source_tree.h"
 #include "driver/compiler/reference_check.h"
 #include "lanecast/lanecast.h"
 #include "reference/reference.h"
@@ -80,9 +79,7 @@ TEST_P(DeepProgram, FiftyPowerIterationsOfASpike) { check("power_of_a_spike", {{
 
 /// All its layers, on a small image. The host runs it, as a driver for a CPU would compile for minutes.
 TEST_P(DeepProgram, ResNet50) {
-  std::stringstream file;
-  file << std::ifstream(LANECAST_SOURCE_DIR "/examples/resnet50/resnet50.lc").rdbuf();
-  std::string source = file.str();
+  std::string source = source_text("examples/resnet50/resnet50.lc");
   const std::string full = "224, 224";
   source.replace(source.find(full), full.size(), "32, 32");
   const Kernel kernel = compile(source, {.device = Device("host"), .sizes = {{"B", 1}}, .types = {{"T", GetParam()}}});

@@ -2,12 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include <cstdlib>
-#include <filesystem>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include "common/environment.h"
 #include "lanecast/lanecast.h"
 
 namespace lanecast {
@@ -31,28 +30,19 @@ inline auto Fails(ErrorKind kind, const std::string& words) {
 /// While it lives, the caches are in an empty folder, and it counts what is compiled.
 class FreshCache {
  public:
-  FreshCache() : folder_(testing::TempDir() + "lanecast-XXXXXX") {
-    if (mkdtemp(folder_.data()) == nullptr) throw std::runtime_error("cannot make " + folder_);
-    if (const char* before = std::getenv(kVariable)) before_ = before;
-    setenv(kVariable, folder_.c_str(), 1);
+  FreshCache() {
     set_log_callback([this](LogLevel, std::string_view message) {
       const std::lock_guard lock(mutex_);
       if (message.starts_with("compiling kernel")) ++compiled_;
     });
   }
 
-  ~FreshCache() {
-    set_log_callback({});
-    setenv(kVariable, before_.c_str(), 1);
-    std::filesystem::remove_all(folder_);
-  }
+  ~FreshCache() { set_log_callback({}); }
 
   int compiled() const { return compiled_; }
 
  private:
-  static constexpr const char* kVariable = "LANECAST_CACHE_DIR";
-  std::string folder_;
-  std::string before_;
+  ScratchFolder folder_;
   std::mutex mutex_;
   int compiled_ = 0;
 };

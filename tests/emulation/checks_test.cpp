@@ -12,11 +12,11 @@ std::string fault_of(const std::string& body, const std::vector<std::int64_t>& x
   const std::string text = "lcir 1 kernel k(x: i64[8]) -> (y: i32[1]) {" + body + "}";
   const harness::Inputs inputs = {{harness::bytes_of(x)}};
   const ir::Module printed = harness::parse(ir::print(harness::parse(text)));
-  const std::string message = refusal(ErrorKind::Data, [&] { harness::interpret(printed, inputs); });
+  const std::string message = error_of(ErrorKind::Data, [&] { harness::interpret(printed, inputs); });
   for (const auto& device : harness::devices()) {
     for (const Target& target : {device->target(), named_target("minimal", device->target().format)}) {
       const Executable code = harness::compile(harness::parse(text), target);
-      EXPECT_EQ(refusal(ErrorKind::Data, [&] { harness::run(device, code, inputs); }), message) << target.name;
+      EXPECT_EQ(error_of(ErrorKind::Data, [&] { harness::run(device, code, inputs); }), message) << target.name;
     }
   }
   return message;
@@ -25,7 +25,7 @@ std::string fault_of(const std::string& body, const std::vector<std::int64_t>& x
 TEST(Checks, GiveTheValueOfTheFirstFailingLane) {
   const std::string body = R"(let v = x[0 +: 8]  check(v >= 0 && v < 10, "a{{}}.lc: {} is out of range # {{}}", v))";
   EXPECT_EQ(fault_of(body, {1, 2, 3, 4, 5, -7000000000, 6, 99}), "a{}.lc: -7000000000 is out of range # {}");
-  EXPECT_EQ(fault_of(body, {1, 2, 3, 4, 5, 6, 7, 8}), "nothing was thrown");
+  EXPECT_EQ(fault_of(body, {1, 2, 3, 4, 5, 6, 7, 8}), "no error");
 }
 
 TEST(Checks, ExtendANarrowValueByItsOwnSign) {
@@ -44,7 +44,7 @@ TEST(Checks, KeepEachValueWithItsOwnMessage) {
 
 TEST(Checks, NeedAPlaceForTheValue) {
   const auto parse = [] { harness::parse(R"(lcir 1 kernel k(n: i32) -> (y: i32[1]) { check(n < 0, "bad", n) })"); };
-  EXPECT_NE(refusal(ErrorKind::Program, parse).find("needs {} in its place"), std::string::npos);
+  EXPECT_NE(error_of(ErrorKind::Program, parse).find("needs {} in its place"), std::string::npos);
 }
 
 }  // namespace

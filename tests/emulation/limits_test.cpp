@@ -12,7 +12,7 @@ using testing::HasSubstr;
 
 std::string refusal_on_minimal(const std::string& kernel) {
   const ir::Module module = harness::parse("lcir 1 kernel " + kernel);
-  return refusal(ErrorKind::Program, [&] { harness::compile(module, named_target("minimal-vulkan")); });
+  return error_of(ErrorKind::Program, [&] { harness::compile(module, named_target("minimal-vulkan")); });
 }
 
 TEST(Limits, NameTheNeedAndTheTarget) {

@@ -131,7 +131,7 @@ TEST(Atomics, AreRefusedWhereWordsCannotDoThem) {
   const ir::Module module =
       harness::parse("lcir 1 kernel top() -> (y: i64[1]) workgroup(4) groups(1) { atomic_max(y[0], i64(local_id.x)) }");
   EXPECT_THAT(
-      refusal(ErrorKind::Program, [&] { harness::compile(module, named_target("portable-vulkan")); }),
+      error_of(ErrorKind::Program, [&] { harness::compile(module, named_target("portable-vulkan")); }),
       HasSubstr("the i64 elements of 'y' in a way that needs 64-bit atomics, which portable-vulkan does not have"));
 }
 

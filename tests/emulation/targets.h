@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "common/errors.h"
 #include "harness/harness.h"
-#include "lanecast/error.h"
 
 namespace lanecast::emulation_test {
 
@@ -36,18 +36,6 @@ inline std::vector<std::uint64_t> scrambled(std::size_t count, std::uint64_t see
     values.push_back(mixed ^ (mixed >> 29));
   }
   return values;
-}
-
-/// The message of the error of this kind that `work` throws.
-template <typename Work>
-std::string refusal(ErrorKind kind, const Work& work) {
-  try {
-    work();
-  } catch (const Error& error) {
-    EXPECT_EQ(error.kind(), kind) << error.what();
-    return error.what();
-  }
-  return "nothing was thrown";
 }
 
 }  // namespace lanecast::emulation_test

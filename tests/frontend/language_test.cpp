@@ -4,9 +4,9 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <fstream>
 #include <sstream>
 
+#include "common/source_tree.h"
 #include "frontend/harness.h"
 #include "lanecast/error.h"
 
@@ -318,9 +318,7 @@ TEST(Language, FilesWorkAsEditorsSaveThem) {
 }
 
 TEST(Language, TheManualsExamplesAreAccepted) {
-  std::stringstream manual;
-  for (const std::string page : {"language", "gradients"})
-    manual << std::ifstream(LANECAST_SOURCE_DIR "/docs/" + page + ".md").rdbuf();
+  std::stringstream manual(source_text("docs/language.md") + source_text("docs/gradients.md"));
   int examples = 0;
   for (std::string line; std::getline(manual, line);) {
     if (line != "```lc") continue;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/errors.h"
 #include "lanecast/error.h"
 
 namespace lanecast {
@@ -30,13 +31,7 @@ NativeCode scale(const std::string& source) {
 }
 
 std::string refusal(const std::string& source) {
-  try {
-    scale(source);
-  } catch (const Error& error) {
-    EXPECT_EQ(error.kind(), ErrorKind::Program);
-    return error.what();
-  }
-  return "";
+  return error_of(ErrorKind::Program, [&] { scale(source); });
 }
 
 TEST(Glsl, SharesTensorsWithCompiledKernels) {

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "common/errors.h"
 #include "ir/text.h"
-#include "lanecast/error.h"
 
 namespace lanecast::ir::testing {
 
@@ -13,17 +13,6 @@ inline Module parse_text(const std::string& text) { return parse({"k.lcir", text
 inline std::string in_kernel(const std::string& body) {
   return "lcir 1 kernel k(x: f32[N], n: i32[64], s: u32) -> (y: f32[N], z: i32[64]) workgroup(8) groups(2) {\n" + body +
          "\n}";
-}
-
-/// The message that `work` throws as an error of this kind.
-template <typename Work>
-std::string error_of(const Work& work, ErrorKind kind = ErrorKind::Program) {
-  try {
-    work();
-  } catch (const Error& error) {
-    return error.kind() == kind ? error.what() : "an error of another kind";
-  }
-  return "no error";
 }
 
 /// A text, the line and column of its fault, and words of the message.

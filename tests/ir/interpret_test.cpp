@@ -87,19 +87,20 @@ TEST(Interpret, ReportsWhatADeviceWouldLeaveUndefined) {
       {"shared t: i32[4]\nt[0] = local_id.x", "3:1", "a race"},
   };
   for (const Refusal& refusal : refusals) {
-    const std::string message = error_of([&] { run_body("workgroup(4)", refusal.text); });
+    const std::string message = error_of(ErrorKind::Program, [&] { run_body("workgroup(4)", refusal.text); });
     EXPECT_THAT(message, StartsWith("k.lcir:" + refusal.place + ": error: ")) << refusal.text;
     EXPECT_THAT(message, HasSubstr(refusal.words));
   }
 }
 
 TEST(Interpret, RefusesAWorkgroupThatItCannotHold) {
-  EXPECT_THAT(error_of([] { run_body("workgroup(4096)", "private p: f64[1000000]"); }), HasSubstr("limit of 4 GiB"));
+  EXPECT_THAT(error_of(ErrorKind::Program, [] { run_body("workgroup(4096)", "private p: f64[1000000]"); }),
+              HasSubstr("limit of 4 GiB"));
 }
 
 TEST(Interpret, TheGreatestFaultIsReported) {
   const auto fault = [](const std::string& grid, const std::string& body) {
-    return error_of([&] { run_body(grid, body); }, ErrorKind::Data);
+    return error_of(ErrorKind::Data, [&] { run_body(grid, body); });
   };
   EXPECT_EQ(fault("", R"(check(N > 0, "a")  check(x[0 +: 4] < 4, "b")  check(N < 0, "a"))"), "b");
   EXPECT_EQ(fault("", R"(if x[0 +: 4] < 4 { check(x[0 +: 4] < 4, "a") })"), "no error");
@@ -128,10 +129,10 @@ TEST(Interpret, FollowsThePlan) {
   run(text, x, x);
   EXPECT_THAT(x, ElementsAre(203, 206));
   Integers three(3);
-  EXPECT_EQ(error_of([&] { run(text, three, three); }, ErrorKind::Data), "three");
-  EXPECT_EQ(error_of([&] { run(text, three, y); }, ErrorKind::Data), "'y' takes 12 bytes, not 8");
+  EXPECT_EQ(error_of(ErrorKind::Data, [&] { run(text, three, three); }), "three");
+  EXPECT_EQ(error_of(ErrorKind::Data, [&] { run(text, three, y); }), "'y' takes 12 bytes, not 8");
   Integers four(4);
-  EXPECT_THAT(error_of([&] { run(text, four, four); }, ErrorKind::Data), HasSubstr("no variant"));
+  EXPECT_THAT(error_of(ErrorKind::Data, [&] { run(text, four, four); }), HasSubstr("no variant"));
 }
 
 }  // namespace

@@ -1,9 +1,8 @@
 #include <gmock/gmock.h>
 
-#include <fstream>
 #include <random>
-#include <sstream>
 
+#include "common/source_tree.h"
 #include "helpers.h"
 #include "ir/single_kernel.h"
 #include "ir/verify.h"
@@ -39,11 +38,10 @@ std::string structure(const Kernel& kernel) {
 }
 
 TEST(Text, ReadsAndPrintsTheKeptSampleOfVersion1) {
-  std::ostringstream text;
-  text << std::ifstream(LANECAST_SOURCE_DIR "/tests/ir/version_1.lcir").rdbuf();
-  const Module module = parse_text(text.str());
+  const std::string text = source_text("tests/ir/version_1.lcir");
+  const Module module = parse_text(text);
   verify(module);
-  EXPECT_EQ(print(module), text.str());
+  EXPECT_EQ(print(module), text);
   const Plan& plan = module.plan;
   EXPECT_THAT(plan.signature.sizes, ::testing::ElementsAre("M", "N"));
   EXPECT_EQ(plan.signature.outputs[1].in_place_of, 4);
@@ -234,11 +232,11 @@ TEST(Text, MistakesAreLocated) {
       {in_kernel("let a = " + std::string(5000, '(')), "2:1008", "limit of 1,000 deep"},
   };
   for (const Refusal& refusal : refusals) {
-    const std::string message = error_of([&] { parse_text(refusal.text); });
+    const std::string message = error_of(ErrorKind::Program, [&] { parse_text(refusal.text); });
     EXPECT_THAT(message, StartsWith("k.lcir:" + refusal.place + ": error: "));
     EXPECT_THAT(message, HasSubstr(refusal.words));
   }
-  EXPECT_THAT(error_of([] { parse_text(std::string((16 << 20) + 1, ' ')); }), HasSubstr("16 MiB"));
+  EXPECT_THAT(error_of(ErrorKind::Program, [] { parse_text(std::string((16 << 20) + 1, ' ')); }), HasSubstr("16 MiB"));
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ template <typename Verify>
 void expect_refusals(const std::vector<Refusal>& refusals, const Verify& check) {
   for (const Refusal& refusal : refusals) {
     const Module module = parse_text(refusal.text);
-    const std::string message = error_of([&] { check(module); });
+    const std::string message = error_of(ErrorKind::Program, [&] { check(module); });
     EXPECT_THAT(message, StartsWith("k.lcir:" + refusal.place + ": error: ")) << refusal.text;
     EXPECT_THAT(message, HasSubstr(refusal.words));
   }
@@ -110,7 +110,7 @@ TEST(Verify, NamesTheKernelWhereThereIsNoText) {
   Module module = parse_text(in_kernel("let a = s"));
   module.source = nullptr;
   module.kernels[0].body.push_back(module.kernels[0].body[0]);
-  EXPECT_EQ(error_of([&] { verify(module); }), "in 'k': 'a' is bound twice");
+  EXPECT_EQ(error_of(ErrorKind::Program, [&] { verify(module); }), "in 'k': 'a' is bound twice");
 }
 
 TEST(VerifyLegal, RejectsConditionsThatCastToHasNotSeen) {
@@ -126,7 +126,8 @@ TEST(VerifyLegal, RejectsConditionsThatCastToHasNotSeen) {
       [](const Module& module) { verify_legal(module, named_target("portable-opencl")); });
   const Module masks = parse_text(in_kernel("y[0 +: 4] = mask_select(mask_less(n[0 +: 4], 1), x[0 +: 4], 0)"));
   EXPECT_NO_THROW(verify_legal(masks, named_target("portable-opencl")));
-  EXPECT_THAT(error_of([&] { verify_legal(masks, named_target("portable-vulkan")); }), HasSubstr("no mask_less"));
+  EXPECT_THAT(error_of(ErrorKind::Program, [&] { verify_legal(masks, named_target("portable-vulkan")); }),
+              HasSubstr("no mask_less"));
 }
 
 TEST(VerifyLegal, RejectsWhatTheTargetLacks) {

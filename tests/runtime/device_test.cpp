@@ -5,7 +5,8 @@
 #include <latch>
 #include <thread>
 
-#include "runtime/helpers.h"
+#include "common/environment.h"
+#include "common/errors.h"
 #include "runtime/kernels/affine.h"
 #include "runtime/select/discovery.h"
 

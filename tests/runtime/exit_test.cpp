@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/helpers.h"
+#include "common/errors.h"
 #include "runtime/kernels/affine.h"
 #include "runtime/select/discovery.h"
 

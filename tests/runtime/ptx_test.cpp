@@ -1,7 +1,7 @@
 #include "runtime/opencl/ptx.h"
 
+#include "common/errors.h"
 #include "runtime/backend.h"
-#include "runtime/helpers.h"
 
 namespace lanecast::runtime::opencl {
 namespace {

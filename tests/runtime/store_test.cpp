@@ -8,7 +8,7 @@
 #include <fstream>
 #include <iterator>
 
-#include "runtime/helpers.h"
+#include "common/environment.h"
 
 namespace lanecast::runtime {
 namespace {

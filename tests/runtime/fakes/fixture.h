@@ -3,8 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "common/environment.h"
+#include "common/errors.h"
 #include "runtime/fakes/driver/machine.h"
-#include "runtime/helpers.h"
 #include "runtime/log.h"
 #include "runtime/select/discovery.h"
 

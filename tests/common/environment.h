@@ -1,16 +1,14 @@
 #pragma once
 
-#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
+#include <stdexcept>
 #include <string>
 
-#include "lanecast/error.h"
-
-namespace lanecast::runtime {
+namespace lanecast {
 
 /// Sets an environment variable, or with null removes it, until the end of the scope.
 class ScopedVariable {
@@ -41,28 +39,12 @@ class ScratchFolder {
  private:
   static std::filesystem::path make() {
     std::string pattern = testing::TempDir() + "lanecast-XXXXXX";
-    return mkdtemp(pattern.data());
+    if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
+    return pattern;
   }
 
   std::filesystem::path path_;
   ScopedVariable variable_;
 };
 
-/// The message of the error of this kind that `action` throws.
-template <typename Action>
-std::string error_of(ErrorKind kind, Action action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    EXPECT_EQ(error.kind(), kind) << error.what();
-    return error.what();
-  }
-  return "(no error)";
-}
-
-template <typename... Parts>
-auto has_all(const Parts&... parts) {
-  return testing::AllOf(testing::HasSubstr(parts)...);
-}
-
-}  // namespace lanecast::runtime
+}  // namespace lanecast
