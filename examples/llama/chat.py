@@ -1,6 +1,6 @@
 """Answers what you type with SmolLM2-135M-Instruct. The first run downloads 270 MB from Hugging Face.
 
-pip install huggingface_hub safetensors tokenizers
+pip install huggingface_hub safetensors "tokenizers<1"
 python examples/llama/chat.py "What is the capital of France?"
 """
 
