@@ -16,17 +16,18 @@ install(FILES cmake/lanecast-config.cmake cmake/lanecast-bundle.cmake cmake/lane
 
 # Paths relative to the .pc file hold for any --prefix.
 file(RELATIVE_PATH pc_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-foreach(library ${libraries})
-  get_target_property(pc_name ${library} OUTPUT_NAME)
-  set(pc_private)
-  if(pc_name STREQUAL lanecast-runtime)
-    get_target_property(pc_private lanecast_runtime_static INTERFACE_LINK_LIBRARIES)
-    list(JOIN pc_private " -l" pc_private)
-    set(pc_private "Libs.private: -l${pc_private}")
-  endif()
+function(lanecast_pkg_config pc_name pc_libraries)
   configure_file(cmake/lanecast.pc.in ${pc_name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${pc_name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+foreach(library ${libraries})
+  get_target_property(name ${library} OUTPUT_NAME)
+  lanecast_pkg_config(${name} "-L\${libdir} -l${name}")
 endforeach()
+# By its path, since -l would find the shared library beside it.
+get_target_property(needed lanecast_runtime_static INTERFACE_LINK_LIBRARIES)
+list(JOIN needed " -l" needed)
+lanecast_pkg_config(lanecast-runtime-static "\${libdir}/liblanecast-runtime.a -l${needed}")
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)

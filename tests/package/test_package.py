@@ -31,6 +31,12 @@ class Package(unittest.TestCase):
         cls.prefix = (cls.folder / "first").rename(cls.folder / "moved")
         cls.libraries = next(cls.prefix.rglob("liblanecast.so")).parent
 
+    def flags_for(self, package):
+        environment = os.environ | {"PKG_CONFIG_PATH": f"{self.libraries}/pkgconfig"}
+        return shlex.split(
+            os.environ["CXXFLAGS"] + " " + run("pkg-config", "--cflags", "--libs", package, env=environment)
+        )
+
     def test_the_libraries_export_their_api_alone_and_need_no_driver(self):
         headers = " ".join(path.read_text() for path in (self.prefix / "include/lanecast").iterdir())
         for library in self.libraries.glob("*.so"):
@@ -75,6 +81,11 @@ class Package(unittest.TestCase):
         self.assertIn("10 20 30 on", run(build / "run_bundle", cwd=build))
         self.assertNotIn("liblanecast", run("ldd", build / "run_bundle"))
 
+        source = ROOT / "examples/embed_c/run_bundle.c"
+        run(os.environ["CXX"], "-xc", source, "-xnone", *self.flags_for("lanecast-runtime-static"), cwd=build)
+        self.assertIn("10 20 30 on", run(build / "a.out", cwd=build))
+        self.assertNotIn("liblanecast", run("ldd", build / "a.out"))
+
     def test_an_unknown_component_is_refused(self):
         project = self.folder / "components"
         project.mkdir()
@@ -103,10 +114,7 @@ class Package(unittest.TestCase):
         )
         self.assertGreater(count, 3)
         (self.folder / "manual.cpp").write_text("\n".join([*includes, "int main() {", body, "}"]))
-        environment = os.environ | {"PKG_CONFIG_PATH": f"{self.libraries}/pkgconfig"}
-        flags = shlex.split(
-            os.environ["CXXFLAGS"] + " " + run("pkg-config", "--cflags", "--libs", "lanecast", env=environment)
-        )
+        flags = self.flags_for("lanecast")
         run(os.environ["CXX"], "-std=c++20", "manual.cpp", *flags, f"-Wl,-rpath,{self.libraries}", cwd=self.folder)
         run(self.folder / "a.out")
 
