@@ -75,6 +75,25 @@ TEST(Extremes, ScalesLeaveTheSumOnlyWhereThatIsHarmless) {
                      {{2, 1, kInfinity}, {2, 2, 0}, {3, 3, 0}, {3, 4, kInfinity}}});
 }
 
+TEST(Extremes, ScalesOfWideRangeMakeNoOverflowOrUnderflow) {
+  const Sizes sizes = {{"M", 16}, {"K", 128}, {"N", 16}};
+  const std::vector<Change> huge = {{0, Change::kAll, 1e19}, {1, Change::kAll, 1e19}, {2, Change::kAll, 1e-19}};
+  const std::vector<Change> tiny = {{0, Change::kAll, 1e-25}, {1, Change::kAll, 1e-25}, {2, Change::kAll, 1e25}};
+  const std::vector<Change> special = {{2, 1, kInfinity}, {2, 2, 0}, {2, 3, std::nan("")}, {0, 128 * 4, kInfinity}};
+  expect_as_written({"scaled_operands", ScalarType::BF16, sizes},
+                    {huge, tiny, special, {{3, 1, kInfinity}, {3, 2, 0}, {3, 3, std::nan("")}}});
+  expect_as_written({"scaled_terms", ScalarType::BF16, sizes}, {huge, special});
+  expect_as_written({"scaled_blocks", ScalarType::BF16, sizes},
+                    {{{0, Change::kAll, 1e30}, {1, Change::kAll, 1e-6}, {2, Change::kAll, 1e-34}},
+                     {{0, Change::kAll, 1e-30}, {2, Change::kAll, 1e35}},
+                     special});
+}
+
+TEST(Extremes, ALabelKeepsOutTheInfinitiesOfOtherLabels) {
+  expect_as_written({"by_label", ScalarType::F16, {{"N", 64}, {"D", 16}, {"K", 8}}},
+                    {{{0, 3, kInfinity}}, {{0, 40, std::nan("")}}});
+}
+
 TEST(Extremes, AMaskedProductIgnoresTheInfinitiesThatItMasks) {
   expect_as_written({"triangular", ScalarType::F32, {{"M", 24}, {"K", 24}, {"N", 24}}},
                     {{{1, 24 * 20, kInfinity}}, {{0, 23, std::nan("")}}});

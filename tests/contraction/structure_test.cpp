@@ -42,6 +42,25 @@ TEST(ContractionPlan, AlignedProductsAndAttentionAreOneLaunchOnMatrixUnits) {
   }
 }
 
+TEST(ContractionPlan, ScalesMasksAndPicksLeaveAProductOnMatrixUnits) {
+  const Sizes large = {{"M", 4096}, {"K", 4096}, {"N", 4096}};
+  const std::vector<Case> cases = {
+      {"scaled_operands", ScalarType::BF16, large},
+      {"scaled_terms", ScalarType::BF16, large},
+      {"scaled_blocks", ScalarType::BF16, large},
+      {"by_label", ScalarType::F32, {{"N", 1 << 20}, {"D", 64}, {"K", 64}}},
+      {"experts", ScalarType::BF16, {{"M", 128}, {"K", 2048}, {"N", 1408}, {"E", 64}}},
+  };
+  const auto has_matrices = [](const ir::Kernel& kernel) { return !kernel.matrices.empty(); };
+  for (const Case& given : cases)
+    EXPECT_TRUE(std::ranges::any_of(module_of(given, "h100-vulkan").kernels, has_matrices)) << given;
+}
+
+TEST(ContractionPlan, ManyRowsAreSortedByTheMatrixThatTheyPick) {
+  const Case given = {"experts", ScalarType::BF16, {{"M", 4096}, {"K", 2048}, {"N", 1408}, {"E", 64}}};
+  EXPECT_LT(scratch_elements(module_of(given, "h100-opencl")), 3 * 4096 * 2 * 1408);
+}
+
 TEST(ContractionPlan, StreamsNeverStoreTheSquare) {
   constexpr std::int64_t kSide = 8192;
   const std::vector<Case> cases = {

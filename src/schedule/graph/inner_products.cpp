@@ -1,9 +1,11 @@
 #include "schedule/graph/inner_products.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "schedule/graph/factors.h"
+#include "schedule/graph/operand_parts.h"
 #include "schedule/graph/product.h"
 #include "schedule/terms/typical.h"
 
@@ -11,6 +13,10 @@ namespace lanecast::schedule {
 namespace {
 
 constexpr std::int64_t kMostPhases = 8;
+/// From this depth on, one more multiplication in each term costs more than a repair's pass over the cells.
+constexpr double kDepthWorthRepair = 256;
+/// What an `f16` factor needs. More would make ordinary values overflow.
+constexpr double kMostLift = 0x1p24;
 
 double steps_of(Term reduce) { return typical_points(reduce->axes) * typical_product(bounds_of(reduce)); }
 
@@ -32,6 +38,19 @@ Term repaired(Graph& graph, StageId id, Term written, Term faster, Op shows_it) 
   return terms.where(is_spoilt, graph.name_value(id, axes, slow), fast);
 }
 
+/// Puts the factor of the widest range first, and behind it the power of two that keeps their product from being any
+/// smaller than it is. Gives that power.
+double lift_above_underflow(Graph& graph, std::vector<Factor>& factors) {
+  if (std::ranges::any_of(factors, &Factor::divides)) return HUGE_VAL;
+  if (factors.size() < 2 || can_regroup(graph, factors, graph.terms.number(1))) return 1;
+  std::ranges::stable_sort(factors, {}, [&](const Factor& factor) { return graph.magnitudes(factor.value).quantum; });
+  double lift = 1;
+  for (const Factor& factor : std::span(factors).subspan(1))
+    lift /= std::min(graph.magnitudes(factor.value).quantum, 1.0);
+  if (lift <= kMostLift) factors.insert(factors.begin() + 1, {graph.terms.real(ScalarType::F32, lift)});
+  return lift;
+}
+
 /// The one axis of the sum that a test's dividend follows, if it does so in steps of 1.
 Term tap_of(Term test, Term sum) {
   const Term dividend = test->operands[0]->operands[0];
@@ -50,14 +69,48 @@ Term with_mask_on_operand(Graph& graph, StageId id, Term sum) {
   const bool keeps_first = body->operands[2] == zero;
   const Term mask = keeps_first ? body->operands[0] : terms.negation(body->operands[0]);
   const Term product = body->operands[keeps_first ? 1 : 2];
-  for (std::size_t n = 0; is_op(product, Op::Mul) && n < 2; ++n) {
-    if (!is_subset(mask->axes, product->operands[n]->axes)) continue;
-    std::vector<Term> operands = sum->operands;
-    operands[0] = terms.binary(Op::Mul, terms.where(mask, product->operands[n], zero), product->operands[1 - n]);
+  const auto masked = [&](Term operand, Term other) {
     // An infinity in the other operand may now meet a 0 that is only the mask's.
-    return repaired(graph, id, sum, terms.rebuild(sum, std::move(operands)), Op::IsNan);
+    const Term faster = terms.binary(Op::Mul, terms.where(mask, operand, zero), other);
+    return repaired(graph, id, sum, terms.reduce(Reduction::Sum, faster, sum->bound), Op::IsNan);
+  };
+  for (std::size_t n = 0; is_op(product, Op::Mul) && n < 2; ++n) {
+    if (is_subset(mask->axes, product->operands[n]->axes))
+      return masked(product->operands[n], product->operands[1 - n]);
   }
-  return nullptr;
+  const bool is_operand = !is_contraction(terms.reduce(Reduction::Sum, product, sum->bound)) && !product->has_check &&
+                          !is_subset(followed_by(mask, sum->axes), product->axes);
+  return is_operand ? masked(terms.identity(Reduction::Product, body->type), product) : nullptr;
+}
+
+Term with_two_operands(Graph& graph, const Target& target, StageId id, Term sum) {
+  Terms& terms = graph.terms;
+  const Term body = sum->operands[0];
+  if (sum->reduction != Reduction::Sum || sum->has_check || body->type != ScalarType::F32 ||
+      !(is_op(body, Op::Mul) || is_op(body, Op::Div)) || !is_contraction(sum))
+    return nullptr;
+  const std::optional<Product> product = find_product(graph, target, sum, graph.stages[id].axes);
+  if (!product || product->is_dot() || product->depth.size->low < 1) return nullptr;
+  const bool is_reversed = is_op(body, Op::Mul) && !depends_on(body->operands[0], sum->bound);
+  Term inside = body->operands[is_reversed ? 1 : 0];
+  Factor behind = {body->operands[is_reversed ? 0 : 1], is_op(body, Op::Div)};
+  if (depends_on(behind.value, sum->bound)) {
+    std::vector<Factor> left = factors_of(body);
+    const auto is_right = [&](Term term) { return depends_on(term, product->columns.axes); };
+    std::vector<Factor> right = take_factors(left, is_right);
+    if (std::ranges::any_of(right, [&](const Factor& next) { return depends_on(next.value, product->rows.axes); }))
+      return nullptr;
+    const double lift = lift_above_underflow(graph, left) * lift_above_underflow(graph, right);
+    if (lift > kMostLift) return nullptr;
+    inside = terms.binary(Op::Mul, product_of(terms, body->type, left), product_of(terms, body->type, right));
+    behind = {terms.real(body->type, 1 / lift)};
+  }
+  const bool has_narrow_operand =
+      std::ranges::any_of(inside->operands, [&](Term side) { return is_narrow(graph, side); });
+  if (!has_narrow_operand && typical(product->depth.size) < kDepthWorthRepair) return nullptr;
+  const Term unscaled = graph.name_value(id, followed_by(inside, graph.stages[id].axes),
+                                         terms.reduce(Reduction::Sum, inside, sum->bound));
+  return repaired(graph, id, sum, product_of(terms, body->type, {{unscaled}, behind}), Op::IsFinite);
 }
 
 Term with_inner_product(Graph& graph, StageId id, Term sum) {

@@ -4,6 +4,7 @@
 #include "schedule/graph/axis_splitter.h"
 #include "schedule/graph/cost.h"
 #include "schedule/graph/inner_products.h"
+#include "schedule/graph/picked_products.h"
 #include "schedule/graph/product.h"
 #include "schedule/graph/profile.h"
 #include "schedule/graph/rewrites.h"
@@ -14,15 +15,6 @@ namespace {
 
 /// A map of more instructions is not written out in a product.
 constexpr double kMostOperandCost = 48;
-/// Tiles do this many multiply-adds, on matrix units and without, in the time that a nest takes to load one operand.
-constexpr double kMatrixAdvantage = 128;
-constexpr double kTileAdvantage = 8;
-
-Term with_body(Terms& terms, Term reduce, Term body) {
-  std::vector<Term> operands = reduce->operands;
-  operands[0] = body;
-  return terms.rebuild(reduce, std::move(operands));
-}
 
 class Normaliser {
  public:
@@ -39,11 +31,15 @@ class Normaliser {
     if (!stage.is_reduction()) return;
     const Term open = with_factors_written_out(stage.value);
     if (open->kind != Kind::Reduce) return;
-    if (split_for_product(id, open) || rewrite(id, open, without_idle_taps) || rewrite(id, open, with_inner_product))
+    if (split_for_product(id, open)) return;
+    const auto first = static_cast<StageId>(graph_.stages.size());
+    if (go_on(id, first, without_idle_taps(graph_, id, open)) ||
+        go_on(id, first, with_inner_product(graph_, id, open)) ||
+        go_on(id, first, with_two_operands(graph_, machine_.target, id, open)))
       return;
     if (const Term masked = with_masks_for_extents(open); is_contraction(masked)) {
-      if (!rewrite(id, masked, with_mask_on_operand)) stage.value = masked;
-    } else if (const Term product = behind_subscripts(id, open)) {
+      if (!go_on(id, first, with_mask_on_operand(graph_, id, masked))) stage.value = masked;
+    } else if (const Term product = with_picked_product(graph_, machine_, id, open)) {
       stage.value = product;
     } else {
       stage.value = in_rows(id, reads_product(stage.value) ? with_masks_for_extents(stage.value) : stage.value);
@@ -57,10 +53,8 @@ class Normaliser {
     normalise(split);
   }
 
-  /// Applies one of inner_products.h, and goes on with the sums that it makes.
-  bool rewrite(StageId id, Term sum, Term (*rule)(Graph&, StageId, Term)) {
-    const auto first = static_cast<StageId>(graph_.stages.size());
-    const Term value = rule(graph_, id, sum);
+  /// Takes what a rule of inner_products.h gave, if anything, and goes on with the sums that it made from `first` on.
+  bool go_on(StageId id, StageId first, Term value) {
     if (!value) return false;
     graph_.stages[id].value = value;
     for (StageId made = first, end = static_cast<StageId>(graph_.stages.size()); made < end; ++made) {
@@ -203,21 +197,6 @@ class Normaliser {
     return terms_.reduce(reduce->reduction, body, reduce->bound);
   }
 
-  /// A subscript that stays the same along the depth can hide a product, as the expert that a token picks does.
-  /// This makes the product over that subscript's every value, and gives the read of it.
-  Term behind_subscripts(StageId id, Term reduce) {
-    if (!has_whole_extents(reduce) || std::ranges::any_of(bounds_of(reduce), [](Term n) { return n->high < 1; }))
-      return nullptr;
-    for (Term read : find_all(reduce->operands[0], Kind::Read)) {
-      for (std::size_t n = 0; depends_on(read, reduce->bound) && n < read->operands.size(); ++n) {
-        const Term subscript = read->operands[n];
-        if (!subscript->reads_memory || depends_on(subscript, reduce->bound)) continue;
-        if (const Term gather = for_every_pick(id, reduce, subscript, graph_.stages[read->ref].shape[n])) return gather;
-      }
-    }
-    return nullptr;
-  }
-
   static std::vector<Term> divisors_of(Term reduce, Term axis) {
     std::vector<Term> divisors;
     for (Term term : find_all(reduce, Kind::Apply)) {
@@ -226,37 +205,6 @@ class Normaliser {
         divisors.push_back(term->operands[1]);
     }
     return divisors;
-  }
-
-  Term for_every_pick(StageId id, Term reduce, Term subscript, Term extent) {
-    std::vector<Term> checks;
-    const auto take_check = [&](Term term) {
-      if (term->kind != Kind::Checked || term->operands[2] != subscript || depends_on(term->operands[1], reduce->bound))
-        return term;
-      checks.push_back(term);
-      return term->operands[0];
-    };
-    TermMap done;
-    const Term unchecked = terms_.rewrite(reduce->operands[0], take_check, done);
-    const Term pick = terms_.axis("pick", extent);
-    const Term dense = with_body(terms_, reduce, terms_.replace(unchecked, {{subscript, pick}}));
-    // An empty sum reads nothing, and so must raise nothing.
-    if (!checks.empty() && terms_.product(bounds_of(reduce))->low < 1) return nullptr;
-    if (dense->has_check || holds(dense, subscript) || !is_contraction(dense)) return nullptr;
-    const bool has_units = std::ranges::any_of(machine_.target.matrix_shapes, [&](const MatrixShape& shape) {
-      const Term body = dense->operands[0];
-      return is_op(body, Op::Mul) &&
-             std::ranges::all_of(body->operands, [&](Term side) { return is_exact_in(graph_, side, shape.operand); });
-    });
-    if (typical_points(dense->axes) > (has_units ? kMatrixAdvantage : kTileAdvantage) * typical_points(reduce->axes))
-      return nullptr;
-    // Where `??` allows a pick out of range, the sum has other terms than any of these.
-    if (checks.empty() && !is_constant(terms_.in_range({&subscript, 1}, {&extent, 1}), 1)) return nullptr;
-    std::vector<Term> axes = dense->axes;
-    std::swap(axes.back(), axes[axes.size() - 2]);
-    Term gather = terms_.substitute(graph_.name_value(id, axes, dense), {{pick, subscript}});
-    for (Term check : checks) gather = terms_.checked(gather, check->operands[1], subscript, check->ref);
-    return gather;
   }
 
   /// A reduction over all of a table, such as a loss over all pairs, first reduces each of the table's rows. Those

@@ -30,17 +30,8 @@ struct Sides {
   double reuse() const { return 1 / (1 / typical_points(rows) + 1 / typical_points(columns)); }
 };
 
-std::optional<Sides> best_sides(Term reduce, const std::vector<Term>& axes) {
-  std::vector<Term> reads = find_all(reduce->operands[0], Kind::Read);
-  std::erase_if(reads, [&](Term read) { return !depends_on(read, reduce->bound); });
+std::optional<Sides> best_pair(const std::vector<Term>& reads, const std::vector<Term>& axes) {
   if (reads.size() > kMostReads) return std::nullopt;
-  // A matrix may also be worked out from its indices alone, as a Fourier transform's is.
-  walk({&reduce->operands[0], reads.size() == 1 ? 1U : 0U}, [&](Term term) {
-    if (term->reads_memory) return term->kind != Kind::Read;
-    if (is_float(term->type) && depends_on(term, reduce->bound) && cost_of(term) >= kCostOfOperand)
-      reads.push_back(term);
-    return false;
-  });
   const auto only_in = [&](Term read, Term other) {
     std::vector<Term> found = followed_by(read, axes);
     std::erase_if(found, [&](Term axis) { return depends_on(other, axis); });
@@ -57,10 +48,23 @@ std::optional<Sides> best_sides(Term reduce, const std::vector<Term>& axes) {
   return best;
 }
 
-bool suits_matrix_units(Graph& graph, const Target& target, Term left, Term right) {
-  return std::ranges::any_of(target.matrix_shapes, [&](const MatrixShape& shape) {
-    return is_exact_in(graph, left, shape.operand) && is_exact_in(graph, right, shape.operand);
+std::optional<Sides> best_sides(Term reduce, const std::vector<Term>& axes) {
+  std::vector<Term> reads = find_all(reduce->operands[0], Kind::Read);
+  std::erase_if(reads, [&](Term read) { return !depends_on(read, reduce->bound); });
+  if (std::optional<Sides> sides = best_pair(reads, axes); sides || reads.size() > kMostReads) return sides;
+  // A matrix may also be worked out: from its indices alone, as a Fourier transform's is, or from vectors, as a mask of
+  // labels is.
+  const std::vector<Term> loaded = reads;
+  walk({&reduce->operands[0], 1}, [&](Term term) {
+    if (term->kind == Kind::Read || !depends_on(term, reduce->bound)) return false;
+    const bool is_worth_sharing = term->reads_memory ? is_float(term->type) || term->type == ScalarType::Bool
+                                                     : is_float(term->type) && cost_of(term) >= kCostOfOperand;
+    const auto lies_across = [&](Term read) { return best_pair({term, read}, axes).has_value(); };
+    if (!is_worth_sharing || std::ranges::none_of(loaded, lies_across)) return term->reads_memory;
+    reads.push_back(term);
+    return false;
   });
+  return best_pair(reads, axes);
 }
 
 /// `sum` times two factors of any size, in an order in which nothing lies outside the sum, the factors and the result.
@@ -74,11 +78,45 @@ Term times_both(Terms& terms, Term sum, Factor a, Factor b) {
                      product_of(terms, sum->type, {{sum}, together}));
 }
 
+/// `bf16` has the range of `f32`, so a power of two scales it exactly. That much of an operand's scale stays inside the
+/// sum, where it keeps every term as small as it was written, and the rest goes behind it.
+Term with_exact_scales(Graph& graph, const Target& target, Term body, Product& product) {
+  Terms& terms = graph.terms;
+  constexpr ScalarType kReal = ScalarType::F32;
+  const auto word = [&](std::uint32_t bits) { return terms.constant(ScalarType::U32, bits); };
+  const auto is_level = [&](Term term) { return !depends_on(term, product.depth.axes); };
+  std::vector<Term> sides = body->operands;
+  Term value = product.result;
+  for (Term& side : sides) {
+    if (!(is_op(side, Op::Mul) || is_op(side, Op::Div)) || is_exact_in(graph, side, ScalarType::BF16)) continue;
+    const bool is_reversed = is_op(side, Op::Mul) && is_level(side->operands[0]);
+    Term narrow = side->operands[is_reversed ? 1 : 0];
+    const Term scale = side->operands[is_reversed ? 0 : 1];
+    if (!is_level(scale) || !is_exact_in(graph, narrow, ScalarType::BF16)) return body;
+    const Term bits = terms.apply(Op::Bitcast, ScalarType::U32, {scale});
+    const Term power = terms.apply(Op::Bitcast, kReal, {terms.binary(Op::BitAnd, bits, word(0xFF800000))});
+    const Term fraction = terms.binary(Op::BitAnd, bits, word(0x007FFFFF));
+    const Term rest = terms.apply(
+        Op::Bitcast, kReal, {terms.binary(Op::BitOr, fraction, word(side->op == Op::Mul ? 0x3F800000 : 0x3F000000))});
+    if (side->op == Op::Div) narrow = terms.binary(Op::Mul, narrow, terms.real(kReal, 0.5));
+    value = terms.binary(side->op, value, terms.where(terms.test(Op::IsNan, {scale}), scale, rest));
+    side = terms.cast(kReal, terms.cast(ScalarType::BF16, terms.binary(side->op, narrow, power)));
+  }
+  if (!suits_matrix_units(graph, target, sides[0], sides[1])) return body;
+  product.value = value;
+  return terms.binary(Op::Mul, sides[0], sides[1]);
+}
+
 /// Makes a sum of products the dot product of two operands, with what stays the same along the depth behind it.
 /// Floats are left as they were written unless that gains speed and their magnitudes allow it.
 Term as_dot(Graph& graph, const Target& target, Term body, Product& product) {
   Terms& terms = graph.terms;
   const ScalarType type = body->type;
+  if (is_op(body, Op::Negate)) {
+    const Term dot = as_dot(graph, target, body->operands[0], product);
+    product.value = terms.unary(Op::Negate, product.value);
+    return dot;
+  }
   const auto is_right = [&](Term term) { return depends_on(term, product.columns.axes); };
   const auto is_mixed = [&](Term term) { return is_right(term) && depends_on(term, product.rows.axes); };
   const bool was_dot = is_op(body, Op::Mul) && std::ranges::none_of(body->operands, is_mixed);
@@ -87,7 +125,9 @@ Term as_dot(Graph& graph, const Target& target, Term body, Product& product) {
   std::vector<Factor> left = factors_of(body);
   if (!take_factors(left, is_mixed).empty()) return body;
   std::vector<Factor> outside = take_factors(left, [&](Term term) { return !depends_on(term, product.depth.axes); });
-  if (is_float(type) && (type != ScalarType::F32 || !can_regroup(graph, left, product.depth.size))) return body;
+  if (is_float(type) && type != ScalarType::F32) return body;
+  if (is_float(type) && !can_regroup(graph, left, product.depth.size))
+    return was_dot ? with_exact_scales(graph, target, body, product) : body;
   const std::vector<Factor> right = take_factors(left, is_right);
   std::array sides = {product_of(terms, type, left), product_of(terms, type, right)};
   if (was_dot && !suits_matrix_units(graph, target, sides[0], sides[1])) return body;
@@ -112,6 +152,12 @@ Term as_dot(Graph& graph, const Target& target, Term body, Product& product) {
 }
 
 }  // namespace
+
+bool suits_matrix_units(Graph& graph, const Target& target, Term left, Term right) {
+  return std::ranges::any_of(target.matrix_shapes, [&](const MatrixShape& shape) {
+    return is_exact_in(graph, left, shape.operand) && is_exact_in(graph, right, shape.operand);
+  });
+}
 
 bool can_regroup(Graph& graph, const std::vector<Factor>& factors, Term count) {
   Magnitudes all = {1, 1};

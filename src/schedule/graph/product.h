@@ -47,6 +47,7 @@ struct Product {
 bool is_contraction(Term reduce);
 /// It is one, or has just a few rows but goes straight to the target's matrix units.
 bool suits_product(Graph& graph, const Target& target, Term reduce);
+bool suits_matrix_units(Graph& graph, const Target& target, Term left, Term right);
 /// Whether the factors can be multiplied in any order, and `count` such terms summed, with no overflow or underflow.
 bool can_regroup(Graph& graph, const std::vector<Factor>& factors, Term count);
 
