@@ -25,6 +25,7 @@ TEST(ContractionPlan, AlignedProductsAndAttentionAreOneLaunchOnMatrixUnits) {
       {"transposed", ScalarType::BF16, {{"M", 2048}, {"K", 1000}, {"N", 2048}}},
       {"conv", ScalarType::F16, {{"N", 64}, {"H", 56}, {"W", 56}, {"C", 128}, {"K", 128}, {"R", 3}, {"stride", 2}}},
       {"attention", ScalarType::F16, {{"B", 64}, {"S", 2048}, {"L", 2048}, {"D", 64}, {"E", 64}}},
+      {"nested_taps", ScalarType::F16, {{"M", 4096}, {"K", 1024}, {"N", 4096}}},
       {"kept_layer", ScalarType::BF16, {{"M", 4096}, {"K", 1024}, {"N", 4096}}},
       {"grouped", ScalarType::F16, {{"H", 1024}, {"G", 256}, {"L", 2048}, {"D", 128}}},
   };
@@ -42,7 +43,7 @@ TEST(ContractionPlan, AlignedProductsAndAttentionAreOneLaunchOnMatrixUnits) {
   }
 }
 
-TEST(ContractionPlan, ScalesMasksAndPicksLeaveAProductOnMatrixUnits) {
+TEST(ContractionPlan, ScalesMasksPicksAndScattersLeaveAProductOnMatrixUnits) {
   const Sizes large = {{"M", 4096}, {"K", 4096}, {"N", 4096}};
   const std::vector<Case> cases = {
       {"scaled_operands", ScalarType::BF16, large},
@@ -50,6 +51,12 @@ TEST(ContractionPlan, ScalesMasksAndPicksLeaveAProductOnMatrixUnits) {
       {"scaled_blocks", ScalarType::BF16, large},
       {"by_label", ScalarType::F32, {{"N", 1 << 20}, {"D", 64}, {"K", 64}}},
       {"experts", ScalarType::BF16, {{"M", 128}, {"K", 2048}, {"N", 1408}, {"E", 64}}},
+      {"joined_experts", ScalarType::BF16, {{"M", 4096}, {"K", 2048}, {"N", 1408}, {"E", 64}}},
+      {"experts_gradient", ScalarType::BF16, {{"M", 4096}, {"K", 2048}, {"N", 1408}, {"E", 64}}},
+      {"scattered", ScalarType::F16, large},
+      {"zero_points", ScalarType::F32, large},
+      {"toeplitz", ScalarType::F16, {{"M", 256}, {"N", 4096}}},
+      {"retention", ScalarType::F16, {{"S", 4096}, {"D", 64}}},
   };
   const auto has_matrices = [](const ir::Kernel& kernel) { return !kernel.matrices.empty(); };
   for (const Case& given : cases)

@@ -9,6 +9,7 @@
 #include "program/size_ops.h"
 #include "schedule/graph/cost.h"
 #include "schedule/graph/guards.h"
+#include "schedule/graph/masks.h"
 #include "schedule/graph/multiply_adds.h"
 #include "schedule/graph/product.h"
 #include "schedule/graph/step_loops.h"
@@ -56,6 +57,15 @@ bool is_tiny(Term reduce) {
   if (!suits_unrolling(reduce, 64)) return false;
   if (is_contraction(reduce)) return suits_unrolling(reduce, 8);
   return is_window(reduce) || suits_unrolling(reduce, is_along_rows(reduce) ? 4 : 16);
+}
+
+/// Whether it only goes on summing a product, as `sum[r](sum[c](…))` does. The two will be joined.
+bool continues_product(const Graph& graph, Term reduce) {
+  const Term body = reduce->operands[0];
+  if (body->kind != Kind::Read || !graph.stages[body->ref].is_reduction() || !is_subset(reduce->bound, body->operands))
+    return false;
+  const Term inner = graph.stages[body->ref].value;
+  return inner->reduction == reduce->reduction && (is_contraction(inner) || continues_product(graph, inner));
 }
 
 class GraphBuilder {
@@ -367,13 +377,38 @@ class GraphBuilder {
   /// Unrolls a reduction, makes it a stage, or leaves it in its loop.
   Term settle(Term term) {
     if (term->kind != Kind::Reduce && term->kind != Kind::Scan) return term;
-    if (term->kind == Kind::Reduce && is_tiny(term)) return unroll(terms_, term);
+    if (term->kind == Kind::Reduce && is_tiny(term) && !continues_product(graph_, term)) return unroll(terms_, term);
     if (depends_on(term, varying_)) return term;
+    if (const std::optional<WholeAxis> whole = whole_axis_for(graph_, term))
+      return settle_all(with_mask(terms_, term, whole->extent, checked_count(bounds_of(term)[0], *whole)));
+    return hoist(term, term);
+  }
+
+  /// With those inside it, which a varying extent had kept there.
+  Term settle_all(Term reduce) {
+    TermMap settled;
+    for (Term inner : outermost_reductions(reduce->operands[0]))
+      settled[inner] = has_whole_extents(inner) ? settle_all(inner) : settle(inner);
+    return settle(terms_.replace(reduce, std::move(settled)));
+  }
+
+  /// Stored, so that the mask holds no check.
+  Term checked_count(Term count, const WholeAxis& whole) {
+    if (!whole.check) return count;
+    const Term limited = terms_.cast(ScalarType::I32, terms_.max(terms_.min(count, whole.extent), terms_.number(0)));
+    const Term is_inside = terms_.less(count, terms_.add(whole.extent, 1));
+    const Term read = hoist(limited, terms_.checked(limited, is_inside, whole.extent, whole.check->ref));
+    graph_.stages[read->ref].is_kept = true;
+    return terms_.cast(ScalarType::I64, read);
+  }
+
+  /// The read of a stage that has `value`. Those that are known by the same `term` share one.
+  Term hoist(Term term, Term value) {
     const std::vector<Term> axes = in_subscript_order(term->axes, term);
     const auto [at, is_new] = hoisted_.try_emplace(renamed(term, axes));
     auto& [read, its_axes] = at->second;
     if (is_new || !graph_.lies_in(step_loop_, graph_.stages[read->ref].step_loop)) {
-      Stage part = {statement_->name, term->type, extents_of(term->axes), term->axes, term};
+      Stage part = {statement_->name, term->type, extents_of(term->axes), term->axes, value};
       part.statement = statement_;
       part.step_loop = step_loop_;
       const StageId stage = graph_.add_stage(std::move(part));
@@ -393,7 +428,7 @@ class GraphBuilder {
       return names[axis] = standard;
     };
     for (Term axis : axes) rename(axis);
-    if (term->kind == Kind::Scan) return terms_.substitute(term, names);
+    if (term->kind != Kind::Reduce) return terms_.substitute(term, names);
     std::vector<Term> bound;
     for (Term axis : in_subscript_order(term->bound, term)) bound.push_back(rename(axis));
     const Term body = terms_.substitute(term->operands[0], names);

@@ -91,6 +91,12 @@ Term Graph::name_value(StageId before, const std::vector<Term>& axes, Term value
   return terms.read(id, value->type, axes);
 }
 
+Term Graph::keep_value(StageId before, const std::vector<Term>& axes, Term value) {
+  const Term read = name_value(before, axes, value);
+  stages[read->ref].is_kept = true;
+  return read;
+}
+
 StageId Graph::add_scratch(std::string name, ScalarType type, std::vector<Term> shape) {
   stages.push_back({std::move(name), type, std::move(shape)});
   return static_cast<StageId>(stages.size()) - 1;

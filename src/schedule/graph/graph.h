@@ -115,6 +115,8 @@ class Graph {
   StageId add_stage(Stage stage, std::optional<StageId> before = {});
   /// A new stage ahead of `before`, and under its name, that has `value` at `axes`. Gives the `Read` of it there.
   Term name_value(StageId before, const std::vector<Term>& axes, Term value);
+  /// The same, for one that is stored whatever fusion would rather do.
+  Term keep_value(StageId before, const std::vector<Term>& axes, Term value);
   /// A stage outside the order, for a launch's own results.
   StageId add_scratch(std::string name, ScalarType type, std::vector<Term> shape);
 

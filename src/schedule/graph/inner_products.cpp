@@ -26,8 +26,7 @@ Term repaired(Graph& graph, StageId id, Term written, Term faster, Op shows_it) 
   Terms& terms = graph.terms;
   if (!is_float(written->type)) return faster;
   const std::vector<Term>& axes = graph.stages[id].axes;
-  const Term fast = graph.name_value(id, axes, faster);
-  graph.stages[fast->ref].is_kept = true;
+  const Term fast = graph.keep_value(id, axes, faster);
   const Term is_spoilt =
       shows_it == Op::IsFinite ? terms.negation(terms.test(shows_it, {fast})) : terms.test(shows_it, {fast});
   const Term most = terms.points(written->bound);
@@ -65,7 +64,9 @@ Term with_mask_on_operand(Graph& graph, StageId id, Term sum) {
   Terms& terms = graph.terms;
   const Term body = sum->operands[0];
   const Term zero = terms.constant(body->type, 0);
-  if (sum->reduction != Reduction::Sum || !is_op(body, Op::Where) || !contains(body->operands, zero)) return nullptr;
+  if (sum->reduction != Reduction::Sum || !has_whole_extents(sum) || !is_op(body, Op::Where) ||
+      !contains(body->operands, zero))
+    return nullptr;
   const bool keeps_first = body->operands[2] == zero;
   const Term mask = keeps_first ? body->operands[0] : terms.negation(body->operands[0]);
   const Term product = body->operands[keeps_first ? 1 : 2];
@@ -81,6 +82,44 @@ Term with_mask_on_operand(Graph& graph, StageId id, Term sum) {
   const bool is_operand = !is_contraction(terms.reduce(Reduction::Sum, product, sum->bound)) && !product->has_check &&
                           !is_subset(followed_by(mask, sum->axes), product->axes);
   return is_operand ? masked(terms.identity(Reduction::Product, body->type), product) : nullptr;
+}
+
+Term without_offsets(Graph& graph, const Target& target, StageId id, Term sum) {
+  Terms& terms = graph.terms;
+  const Term body = sum->operands[0];
+  if (sum->reduction != Reduction::Sum || body->type != ScalarType::I32 || !is_op(body, Op::Mul) ||
+      !is_contraction(sum))
+    return nullptr;
+  const auto fits_byte = [](Term term) { return term->high - term->low <= UINT8_MAX; };
+  std::vector<Term> bytes;
+  std::vector<Term> offsets;
+  for (Term side : body->operands) {
+    Term offset = terms.constant(body->type, 0);
+    if (!fits_byte(side) && (is_op(side, Op::Sub) || is_op(side, Op::Add)) &&
+        !depends_on(side->operands[1], sum->bound)) {
+      offset = terms.binary(side->op, offset, side->operands[1]);
+      side = side->operands[0];
+    }
+    if (!fits_byte(side)) return nullptr;
+    if (!is_exact_in(graph, side, ScalarType::I8)) {
+      const Term middle = terms.constant(body->type, static_cast<std::uint32_t>(side->low - INT8_MIN));
+      offset = terms.binary(Op::Add, offset, middle);
+      side = terms.binary(Op::Sub, side, middle);
+    }
+    bytes.push_back(side);
+    offsets.push_back(offset);
+  }
+  if (bytes == body->operands || !suits_matrix_units(graph, target, bytes[0], bytes[1])) return nullptr;
+  const auto total = [&](Term term) {
+    const Term reduce = terms.reduce(Reduction::Sum, term, sum->bound);
+    return graph.name_value(id, followed_by(reduce, graph.stages[id].axes), reduce);
+  };
+  // (a + u)(b + v) is ab + u(b + v) + va.
+  Term value = total(terms.binary(Op::Mul, bytes[0], bytes[1]));
+  for (const auto& [offset, other] : {std::pair(offsets[0], body->operands[1]), std::pair(offsets[1], bytes[0])}) {
+    if (!is_constant(offset, 0)) value = terms.binary(Op::Add, value, terms.binary(Op::Mul, offset, total(other)));
+  }
+  return value;
 }
 
 Term with_two_operands(Graph& graph, const Target& target, StageId id, Term sum) {

@@ -11,6 +11,9 @@ namespace lanecast::schedule {
 /// A mask around a whole product moves to the operand whose axes it follows, or is an operand itself.
 Term with_mask_on_operand(Graph& graph, StageId id, Term sum);
 
+/// Takes zero points out of integer operands that then fit the matrix units' `i8`, as a `u8` does.
+Term without_offsets(Graph& graph, const Target& target, StageId id, Term sum);
+
 /// Groups three or more factors as two operands and a scale behind the sum, in a way that may overflow but never
 /// underflows.
 Term with_two_operands(Graph& graph, const Target& target, StageId id, Term sum);

@@ -4,10 +4,12 @@
 #include "schedule/graph/axis_splitter.h"
 #include "schedule/graph/cost.h"
 #include "schedule/graph/inner_products.h"
+#include "schedule/graph/masks.h"
 #include "schedule/graph/picked_products.h"
 #include "schedule/graph/product.h"
 #include "schedule/graph/profile.h"
 #include "schedule/graph/rewrites.h"
+#include "schedule/graph/scatter_sums.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
@@ -25,24 +27,30 @@ class Normaliser {
     if (const std::optional<StageId> split = splitter_.follow(id)) return take_over(id, *split);
     Stage& stage = graph_.stages[id];
     if (stage.recurrence || (stage.value && stage.value->has_loop)) return;
-    if (stage.value && !stage.scatter) stage.value = with_cells_as_statistics(id, stage.value);
+    auto first = static_cast<StageId>(graph_.stages.size());
+    if (stage.scatter) {
+      reduce_before_scattering(graph_, machine_, id);
+      return normalise_from(first);
+    }
+    if (stage.value) stage.value = with_cells_as_statistics(id, stage.value);
     if (!stage.is_reduction()) return;
     stage.value = join_steps(stage.value);
     if (!stage.is_reduction()) return;
     const Term open = with_factors_written_out(stage.value);
     if (open->kind != Kind::Reduce) return;
     if (split_for_product(id, open)) return;
-    const auto first = static_cast<StageId>(graph_.stages.size());
+    first = static_cast<StageId>(graph_.stages.size());
     if (go_on(id, first, without_idle_taps(graph_, id, open)) ||
         go_on(id, first, with_inner_product(graph_, id, open)) ||
-        go_on(id, first, with_two_operands(graph_, machine_.target, id, open)))
+        go_on(id, first, with_two_operands(graph_, machine_.target, id, open)) ||
+        go_on(id, first, without_offsets(graph_, machine_.target, id, open)))
       return;
-    if (const Term masked = with_masks_for_extents(open); is_contraction(masked)) {
-      if (!go_on(id, first, with_mask_on_operand(graph_, id, masked))) stage.value = masked;
+    if (is_contraction(open)) {
+      if (!go_on(id, first, with_mask_on_operand(graph_, id, open))) stage.value = open;
     } else if (const Term product = with_picked_product(graph_, machine_, id, open)) {
       stage.value = product;
     } else {
-      stage.value = in_rows(id, reads_product(stage.value) ? with_masks_for_extents(stage.value) : stage.value);
+      stage.value = in_rows(id, stage.value);
     }
   }
 
@@ -57,11 +65,15 @@ class Normaliser {
   bool go_on(StageId id, StageId first, Term value) {
     if (!value) return false;
     graph_.stages[id].value = value;
+    normalise_from(first);
+    if (graph_.stages[id].is_reduction()) normalise(id);
+    return true;
+  }
+
+  void normalise_from(StageId first) {
     for (StageId made = first, end = static_cast<StageId>(graph_.stages.size()); made < end; ++made) {
       if (graph_.stages[made].is_reduction() && has_whole_extents(graph_.stages[made].value)) normalise(made);
     }
-    if (graph_.stages[id].is_reduction()) normalise(id);
-    return true;
   }
 
   /// Cuts an axis in two where that shows a product, as `p // N` and `p % N` of merged axes do, or the heads that share
@@ -101,16 +113,6 @@ class Normaliser {
     return false;
   }
 
-  /// Whether it reads the cells of a product that outgrows the arguments, perhaps through maps.
-  bool reads_product(Term term) {
-    const auto is_table = [&](Term read) { return graph_.outgrows_arguments(graph_.stages[read->ref].shape, 1); };
-    const auto is_cell_map = [&](Term read, int) { return graph_.stages[read->ref].is_map() && is_table(read); };
-    return std::ranges::any_of(find_all(graph_.expand_all(term, is_cell_map), Kind::Read), [&](Term read) {
-      return graph_.stages[read->ref].is_reduction() && is_table(read) &&
-             is_contraction(graph_.stages[read->ref].value);
-    });
-  }
-
   /// One cell of each row of a table that others reduce, such as a label's logit, is one more of its rows' statistics.
   /// So it needs neither the stored table nor a sum of its own, which would differ in its last bits.
   Term with_cells_as_statistics(StageId id, Term value) {
@@ -126,7 +128,7 @@ class Normaliser {
         const Term picked = read->operands[n];
         if (typical(table.shape[n]) < 64 || picked->axes.empty() || !is_subset(picked->axes, rows) ||
             picked->has_check || !is_one_to_one(rows, shape, read->axes) || read->type != ScalarType::F32 ||
-            !reads_product(read))
+            !reads_product(graph_, read))
           continue;
         std::vector<Term> subscripts = read->operands;
         const Term key = subscripts[n] = terms_.axis(table.axes[n]->name, table.shape[n]);
@@ -185,16 +187,6 @@ class Normaliser {
       }
     }
     return terms_.replace(reduce, std::move(expansions));
-  }
-
-  /// Tiles take whole axes, so an extent that follows an outer index, as in a triangle, becomes a mask.
-  Term with_masks_for_extents(Term reduce) {
-    const Term axis = reduce->bound[0];
-    if (has_whole_extents(reduce) || axis->is_bounded_by_data || reduce->has_check || is_arg(reduce->reduction))
-      return reduce;
-    const Term body = terms_.where(terms_.less(axis, bounds_of(reduce)[0]), reduce->operands[0],
-                                   terms_.identity(reduce->reduction, reduce->type));
-    return terms_.reduce(reduce->reduction, body, reduce->bound);
   }
 
   static std::vector<Term> divisors_of(Term reduce, Term axis) {

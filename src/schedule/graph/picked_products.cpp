@@ -1,9 +1,9 @@
 #include "schedule/graph/picked_products.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "schedule/graph/product.h"
+#include "schedule/graph/sorted_rows.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
@@ -12,9 +12,6 @@ namespace {
 /// Tiles do this many multiply-adds, on matrix units and without, in the time that a nest takes to load one operand.
 constexpr double kMatrixAdvantage = 128;
 constexpr double kTileAdvantage = 8;
-constexpr double kLeastBlock = 16;
-constexpr double kMostBlock = 128;
-constexpr double kSortingLaunches = 6;
 
 /// A reduction in which `axis` stands for the subscript, and so picks a matrix.
 struct Picked {
@@ -23,57 +20,21 @@ struct Picked {
   Term subscript = nullptr;
 };
 
-Term kept(Graph& graph, StageId id, const std::vector<Term>& axes, Term value) {
-  const Term read = graph.name_value(id, axes, value);
-  graph.stages[read->ref].is_kept = true;
-  return read;
-}
-
 /// Every row meets every matrix.
 Term for_every_pick(Graph& graph, StageId id, const Picked& picked) {
   std::vector<Term> axes = picked.reduce->axes;
   std::swap(axes.back(), axes[axes.size() - 2]);
-  return graph.terms.substitute(kept(graph, id, axes, picked.reduce), {{picked.axis, picked.subscript}});
+  return graph.terms.substitute(graph.keep_value(id, axes, picked.reduce), {{picked.axis, picked.subscript}});
 }
 
-/// A counting sort puts the rows into blocks that each meet one matrix. Rows that fill a block up repeat the first.
-Term in_sorted_blocks(Graph& graph, StageId id, const Picked& picked, std::int64_t block_rows) {
-  Terms& terms = graph.terms;
-  const auto count_of = [&](Term condition) { return terms.cast(ScalarType::I32, condition); };
-  const auto wide = [&](Term value) { return terms.cast(ScalarType::I64, value); };
-  const auto below = [&](Term value, Term end) {
-    return terms.min(terms.max(wide(value), terms.number(0)), terms.add(end, -1));
-  };
-  const std::vector<Term> rows = picked.subscript->axes;
-  const Term matrix = picked.axis;
-  const Term row = terms.axis("row", terms.points(rows));
-  const Term choice = below(terms.substitute(picked.subscript, terms.positions_at(row, rows)), matrix->extent);
-
-  const Term rank = kept(graph, id, {matrix, row},
-                         terms.scan(Reduction::Sum, count_of(terms.test(Op::Equal, {choice, matrix})), row));
-  const Term own_blocks = terms.ceil_div(wide(terms.substitute(rank, {{row, terms.add(row->extent, -1)}})), block_rows);
-  const Term end = wide(kept(graph, id, {matrix}, terms.scan(Reduction::Sum, count_of(own_blocks), matrix)));
-  const Term place = terms.add(terms.mul(terms.sub(end, own_blocks), block_rows), terms.add(wide(rank), -1));
-  const Term slot = wide(kept(graph, id, {row}, count_of(terms.substitute(place, {{matrix, choice}}))));
-
-  const Term block = terms.axis("block", terms.add(terms.floor_div(row->extent, block_rows), matrix->extent));
-  const Term line = terms.axis("line", terms.number(block_rows));
-  const std::vector<Term> slot_at = {terms.floor_div(slot, block_rows), terms.mod(slot, line->extent)};
-  Stage sources = {graph.stages[id].name, ScalarType::I32, {block->extent, line->extent}, {row}, count_of(row)};
-  sources.scatter = {slot_at};
-  sources.statement = graph.stages[id].statement;
-  const Term source = terms.read(graph.add_stage(std::move(sources), id), ScalarType::I32, {block, line});
-  const Term has_ended = count_of(terms.less(end, terms.add(block, 1)));
-  const Term owner = kept(graph, id, {block}, terms.reduce(Reduction::Sum, has_ended, {matrix}));
-
-  TermMap in_block = terms.positions_at(below(source, row->extent), rows);
-  in_block[matrix] = below(owner, matrix->extent);
-  std::vector<Term> axes = joined({block, line}, picked.reduce->axes);
-  std::erase_if(axes, [&](Term axis) { return in_block.contains(axis); });
-  const Term cells = kept(graph, id, axes, terms.substitute(picked.reduce, in_block));
-  std::vector<Term> at = slot_at;
-  at.insert(at.end(), axes.begin() + 2, axes.end());
-  return terms.substitute(terms.read(cells->ref, cells->type, at), {{row, terms.flatten(rows, extents_of(rows))}});
+Term in_sorted_blocks(Graph& graph, StageId id, const Picked& picked, SortedRows sorted) {
+  sorted.rows[picked.axis] = sorted.choice;
+  std::vector<Term> others = picked.reduce->axes;
+  std::erase_if(others, [&](Term axis) { return sorted.rows.contains(axis); });
+  const Term cells =
+      graph.keep_value(id, joined(sorted.axes, others), graph.terms.substitute(picked.reduce, sorted.rows));
+  sorted.places.insert(sorted.places.end(), others.begin(), others.end());
+  return graph.terms.read(cells->ref, cells->type, sorted.places);
 }
 
 /// Costs are counted in loads of one matrix, of which a nest makes one for each row.
@@ -81,25 +42,20 @@ Term fastest_form(Graph& graph, const Machine& machine, StageId id, const Picked
   const Term body = picked.reduce->operands[0];
   const bool has_units =
       is_op(body, Op::Mul) && suits_matrix_units(graph, machine.target, body->operands[0], body->operands[1]);
-  const double advantage = has_units ? kMatrixAdvantage : kTileAdvantage;
-  const double matrices = typical(picked.axis->extent);
+  const double line_bytes = typical_product(bounds_of(written)) * static_cast<double>(size_of(matrix->type));
+  const double row_cost = 1 / (has_units ? kMatrixAdvantage : kTileAdvantage) + 8 / line_bytes;
   const double rows = typical_points(picked.subscript->axes);
-  const double elements = typical_points(written->axes) * typical_product(bounds_of(written)) / rows;
-  const double dense_rows = typical_points(picked.reduce->axes) / matrices * rows / typical_points(written->axes);
-  const double dense = matrices * std::max(dense_rows / advantage, 1.0);
+  const double columns = typical_points(written->axes) / rows;
+  const double dense = std::max(typical(picked.axis->extent), typical_points(picked.reduce->axes) / columns * row_cost);
 
-  const auto block = std::bit_floor(static_cast<unsigned>(std::clamp(rows / matrices, kLeastBlock, kMostBlock)));
-  const double sorting = kSortingLaunches * Machine::kLaunchSeconds + machine.seconds_to_move(8 * rows * matrices);
-  const double sorted = (rows / block + matrices) * std::max(block / advantage, 1.0) +
-                        sorting / machine.seconds_to_move(elements * static_cast<double>(size_of(matrix->type)));
-
-  const Term count = graph.terms.points(picked.subscript->axes);
-  const Term most_slots = graph.terms.add(count, graph.terms.mul(picked.axis->extent, block));
-  const bool may_sort =
+  RowSorter sorter(graph, picked.subscript, picked.axis->extent);
+  const double in_blocks = sorter.blocks() * std::max(sorter.block_rows() * row_cost, 1.0) +
+                           sorter.seconds(machine) / machine.seconds_to_move(columns * line_bytes);
+  const bool is_shared =
       !depends_on(graph.terms.replace(matrix, {{picked.subscript, picked.axis}}), picked.subscript->axes);
-  if (may_sort && sorted < std::min(dense, rows) && graph.limits.index_type(most_slots) == ScalarType::I32 &&
-      graph.limits.assume_positive(graph.terms.mul(count, picked.axis->extent)))
-    return in_sorted_blocks(graph, id, picked, block);
+  if (is_shared && in_blocks < std::min(dense, rows)) {
+    if (const std::optional<SortedRows> sorted = sorter.sort(id)) return in_sorted_blocks(graph, id, picked, *sorted);
+  }
   return dense <= rows ? for_every_pick(graph, id, picked) : nullptr;
 }
 
@@ -134,9 +90,16 @@ Term with_picked_product(Graph& graph, const Machine& machine, StageId id, Term 
   if (!has_whole_extents(reduce) || std::ranges::any_of(bounds_of(reduce), [](Term n) { return n->high < 1; }))
     return nullptr;
   for (Term read : find_all(reduce->operands[0], Kind::Read)) {
-    for (std::size_t n = 0; depends_on(read, reduce->bound) && n < read->operands.size(); ++n) {
-      if (!read->operands[n]->reads_memory || depends_on(read->operands[n], reduce->bound)) continue;
-      if (const Term value = behind_subscript(graph, machine, id, reduce, read, n)) return value;
+    for (std::size_t n = 0; n < read->operands.size(); ++n) {
+      // A row may sum over several picks, each of which is then a row of its own.
+      const std::vector<Term> picks = followed_by(read->operands[n], reduce->bound);
+      std::vector<Term> depth = reduce->bound;
+      std::erase_if(depth, [&](Term axis) { return contains(picks, axis); });
+      if (!read->operands[n]->reads_memory || !depends_on(read, depth) || (!picks.empty() && is_arg(reduce->reduction)))
+        continue;
+      const Term own = graph.terms.reduce(reduce->reduction, reduce->operands[0], depth);
+      if (const Term value = behind_subscript(graph, machine, id, own, read, n))
+        return picks.empty() ? value : graph.terms.reduce(reduce->reduction, value, picks);
     }
   }
   return nullptr;

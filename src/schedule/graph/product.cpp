@@ -49,6 +49,13 @@ std::optional<Sides> best_pair(const std::vector<Term>& reads, const std::vector
 }
 
 std::optional<Sides> best_sides(Term reduce, const std::vector<Term>& axes) {
+  // Two operands as they were written need no regrouping.
+  if (is_op(reduce->operands[0], Op::Mul)) {
+    const std::vector<Term>& operands = reduce->operands[0]->operands;
+    const auto is_loaded = [&](Term term) { return term->reads_memory && depends_on(term, reduce->bound); };
+    std::optional<Sides> sides = best_pair(operands, axes);
+    if (sides && sides->shorter() >= kVeryLongAxis / 4 && std::ranges::all_of(operands, is_loaded)) return sides;
+  }
   std::vector<Term> reads = find_all(reduce->operands[0], Kind::Read);
   std::erase_if(reads, [&](Term read) { return !depends_on(read, reduce->bound); });
   if (std::optional<Sides> sides = best_pair(reads, axes); sides || reads.size() > kMostReads) return sides;
