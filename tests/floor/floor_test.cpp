@@ -142,6 +142,40 @@ TEST(Floor, GradientsDoLittleMoreThanTheirPrograms) {
   }
 }
 
+Explanation explained_body(const std::string& body) {
+  const Sizes sizes = {{"N", 4096}};
+  const std::string text = "kernel k(x: f32[N, N], n: i32[N]) -> (y: f32[N, N]) {" + body + "}";
+  return explained(program_of(text, sizes), named_target(h100(0)), sizes);
+}
+
+TEST(Floor, NeitherAGuardNorAVaryingExtentRepeatsAReduction) {
+  const std::vector<std::pair<std::string, double>> bodies = {
+      {"y[i, j] = where(j < n[i], sum[k](x[i, n[k]]), 0)", 0x1p24},
+      {"y[i, d] = sum[j < i + 1](tanh(sum[c](x[i, c] * x[j, c])) * x[j, d])", 0x1p38},
+  };
+  for (const auto& [body, needed] : bodies) {
+    const Explanation plan = explained_body(body);
+    double total = 0;
+    for (const auto& launch : plan.launches) total += static_cast<double>(launch.operations);
+    EXPECT_LE(total, 2 * kMostExtraWork * needed) << body << summary(plan);
+  }
+}
+
+TEST(Floor, OnlyTheWantedPartOfAProductIsMade) {
+  const Explanation plan =
+      explained_body("z[i, j] = sum[k](x[i, k] * x[j, k]); w[i < 256, j] = z[n[i], j]; y[i, j] = w[i % 256, j]");
+  ASSERT_EQ(plan.launches.front().kind, "product") << summary(plan);
+  EXPECT_LE(plan.launches.front().operations, std::int64_t{1} << 34) << summary(plan);
+}
+
+TEST(Floor, FewRowsOfLengthsFromDataFillTheDevice) {
+  const Sizes sizes = {{"N", 1 << 26}};
+  const char* text =
+      "kernel k(x: f32[N], at: i32[5]) -> (y: f32[4]) { y[i < 4] = sum[k < at[i + 1] - at[i]](x[at[i] + k]) }";
+  const Explanation plan = explained(program_of(text, sizes), named_target(h100(0)), sizes);
+  EXPECT_GE(plan.launches.front().workgroups, 128) << summary(plan);
+}
+
 TEST(Floor, AMatrixOfIndicesIsAnOperandOfTiles) {
   const char* text = "kernel k(x: f32[B, N]) -> (y: f32[B, N]) { y[b, k] = sum[n](x[b, n] * cos(0.1 * (k * n % N))) }";
   const Sizes sizes = {{"B", 256}, {"N", 4096}};

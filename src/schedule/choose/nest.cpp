@@ -64,7 +64,23 @@ Nest simplified(Chooser& chooser, Nest nest) {
   return nest;
 }
 
-Rows rows_of(Terms& terms, const Nest& nest, const std::vector<std::vector<Term>>& waves) {
+/// Rows whose length comes from data are taken to share out the smallest tensor that they walk.
+Term expected_length(Graph& graph, Term reduce, Term length) {
+  Terms& terms = graph.terms;
+  const bool is_from_data = (length->reads_memory || !find_all(length, Kind::Scalar).empty()) && typical(length) > 0;
+  Term least = nullptr;
+  for (Term load : is_from_data ? find_all(reduce->operands[0], Kind::Load) : std::vector<Term>()) {
+    const std::vector<Term> rows = joined(followed_by(load, reduce->axes), length->axes);
+    if (stride_of(load->operands[0], reduce->bound[0]).value_or(0) == 0) continue;
+    const Term share =
+        terms.floor_div(terms.product(graph.stages[load->ref].shape), terms.max(terms.points(rows), terms.number(1)));
+    least = least ? terms.min(least, share) : share;
+  }
+  return least ? terms.max(least, terms.number(static_cast<std::int64_t>(kTypicalVaryingExtent))) : nullptr;
+}
+
+Rows rows_of(Graph& graph, const Nest& nest, const std::vector<std::vector<Term>>& waves) {
+  Terms& terms = graph.terms;
   Rows rows;
   std::vector<Term> reductions;
   for (const std::vector<Term>& wave : waves) reductions.insert(reductions.end(), wave.begin(), wave.end());
@@ -79,6 +95,7 @@ Rows rows_of(Terms& terms, const Nest& nest, const std::vector<std::vector<Term>
   });
   rows.along = longest->bound;
   rows.length = terms.product(bounds_of(longest));
+  rows.expected = expected_length(graph, longest, rows.length);
   rows.revisited = waves.size() > 1 || !rows.spread.empty();
   // Layouts for dynamic lengths hold only where every walk along the row has that length.
   const auto is_as_long = [&](Term reduce) { return terms.product(bounds_of(reduce)) == rows.length; };
@@ -198,14 +215,17 @@ void choose_nest(Chooser& chooser, const Nest& given) {
     return;
   }
 
-  const Rows rows = rows_of(terms, nest, waves);
+  const Rows rows = rows_of(chooser.graph, nest, waves);
   const bool has_scan = std::ranges::any_of(terms_of(nest.stores), &TermNode::has_scan);
   for (LengthClass lengths : length_classes(chooser, nest, traffic, rows)) {
     const NestLayout layout = has_scan
                                   ? lay_out_scan(chooser, nest, traffic, rows, lengths, !runs_along_rows(traffic, rows))
                                   : lay_out_rows(chooser, nest, traffic, rows, lengths);
     if (!rows.revisited && rows.is_uniform && lengths.may_be_long && !has_scan) {
-      const Segments segments = plan_segments(chooser, nest, layout, rows.length);
+      Segments segments = plan_segments(chooser, nest, layout, rows.expected ? rows.expected : rows.length);
+      if (rows.expected && segments.count)
+        segments.length =
+            terms.ceil_div(terms.max(rows.length, terms.number(0)), terms.max(segments.count, terms.number(1)));
       if (!is_constant(segments.wanted, 0))
         reduce_in_segments(chooser, nest, waves.front(), segments, terms.both(lengths.condition, segments.wanted));
       lengths.condition = terms.both(lengths.condition, terms.negation(segments.wanted));

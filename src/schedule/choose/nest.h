@@ -41,6 +41,8 @@ struct Rows {
   bool revisited = false;
   /// Every walk along the row has that length.
   bool is_uniform = true;
+  /// A formula of sizes that stands in for a length from data, if one is found.
+  Term expected = nullptr;
 };
 
 /// The lengths of row for which one launch is laid out.

@@ -203,6 +203,7 @@ std::vector<LengthClass> length_classes(Chooser& chooser, const Nest& nest, cons
   const Term outer = nest.condition ? nest.condition : terms.truth(true);
   if (!rows.length->sizes_only || constant_of(rows.length) || !nest.may_split || chooser.target.cpu ||
       chooser.machine.plain || !runs_along_rows(traffic, rows) || rows.axes.empty() || !rows.is_uniform) {
+    if (rows.expected) return {{outer, typical(rows.expected), 0, nest.role}};
     const bool is_segment = !rows.length->sizes_only && !rows.length->reads_memory && !nest.may_split;
     const double length = typical(is_segment ? terms.upper_bound(rows.length) : rows.length);
     return {{outer, is_segment && !constant_of(terms.upper_bound(rows.length)) ? std::max(length, 8192.0) : length, 0,

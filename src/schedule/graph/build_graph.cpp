@@ -379,6 +379,7 @@ class GraphBuilder {
     if (term->kind != Kind::Reduce && term->kind != Kind::Scan) return term;
     if (term->kind == Kind::Reduce && is_tiny(term) && !continues_product(graph_, term)) return unroll(terms_, term);
     if (depends_on(term, varying_)) return term;
+    term = with_guards_of_all_users(terms_, term, [&](Term guard) { return settle(guard); });
     if (const std::optional<WholeAxis> whole = whole_axis_for(graph_, term))
       return settle_all(with_mask(terms_, term, whole->extent, checked_count(bounds_of(term)[0], *whole)));
     return hoist(term, term);

@@ -28,6 +28,17 @@ void note_use(Guards& guards, NodeId node, int guard) {
   }
 }
 
+void add_alternatives(Terms& terms, Term condition, std::vector<Term>& alternatives) {
+  if (is_op(condition, Op::Or)) {
+    for (Term operand : condition->operands) add_alternatives(terms, operand, alternatives);
+  } else if (is_op(condition, Op::Not) && is_op(condition->operands[0], Op::And)) {
+    for (Term operand : condition->operands[0]->operands)
+      add_alternatives(terms, terms.negation(operand), alternatives);
+  } else {
+    alternatives.push_back(condition);
+  }
+}
+
 }  // namespace
 
 Guards find_guards(const frontend::Program& program) {
@@ -51,6 +62,31 @@ Guards find_guards(const frontend::Program& program) {
     }
   }
   return guards;
+}
+
+Term with_guards_of_all_users(Terms& terms, Term reduce, const std::function<Term(Term)>& settle) {
+  if (!reduce->has_check) return reduce;
+  TermMap done;
+  const Term bare = terms.rewrite(
+      reduce, [](Term term) { return term->kind == Kind::Checked ? term->operands[0] : term; }, done);
+  std::vector<Term> users = reduce->axes;
+  std::erase_if(users, [&](Term axis) { return depends_on(bare, axis); });
+  const auto for_all_users = [&](Term check) {
+    if (check->kind != Kind::Checked || !depends_on(check->operands[1], users)) return check;
+    std::vector<Term> alternatives;
+    add_alternatives(terms, check->operands[1], alternatives);
+    Term ok = terms.truth(false);
+    Term is_unused = terms.truth(false);
+    for (Term next : alternatives) {
+      Term& either = is_subset(next->axes, reduce->axes) ? is_unused : ok;
+      either = terms.either(either, next);
+    }
+    if (depends_on(ok, users) || depends_on(check->operands[2], users)) return check;
+    is_unused = settle(terms.reduce(Reduction::Min, is_unused, followed_by(is_unused, users)));
+    return terms.checked(check->operands[0], terms.either(ok, is_unused), check->operands[2], check->ref);
+  };
+  done.clear();
+  return users.empty() ? reduce : terms.rewrite(reduce, for_all_users, done);
 }
 
 }  // namespace lanecast::schedule

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "program/program.h"
+#include "schedule/terms/term.h"
 
 namespace lanecast::schedule {
 
@@ -21,5 +22,9 @@ struct Guards {
 };
 
 Guards find_guards(const frontend::Program& program);
+
+/// The checks in a reduction may follow axes that its value does not, through their guards. It would then be computed
+/// for each point of those. This has it check wherever any of them needs it, by reductions that `settle` takes.
+Term with_guards_of_all_users(Terms& terms, Term reduce, const std::function<Term(Term)>& settle);
 
 }  // namespace lanecast::schedule

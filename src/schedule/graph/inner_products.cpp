@@ -1,6 +1,7 @@
 #include "schedule/graph/inner_products.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -62,26 +63,32 @@ Term tap_of(Term test, Term sum) {
 
 Term with_mask_on_operand(Graph& graph, StageId id, Term sum) {
   Terms& terms = graph.terms;
-  const Term body = sum->operands[0];
-  const Term zero = terms.constant(body->type, 0);
-  if (sum->reduction != Reduction::Sum || !has_whole_extents(sum) || !is_op(body, Op::Where) ||
-      !contains(body->operands, zero))
-    return nullptr;
-  const bool keeps_first = body->operands[2] == zero;
-  const Term mask = keeps_first ? body->operands[0] : terms.negation(body->operands[0]);
-  const Term product = body->operands[keeps_first ? 1 : 2];
-  const auto masked = [&](Term operand, Term other) {
-    // An infinity in the other operand may now meet a 0 that is only the mask's.
-    const Term faster = terms.binary(Op::Mul, terms.where(mask, operand, zero), other);
-    return repaired(graph, id, sum, terms.reduce(Reduction::Sum, faster, sum->bound), Op::IsNan);
-  };
-  for (std::size_t n = 0; is_op(product, Op::Mul) && n < 2; ++n) {
-    if (is_subset(mask->axes, product->operands[n]->axes))
-      return masked(product->operands[n], product->operands[1 - n]);
+  Term product = sum->operands[0];
+  const Term zero = terms.constant(product->type, 0);
+  std::vector<Term> masks;
+  while (is_op(product, Op::Where) && contains(product->operands, zero)) {
+    const bool keeps_first = product->operands[2] == zero;
+    masks.push_back(keeps_first ? product->operands[0] : terms.negation(product->operands[0]));
+    product = product->operands[keeps_first ? 1 : 2];
   }
-  const bool is_operand = !is_contraction(terms.reduce(Reduction::Sum, product, sum->bound)) && !product->has_check &&
-                          !is_subset(followed_by(mask, sum->axes), product->axes);
-  return is_operand ? masked(terms.identity(Reduction::Product, body->type), product) : nullptr;
+  if (sum->reduction != Reduction::Sum || !has_whole_extents(sum) || masks.empty()) return nullptr;
+  const bool is_alone = !is_contraction(terms.reduce(Reduction::Sum, product, sum->bound));
+  if (is_alone ? product->has_check : !is_op(product, Op::Mul)) return nullptr;
+  const std::vector<Term> written =
+      is_alone ? std::vector{terms.identity(Reduction::Product, product->type), product} : product->operands;
+  std::vector<Term> sides = written;
+  bool needs_repair = false;
+  for (Term mask : masks) {
+    std::array takes = {is_subset(mask->axes, written[0]->axes), is_subset(mask->axes, written[1]->axes)};
+    takes[0] |= is_alone && !takes[1];
+    if (!takes[0] && !takes[1]) return nullptr;
+    for (std::size_t n = 0; n < 2; ++n) sides[n] = takes[n] ? terms.where(mask, sides[n], zero) : sides[n];
+    // An infinity in the other operand may now meet a 0 that is only the mask's.
+    needs_repair |= !takes[0] || !takes[1];
+  }
+  const Term faster = terms.reduce(Reduction::Sum, terms.binary(Op::Mul, sides[0], sides[1]), sum->bound);
+  if (!is_contraction(faster)) return nullptr;
+  return needs_repair ? repaired(graph, id, sum, faster, Op::IsNan) : faster;
 }
 
 Term without_offsets(Graph& graph, const Target& target, StageId id, Term sum) {

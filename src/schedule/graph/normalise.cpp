@@ -32,7 +32,7 @@ class Normaliser {
       reduce_before_scattering(graph_, machine_, id);
       return normalise_from(first);
     }
-    if (stage.value) stage.value = with_cells_as_statistics(id, stage.value);
+    if (stage.value) stage.value = with_cells_as_statistics(id, with_only_wanted_cells(id, stage.value));
     if (!stage.is_reduction()) return;
     stage.value = join_steps(stage.value);
     if (!stage.is_reduction()) return;
@@ -40,13 +40,16 @@ class Normaliser {
     if (open->kind != Kind::Reduce) return;
     if (split_for_product(id, open)) return;
     first = static_cast<StageId>(graph_.stages.size());
+    // A repair is one loop, which a driver that limits them could not finish.
+    const std::int64_t limit = machine_.target.quirks.loop_iteration_limit;
+    const bool may_repair = limit == 0 || terms_.product(bounds_of(open))->high <= limit / 2;
     if (go_on(id, first, without_idle_taps(graph_, id, open)) ||
         go_on(id, first, with_inner_product(graph_, id, open)) ||
-        go_on(id, first, with_two_operands(graph_, machine_.target, id, open)) ||
+        (may_repair && go_on(id, first, with_two_operands(graph_, machine_.target, id, open))) ||
         go_on(id, first, without_offsets(graph_, machine_.target, id, open)))
       return;
     if (is_contraction(open)) {
-      if (!go_on(id, first, with_mask_on_operand(graph_, id, open))) stage.value = open;
+      if (!may_repair || !go_on(id, first, with_mask_on_operand(graph_, id, open))) stage.value = open;
     } else if (const Term product = with_picked_product(graph_, machine_, id, open)) {
       stage.value = product;
     } else {
@@ -111,6 +114,32 @@ class Normaliser {
       }
     }
     return false;
+  }
+
+  /// Where only a part of a product is read, as the last rows or those that data pick, that part is the product.
+  Term with_only_wanted_cells(StageId id, Term value) {
+    const auto first = static_cast<StageId>(graph_.stages.size());
+    const auto is_own_step = [&](Term read, int depth) {
+      const Stage& stage = graph_.stages[read->ref];
+      return depth == 0 && !stage.home && !stage.is_kept && stage.step_loop == graph_.stages[id].step_loop &&
+             read->ref < std::ssize(readers_) && readers_[read->ref] == 1 &&
+             (stage.is_map() || is_contraction(stage.value));
+    };
+    const std::vector<Term> reads = find_all(value, Kind::Read);
+    TermMap parts;
+    for (Term read : reads) {
+      if (!is_subset(read->axes, graph_.stages[id].axes) ||
+          2 * typical_points(read->axes) > typical_product(graph_.stages[read->ref].shape) ||
+          std::ranges::count(reads, read->ref, &TermNode::ref) > 1)
+        continue;
+      const Term part = graph_.expand_all(read, is_own_step);
+      const std::vector<Term> products = outermost_reductions(part);
+      if (products.size() != 1 || part->has_check || !is_contraction(products[0])) continue;
+      const std::vector<Term> axes = followed_by(products[0], graph_.stages[id].axes);
+      parts[read] = terms_.replace(part, {{products[0], graph_.name_value(id, axes, products[0])}});
+    }
+    normalise_from(first);
+    return parts.empty() ? value : terms_.replace(value, std::move(parts));
   }
 
   /// One cell of each row of a table that others reduce, such as a label's logit, is one more of its rows' statistics.

@@ -11,11 +11,14 @@ Term Split::reduce_part(Reduction reduction, Term body, std::span<const Term> ax
                         bool padded) const {
   Terms& terms = graph_.terms;
   const Term start = terms.mul(part_, length);
-  const Term within = graph_.limits.chunk_axis(axes.back()->name, length, 1);
+  const Term within = length->sizes_only ? graph_.limits.chunk_axis(axes.back()->name, length, 1)
+                                         : terms.varying_axis(axes.back()->name, length, axes.back()->extent);
   const Term position = terms.add(start, within);
   const std::vector<Term> extents = axes.size() == 1 ? std::vector{total} : extents_of(axes);
   const Term value = terms.substitute(body, terms.positions_at(position, axes, extents));
-  if (!padded) return terms.reduce(reduction, value, {within}, {terms.sub(total, start)});
+  if (!padded)
+    return terms.reduce(reduction, value, {within},
+                        {length->sizes_only ? terms.sub(total, start) : terms.min(terms.sub(total, start), length)});
   return terms.reduce(
       reduction, terms.where(terms.less(position, total), value, terms.identity(reduction, value->type)), {within});
 }
