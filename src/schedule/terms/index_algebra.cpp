@@ -164,6 +164,8 @@ Term Terms::divide(Op op, Term a, Term b, bool positive) {
   if (is_constant(b, 1)) return number(0);
   if (a->low >= 0 && a->high < std::max<WideInt>(b->low, 1)) return quotient ? number(0) : a;
 
+  if (const Term simpler = divide_by_sizes(op, a, b)) return simpler;
+
   // Sizes are not limited tightly enough for their products to look exact, but the host refuses extents that
   // overflow, and `SizeArithmetic` hides whatever else may.
   const auto is_safe = [](Term term) { return is_exact(term) || term->sizes_only; };
@@ -191,6 +193,31 @@ Term Terms::divide(Op op, Term a, Term b, bool positive) {
     return finish(divide(op, rest->operands[0], mul(rest->operands[1], b), true));
   }
   return finish(as_it_is(rest));
+}
+
+// (q * b + r) // b = q where 0 <= r < b and b is a product of sizes, which is what takes merged dynamic axes apart.
+Term Terms::divide_by_sizes(Op op, Term a, Term b) {
+  const Sum divisor(b);
+  const bool cannot_wrap = a->sizes_only || (a->low >= 0 && a->high < INT64_MAX);
+  if (!b->sizes_only || b->low < 1 || divisor.parts.size() != 1 || divisor.constant != 0 || !cannot_wrap)
+    return nullptr;
+  const auto [sizes, unit] = divisor.parts[0];
+  Sum quotient;
+  for (const auto& [part, factor] : Sum(a).parts) {
+    std::vector<Term> atoms = atoms_of(part);
+    const auto cancels = [&](Term size) {
+      const auto at = std::ranges::find(atoms, size);
+      if (at == atoms.end()) return false;
+      atoms.erase(at);
+      return true;
+    };
+    if (factor % unit == 0 && std::ranges::all_of(atoms_of(sizes), cancels))
+      quotient.add(product(atoms), factor / unit);
+  }
+  const Term whole = sum(std::move(quotient));
+  const Term rest = sub(a, mul(whole, b));
+  if (rest == a || rest->low < 0 || !is_constant(less(rest, b), 1)) return nullptr;
+  return op == Op::FloorDiv ? whole : rest;
 }
 
 // (unit * q + r) // (unit * d) = q // d where 0 <= r < unit, which is what keeps a vector's lanes in one row.

@@ -194,6 +194,7 @@ class Terms {
   Term simplify_logic(Op op, ScalarType type, std::span<const Term> operands);
   Term monomial(Term a, Term b);
   Term divide(Op op, Term a, Term b, bool positive);
+  Term divide_by_sizes(Op op, Term a, Term b);
   Term divide_small_remainder(Op op, const Sum& sum, Term b, bool positive);
   Term change_low_bits(Op op, Term a, std::int64_t mask);
   bool recombine(Sum& sum);
