@@ -2,12 +2,12 @@
 
 // The kernels of programs.lc at given sizes, and the ways to run them against the reference.
 
-#include <fstream>
+#include <ostream>
 #include <set>
-#include <sstream>
 #include <string>
 #include <vector>
 
+#include "common/source_tree.h"
 #include "schedule/programs.h"
 #include "support/named_targets.h"
 
@@ -29,11 +29,9 @@ inline std::ostream& operator<<(std::ostream& out, const Case& given) {
 }
 
 inline frontend::Program program_of(const Case& given) {
-  std::ostringstream text;
-  text << std::ifstream(LANECAST_SOURCE_DIR "/tests/contraction/programs.lc").rdbuf();
   Sizes fixed = given.sizes;
   std::erase_if(fixed, [&](const auto& size) { return given.dynamic.contains(size.first); });
-  return schedule_tests::program_of(text.str(), fixed, given.kernel, given.type);
+  return schedule_tests::program_of(source_text("tests/contraction/programs.lc"), fixed, given.kernel, given.type);
 }
 
 /// With one compute unit, small programs get the tiles and the streams that large ones would.

@@ -13,11 +13,7 @@ ir::Module module_of(const Case& given, const char* target) {
   return schedule_tests::schedule_on_deep_stack(program_of(given), named_target(target)).module;
 }
 
-std::int64_t scratch_elements(const ir::Module& module) {
-  std::int64_t total = 0;
-  for (const Scratch& scratch : module.plan.variants[0].scratch) total += scratch.elements.evaluate({});
-  return total;
-}
+using schedule_tests::scratch_elements;
 
 TEST(ContractionPlan, AlignedProductsAndAttentionAreOneLaunchOnMatrixUnits) {
   const std::vector<Case> cases = {

@@ -38,6 +38,12 @@ schedule::Scheduled schedule_on_deep_stack(const frontend::Program& program, con
   return scheduled;
 }
 
+std::int64_t scratch_elements(const ir::Module& module) {
+  std::int64_t total = 0;
+  for (const Scratch& scratch : module.plan.variants.front().scratch) total += scratch.elements.evaluate({});
+  return total;
+}
+
 harness::Inputs random_inputs(const frontend::Program& program, const Sizes& sizes) {
   std::mt19937 random(1);
   harness::Inputs inputs;

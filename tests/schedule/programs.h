@@ -21,6 +21,9 @@ frontend::Program program_of(const std::string& text, const Sizes& sizes, const 
 schedule::Scheduled schedule_on_deep_stack(const frontend::Program& program, const Target& target,
                                            const schedule::Options& options = {});
 
+/// Of the first variant, whose sizes must be static.
+std::int64_t scratch_elements(const ir::Module& module);
+
 /// Integers are from 0 to 9. `sizes` gives the dynamic ones.
 harness::Inputs random_inputs(const frontend::Program& program, const Sizes& sizes);
 testing::AssertionResult agrees_with_reference(const frontend::Program& program, const harness::Inputs& inputs,

@@ -23,12 +23,6 @@ ir::Module for_gpu(const std::string& text, const Sizes& sizes) {
   return schedule_on_deep_stack(program_of(text, sizes), named_target("h100-vulkan")).module;
 }
 
-std::int64_t scratch_elements(const ir::Module& module) {
-  std::int64_t total = 0;
-  for (const Scratch& scratch : module.plan.variants.front().scratch) total += scratch.elements.evaluate({});
-  return total;
-}
-
 /// The lanes of each distinct load of a buffer.
 std::vector<int> loads_of(const ir::Kernel& kernel, const std::string& buffer) {
   std::vector<int> lanes;

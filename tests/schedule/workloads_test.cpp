@@ -1,8 +1,6 @@
 // Every program of the benchmark gives the reference's values, at round and at odd sizes.
 
-#include <fstream>
-#include <sstream>
-
+#include "common/source_tree.h"
 #include "frontend/frontend.h"
 #include "schedule/programs.h"
 
@@ -10,9 +8,7 @@ namespace lanecast::schedule_tests {
 namespace {
 
 frontend::ParsedFile read_benchmark(const std::string& name) {
-  std::ostringstream text;
-  text << std::ifstream(LANECAST_SOURCE_DIR "/tools/bench/programs/" + name).rdbuf();
-  return frontend::parse({name, text.str()});
+  return frontend::parse({name, source_text("tools/bench/programs/" + name)});
 }
 
 /// The more sizes a kernel has, the smaller each is.
