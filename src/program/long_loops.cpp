@@ -24,6 +24,8 @@ constexpr double kFewestSteps = 4096;
 // Guesses, where sizes are dynamic.
 constexpr double kUsualElements = 0x1p22;
 constexpr double kUsualInnerSteps = 256;
+/// A reduction this long is better shared among threads, though each step is then a launch or more.
+constexpr std::int64_t kLongReduction = 256;
 
 class LoopCutter {
  public:
@@ -103,6 +105,42 @@ class LoopCutter {
     return !formula(loop.condition()).is(1) || !rewriter_.index(loop.step()).extent;
   }
 
+  /// Whether each step makes a long reduction anew, and holds no loop.
+  bool takes_single_steps(const LoopNode& loop) {
+    std::vector<NodeId> waiting = loop.node.operands;
+    std::unordered_set<NodeId> seen;
+    bool reduces = false;
+    while (!waiting.empty()) {
+      const Formula next = formula(waiting.back());
+      waiting.pop_back();
+      if (!seen.insert(next.id).second) continue;
+      const Node node = next.node();
+      if (node.op == Op::Loop) return false;
+      waiting.insert(waiting.end(), node.operands.begin(), node.operands.end());
+      if (node.op != Op::Reduce || rewriter_.any_varies(node.indices)) continue;
+      const Indices& free = rewriter_.free_indices(next);
+      reduces |= product(rewriter_.extents_of(node.indices)).constant().value_or(kLongReduction) >= kLongReduction &&
+                 std::ranges::find_first_of(free, loop.node.indices) != free.end();
+    }
+    return reduces;
+  }
+
+  /// As `take_stretch`, for one step and with no loop around it.
+  Formulas take_step(const LoopNode& loop, Formula step, Formulas states) {
+    Substitution present = rewriter_.binding({loop.step()}, {step});
+    for (std::size_t n = 0; n < loop.states().size(); ++n)
+      present[builder_.add({.op = Op::State, .type = states[n].type(), .id = loop.states()[n]})] = states[n].id;
+    const auto now = [&](NodeId id) { return rewriter_.copy(formula(id), present); };
+    if (!may_stop_early(loop)) {
+      for (std::size_t n = 0; n < states.size(); ++n) states[n] = now(loop.nexts()[n]);
+      return states;
+    }
+    const Formula goes_on = both(both(states.back(), less(step, formula(loop.count()))), now(loop.condition()));
+    for (std::size_t n = 0; n + 1 < states.size(); ++n) states[n] = where(goes_on, now(loop.nexts()[n]), states[n]);
+    states.back() = goes_on;
+    return states;
+  }
+
   /// The states after the stretch from step `first`, and if it may stop early then whether it has not.
   Formulas take_stretch(const LoopNode& loop, std::int64_t length, Formula first, Formulas states) {
     Formula count = apply(Op::Min, formula(loop.count()) - first, static_cast<double>(length));
@@ -131,7 +169,9 @@ class LoopCutter {
     const LoopNode loop{node};
     const std::int64_t length = stretch_of(loop, tensor);
     const SizeExpr most = rewriter_.index(loop.step()).extent.value_or(most_steps(formula(loop.count())));
-    const SizeExpr rest = SizeExpr::make(SizeOp::Div, {SizeExpr::make(SizeOp::Max, {most - 1, 0}), length});
+    const bool is_single = takes_single_steps(loop);
+    const SizeExpr rest = is_single ? SizeExpr::make(SizeOp::Max, {most, 0})
+                                    : SizeExpr::make(SizeOp::Div, {SizeExpr::make(SizeOp::Max, {most - 1, 0}), length});
     if (rest.constant() == 0) return {};
     const auto add_values = [&](const Formulas& values) {
       std::vector<TensorId> ids;
@@ -146,7 +186,8 @@ class LoopCutter {
     Formulas values;
     for (const NodeId start : loop.starts()) values.push_back(formula(start));
     if (may_stop_early(loop)) values.push_back(number(builder_, Bool, 1));
-    std::vector<TensorId> states = add_values(take_stretch(loop, length, number(builder_, I64, 0), values));
+    std::vector<TensorId> states =
+        add_values(is_single ? values : take_stretch(loop, length, number(builder_, I64, 0), values));
 
     const LoopId stretches = builder_.enter_loop({"stretch", rest});
     for (std::size_t n = 0; n < states.size(); ++n) {
@@ -165,7 +206,8 @@ class LoopCutter {
     }
     const Formula step = formula(builder_.add({.op = Op::Step, .type = I64, .id = stretches}));
     const std::vector<TensorId> nexts =
-        add_values(take_stretch(loop, length, (step + 1) * static_cast<double>(length), values));
+        add_values(is_single ? take_step(loop, step, values)
+                             : take_stretch(loop, length, (step + 1) * static_cast<double>(length), values));
     for (std::size_t n = 0; n < states.size(); ++n) tensor_at(states[n]).next = nexts[n];
     builder_.set_loop(tensor.loop);
     return states;

@@ -65,6 +65,16 @@ def element_loops():
     taken = i32([0, 64, 1025, 2100])
     outputs = {"y": i64(taken * (taken - 1) // 2), "taken": taken}
     yield several("loop/stretches", body, outputs, n=i32([5, 64, 1025, 9999]), m=i32([0] * 4))
+    # Each step of these holds a long reduction.
+    x = i32(np.arange(900).reshape(3, 300) % 7)
+    body = "y[b] = loop[k < 3](m = 0) { m' = sum[i](i32(x[b, i] > m % 5 + k)) }"
+    m = np.zeros((3, 1), "i4")
+    for k in range(3):
+        m = i32((x > m % 5 + k).sum(1, keepdims=True))
+    yield fixed("loop/reduces", body, m[:, 0], x=x)
+    body = """y[b], taken[b] = loop[k < n[b]](m = 0, t = 0) while sum[i](i32(x[b, i] >= m)) > 100 {
+        m' = m + max[i < 300](min(x[b, i + k // 6], 1)); t' = t + 1 }"""
+    yield several("loop/reduces-while", body, {"y": i32([5, 0, 2]), "taken": i32([5, 0, 2])}, n=i32([9, 0, 2]), x=x)
     body = """y[i] = loop[k < n[i]](s = 0) { s' = s + max[j < n[0]](where(i + j < 3, x[i + 2 * j], 0)) }"""
     yield fixed("loop/guard-in-stretches", body, i32([6, 4]), n=i32([2, 1]), x=i32([1, 2, 3, 4]))
     body = "loop[i] = x[i]; while = 2; if[i] = loop[i] * while; sort[i] = if[i]; grad = 1; y[i] = sort[i] + grad"

@@ -168,12 +168,22 @@ TEST(Floor, OnlyTheWantedPartOfAProductIsMade) {
   EXPECT_LE(plan.launches.front().operations, std::int64_t{1} << 34) << summary(plan);
 }
 
-TEST(Floor, FewRowsOfLengthsFromDataFillTheDevice) {
-  const Sizes sizes = {{"N", 1 << 26}};
-  const char* text =
-      "kernel k(x: f32[N], at: i32[5]) -> (y: f32[4]) { y[i < 4] = sum[k < at[i + 1] - at[i]](x[at[i] + k]) }";
-  const Explanation plan = explained(program_of(text, sizes), named_target(h100(0)), sizes);
-  EXPECT_GE(plan.launches.front().workgroups, 128) << summary(plan);
+TEST(Floor, FewLongRowsFillTheDevice) {
+  const Sizes sizes = {{"N", 1 << 22}};
+  for (const std::string body : {
+           "y[c < 4] = sum[k < at[c + 1] - at[c]](v[at[c] + k])",
+           "y[c < 4] = sum[k < at[0]](sum[i](x[i, k])) * c",
+           "y[c < 4] = sum[i](v[i]) / sum[k](at[k] + c)",
+           "y[c] = argmax[i](x[i, c])",
+           "t[a, b] = argmax[i](x[i, a] + x[i, b]); y[c < 4] = sum[a](t[a, c])",
+           "y[c < 4] = loop[k < 20](m = 0.0) { m' = mean[i](tanh(x[i, c] - m)) }",
+       }) {
+    const std::string text =
+        "kernel k(x: f32[N, 8], v: f32[N], at: i32[40]) -> (z: f32[4]) {" + body + "; z[c < 4] = y[c] }";
+    const Explanation plan = explained(program_of(text, sizes), named_target(h100(0)), sizes);
+    for (const auto& launch : plan.launches)
+      EXPECT_LE(launch.bytes / (launch.workgroups * launch.threads), 1 << 13) << body << summary(plan);
+  }
 }
 
 TEST(Floor, AMatrixOfIndicesIsAnOperandOfTiles) {

@@ -70,7 +70,8 @@ Term expected_length(Graph& graph, Term reduce, Term length) {
   const bool is_from_data = (length->reads_memory || !find_all(length, Kind::Scalar).empty()) && typical(length) > 0;
   Term least = nullptr;
   for (Term load : is_from_data ? find_all(reduce->operands[0], Kind::Load) : std::vector<Term>()) {
-    const std::vector<Term> rows = joined(followed_by(load, reduce->axes), length->axes);
+    std::vector<Term> rows = reduce->axes;
+    std::erase_if(rows, [&](Term axis) { return !depends_on(load, axis) && !depends_on(length, axis); });
     if (stride_of(load->operands[0], reduce->bound[0]).value_or(0) == 0) continue;
     const Term share =
         terms.floor_div(terms.product(graph.stages[load->ref].shape), terms.max(terms.points(rows), terms.number(1)));

@@ -145,6 +145,11 @@ bool choose_product(Chooser& chooser, const Group& group) {
   if (is_arg_kind && written->depth.size->high > longest_slice(chooser.target, *written, 0)) return false;
   std::optional<TilePlan> plan = plan_tiles(chooser, *written);
   if (!plan) return false;
+  // Positions are not merged across slices, so a nest's segments do better than a few deep tiles.
+  const double cells_each = static_cast<double>(plan->size.rows) * plan->size.columns;
+  if (is_arg_kind && 16 * written->cells() < cells_each * chooser.target.compute_units &&
+      typical(written->depth.size) > 4096)
+    return false;
   plan->cell_bytes = plan->slices > 1 ? 4 : widest_cell(graph, group, reductions[0]);
   load_operands(chooser, "", *plan, Purpose::Product);
 

@@ -163,7 +163,10 @@ class RowLayoutBuilder : LayoutBuilder {
       return;
     }
     const int line = tiling_.lanes > 1 ? 32 : 64;
-    const int side_by_side = std::min(power_at_least(items()), rows_.revisited ? 16 : line);
+    // Segments lie far apart.
+    const double neighbours =
+        nest_.may_split || tiling_.axes.empty() ? items() : typical(tiling_.axes.back()->extent) / tiling_.lanes;
+    const int side_by_side = std::min(power_at_least(neighbours), rows_.revisited ? 16 : line);
     const int for_load = power_at_least(chooser_.machine.full_load() / items());
     const int for_holding = rows_.revisited ? power_at_least(length_ * tiling_.lanes / 32) : 1;
     const int team =

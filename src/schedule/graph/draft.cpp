@@ -134,13 +134,17 @@ bool Drafts::can_take_tiled(StageId id) const {
 bool Drafts::can_wait_for(StageId id, const Use& use) const {
   const double rows = typical_points(use.read->axes);
   const double spread = typical_points(all[use.draft].group.axes) / std::max(rows, 1.0);
-  if (spread <= 1 && use.evaluations <= rows) return true;
-
   const std::span<const Term> extents = bounds_of(graph_.stages[id].value);
+  // Only reductions of one length are split together.
+  const std::vector<Term>& others = all[use.draft].lengths;
+  const bool is_uniform = std::ranges::count(others, graph_.terms.product(extents)) == std::ssize(others);
+  if (spread <= 1 && use.evaluations <= rows && is_uniform) return true;
+
   const bool is_fixed = are_constant(extents);
   const bool along_rows = profiles[id].reduces_along_rows;
   const double reduced = typical_product(extents);
-  const double length = std::max(spread, reduced);
+  double length = std::max(spread, reduced);
+  for (Term other : others) length = std::max(length, typical(other));
   const bool is_lopsided = spread > 4 * reduced && rows * spread > kShortRow * 32;
   if (machine_.plain || is_lopsided || (use.read->axes.empty() && !is_fixed)) return false;
   if (const auto limit = static_cast<double>(machine_.target.quirks.loop_iteration_limit); limit > 0) {

@@ -18,6 +18,7 @@ struct Draft {
   std::optional<std::vector<Term>> rows = {};
   bool along_rows = false;
   int reductions = 0;
+  std::vector<Term> lengths = {};     ///< Of those reductions.
   std::optional<StageId> tiled = {};  ///< The one product or scan that it holds, or has room for.
   /// It writes a table that is made in slabs, along any axis, so it holds no reduction that its points share.
   bool is_table = false;

@@ -112,6 +112,7 @@ class Grouper {
     } else if (drafts_.can_take_rows(id)) {
       draft.rows = use.read->axes;
       draft.along_rows = profile(id).reduces_along_rows;
+      draft.lengths.push_back(graph_.terms.product(bounds_of(graph_.stages[id].value)));
       ++draft.reductions;
     } else {
       return drafts_.should_recompute(id, id);
@@ -374,6 +375,7 @@ class Grouper {
       draft.group.is_repeated = streams_.contains(id);
     } else if (stage.is_reduction()) {
       draft.rows = stage.value->axes;
+      draft.lengths = {graph_.terms.product(bounds_of(stage.value))};
       draft.along_rows = profile(id).reduces_along_rows;
     }
     add_draft(std::move(draft));

@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "schedule/graph/product.h"
+#include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
 namespace {
+
+/// Inside another reduction one thread would walk it alone.
+constexpr double kLongInnerReduction = 128;
 
 /// An extent from data is bounded by any axis that its index subscripts at every step.
 std::optional<WholeAxis> bound_by_reads(Graph& graph, Term reduce) {
@@ -41,7 +45,8 @@ std::optional<WholeAxis> whole_axis_for(Graph& graph, Term reduce) {
   const Term masked = with_mask(graph.terms, reduce, whole->extent, bounds_of(reduce)[0]);
   if (masked->kind != Kind::Reduce) return std::nullopt;
   const auto gains_by_storing = [&](Term inner) {
-    return is_contraction(inner) || !is_subset(masked->axes, inner->axes);
+    return is_contraction(inner) || typical_product(bounds_of(inner)) >= kLongInnerReduction ||
+           !is_subset(masked->axes, inner->axes);
   };
   const bool pays = std::ranges::any_of(outermost_reductions(masked->operands[0]), gains_by_storing) ||
                     (!masked->has_check && (is_contraction(masked) || reads_product(graph, masked)));
