@@ -82,6 +82,13 @@ TEST(ContractionPlan, StreamsNeverStoreTheSquare) {
   }
 }
 
+TEST(ContractionPlan, GroupedAttentionIsOneStreamWhateverReadsIt) {
+  const Case given = {
+      "grouped_and_merged", ScalarType::F16, {{"H", 32}, {"G", 8}, {"L", 512}, {"D", 128}, {"N", 4096}}};
+  const auto has_matrices = [](const ir::Kernel& kernel) { return !kernel.matrices.empty(); };
+  EXPECT_EQ(std::ranges::count_if(module_of(given, "h100-vulkan").kernels, has_matrices), 1);
+}
+
 TEST(ContractionPlan, TheGradientOfAttentionIsStreamedOnMatrixUnits) {
   constexpr std::int64_t kSide = 8192;
   const Case given = {

@@ -72,7 +72,9 @@ void add_driver(const Properties& properties, Target& target) {
       target.float_controls2 = false;  // It keeps special values without, and its faults were found without.
       break;
     case VK_DRIVER_ID_MESA_LLVMPIPE:
-      target.faults = {ZeroProducts, UniformLoads};
+      target.faults = {ZeroProducts};
+      // Mesa 22 lacks this fault, and its idle lanes keep a loop going on the zeros that the workaround loads for them.
+      if (VK_API_VERSION_MAJOR(properties.core.driverVersion) > 22) target.faults.add({UniformLoads});
       target.quirks.loop_iteration_limit =
           llvmpipe_loop_limit(static_cast<int>(VK_API_VERSION_MAJOR(properties.core.driverVersion)),
                               static_cast<int>(VK_API_VERSION_MINOR(properties.core.driverVersion)));

@@ -163,8 +163,11 @@ void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan,
   if (plan.right[0].along_depth && columns % kInterleavedColumns == 0 &&
       (has_wide_stores || purpose == Purpose::Stream))
     runs.push_back(4 * kCellPair);
-  // A run longer than one access would have each access touch only parts of its sectors.
-  const auto fits = [&](std::int64_t run) { return run == kCellPair || run * plan.cell_bytes <= kCopyBytes; };
+  // A run longer than one access would have each access touch only parts of its sectors. A loader that computes gains
+  // more than that by interleaving.
+  const auto fits = [&](std::int64_t run) {
+    return run == kCellPair || run * plan.cell_bytes <= kCopyBytes || !plan.right[0].is_copy;
+  };
   const int run = chooser.choose(prefix + "run", *std::find_if(runs.rbegin(), runs.rend(), fits), runs);
   tiling.order = run == kCellPair ? RunOrder::Pairs : run == 2 * kCellPair ? RunOrder::Traded : RunOrder::Interleaved;
 }

@@ -130,7 +130,7 @@ class RowLayoutBuilder : LayoutBuilder {
     loop_.unroll = choose("unroll", 1, powers(1, 4));
     loop_.straight_steps = 0;
     // Eight rows' blocks take about 170 registers.
-    choose_row_copies(4 * points_, chooser_.target.hardware.thread_registers >= 192 ? 8 : 4);
+    choose_row_copies(points_, chooser_.target.hardware.thread_registers >= 192 ? 8 : 4);
     const int for_load =
         std::clamp(power_at_most(chooser_.machine.full_load() / items()), std::min(32, usual_threads_), usual_threads_);
     choose_team(std::min(power_at_most(length_), for_load), largest_team(), points_);

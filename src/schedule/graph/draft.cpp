@@ -101,6 +101,10 @@ bool Drafts::should_inline_map(StageId id) const {
   if (would_overfill(id)) return false;
   const Profile& profile = profiles[id];
   const double points = typical_product(graph_.stages[id].shape);
+  // What could be streamed on its own axes must not be written out in a stored view of it.
+  const Term value = graph_.stages[id].value;
+  const bool merges_axes = value->kind == Kind::Read && value->operands.size() > graph_.stages[id].axes.size();
+  if (merges_axes && graph_.stages[value->ref].is_map() && profiles[value->ref].statistic_of) return true;
   if (profile.finishes && should_recompute(id, *profile.finishes)) return true;
   if (const std::optional<StageId> tiled = tiled_behind(id)) {
     const bool is_scan = !graph_.stages[*tiled].is_reduction();
