@@ -65,12 +65,13 @@ def family_table(rows: list[Row], runners: list[str]) -> str:
 
     groups = {f"{family}: {FAMILIES[family]}": members for family, members in by_family(rows).items()} | {"all": rows}
     lines = [[name, str(len(members)), *(summary(members, r) for r in runners)] for name, members in groups.items()]
-    worst = []
+    worst: dict[str, list[str]] = {}
     for runner in runners:
         if timed := [(found, row["label"]) for row in rows if (found := speed(row, runner))]:
-            worst.append(f"`{min(timed)[1]}` at {min(timed)[0]:.2f} through {APIS.get(runner, runner)}")
+            worst.setdefault(min(timed)[1], []).append(f"{min(timed)[0]:.2f} through {APIS.get(runner, runner)}")
+    named = [f"`{label}`, at {' and '.join(speeds)}" for label, speeds in worst.items()]
     table = markdown(["family", "rows", *(APIS.get(runner, runner) for runner in runners)], 1, lines)
-    return table + (f"\n\nThe worst row is {', and '.join(worst)}." if worst else "")
+    return table + (f"\n\nThe worst row is {', and '.join(named)}." if worst else "")
 
 
 def row_table(rows: list[Row]) -> str:
