@@ -7,11 +7,9 @@
 #include <utility>
 
 #include "program/size_ops.h"
-#include "schedule/graph/cost.h"
 #include "schedule/graph/guards.h"
-#include "schedule/graph/masks.h"
+#include "schedule/graph/hoister.h"
 #include "schedule/graph/multiply_adds.h"
-#include "schedule/graph/product.h"
 #include "schedule/graph/step_loops.h"
 #include "schedule/terms/size_arithmetic.h"
 #include "schedule/terms/typical.h"
@@ -30,42 +28,8 @@ std::string with_place(const std::string& message) {
   return text.replace(text.rfind(kSubscript), kSubscript.size(), "{}");
 }
 
-/// Whether a subscript slides with both a bound axis and a free one, as a filter's window does.
-bool is_window(Term reduce) {
-  for (Term read : find_all(reduce, Kind::Read)) {
-    for (Term at : read->operands) {
-      if (!at->reads_memory && depends_on(at, reduce->bound) && depends_on(at, reduce->axes)) return true;
-    }
-  }
-  return false;
-}
-
 bool is_widened(Term value) {
   return is_op(value, Op::Cast) && size_of(value->operands[0]->type) < size_of(value->type);
-}
-
-/// Whether it runs along the rows of a tensor, which threads read best side by side.
-bool is_along_rows(Term reduce) {
-  const std::vector<Term> reads = find_all(reduce, Kind::Read);
-  return std::any_of(reads.begin(), reads.end(), [&](Term read) {
-    return read->operands.size() > 1 && contains(reduce->bound, read->operands.back()) &&
-           depends_on(read, reduce->axes);
-  });
-}
-
-bool is_tiny(Term reduce) {
-  if (!suits_unrolling(reduce, 64)) return false;
-  if (is_contraction(reduce)) return suits_unrolling(reduce, 8);
-  return is_window(reduce) || suits_unrolling(reduce, is_along_rows(reduce) ? 4 : 16);
-}
-
-/// Whether it only goes on summing a product, as `sum[r](sum[c](…))` does. The two will be joined.
-bool continues_product(const Graph& graph, Term reduce) {
-  const Term body = reduce->operands[0];
-  if (body->kind != Kind::Read || !graph.stages[body->ref].is_reduction() || !is_subset(reduce->bound, body->operands))
-    return false;
-  const Term inner = graph.stages[body->ref].value;
-  return inner->reduction == reduce->reduction && (is_contraction(inner) || continues_product(graph, inner));
 }
 
 class GraphBuilder {
@@ -81,7 +45,8 @@ class GraphBuilder {
         multiply_adds_(find_multiply_adds(program)),
         needed_(guards_.tree.size()),
         axes_(program.indices.size()),
-        loops_(graph) {
+        loops_(graph),
+        hoister_(graph, scope_) {
     needed_[0] = terms_.truth(true);
     for (std::size_t n = 0; n < faults.size(); ++n) fault_numbers_[faults[n]] = static_cast<int>(n);
   }
@@ -134,7 +99,7 @@ class GraphBuilder {
   }
 
   void add_tensor(const frontend::Tensor& tensor) {
-    statement_ = &tensor;
+    scope_.statement = &tensor;
     enter_loop(tensor.loop);
     Stage stage = {.name = tensor.name, .type = tensor.type, .shape = shape_of(tensor), .statement = &tensor};
     if (tensor.input) stage.home = BufferRef{BufferRef::Kind::Input, *tensor.input};
@@ -146,7 +111,7 @@ class GraphBuilder {
     stage.recurrence = std::exchange(recurrence_, std::nullopt);
     stage.is_kept = stage.recurrence.has_value();
     stage.step_loop = tensor.loop;
-    varying_.clear();
+    scope_.varying.clear();
     const auto id = static_cast<frontend::TensorId>(stages_.size());
     // `t[i] = f16(…)` reads as f32, but is stored, if at all, in the type that it was rounded to.
     if (tensor.kind == frontend::TensorKind::Map && !tensor.output && !states_.contains(id) &&
@@ -180,7 +145,7 @@ class GraphBuilder {
 
   /// A loop starts with a state, so at most one is entered at a time. They are numbered as the program's are.
   void enter_loop(frontend::LoopId id) {
-    if (std::exchange(step_loop_, id) == id) return;
+    if (std::exchange(scope_.step_loop, id) == id) return;
     made_.clear();
     forget_guards(0);
     if (id < 0 || (id < std::ssize(graph_.loops) && graph_.loops[id].step)) return;
@@ -303,14 +268,14 @@ class GraphBuilder {
       for (; first < node.indices.size() && program_.indices[node.indices[first]].extent; ++first) {
         bound.push_back(new_axis(node.indices[first]));
       }
-      return settle(terms_.reduce(node.reduction, reduce(node, first, guard_id), bound));
+      return hoister_.settle(terms_.reduce(node.reduction, reduce(node, first, guard_id), bound));
     }
     const Term extent = term(index.varying_extent);
     const Term axis = axes_[node.indices[first]] = terms_.varying_axis(index.name, extent, terms_.upper_bound(extent));
-    varying_.push_back(axis);
+    scope_.varying.push_back(axis);
     const Term body = reduce(node, first + 1, guard_id);
-    varying_.pop_back();
-    const Term result = settle(terms_.reduce(node.reduction, body, {axis}, {extent}));
+    scope_.varying.pop_back();
+    const Term result = hoister_.settle(terms_.reduce(node.reduction, body, {axis}, {extent}));
     if (!is_arg(node.reduction)) return result;
     return guard(result, terms_.less(terms_.number(0), extent), terms_.truth(false), guard_id,
                  [&] { return frontend::empty_reduction_message(program_, node.location); });
@@ -324,10 +289,10 @@ class GraphBuilder {
     const Term body = term(node.operands[0]);
     made_ = std::move(outer);
     axes_[node.id] = along;
-    if (depends_on(body, along) || depends_on(body, varying_)) {
-      return settle(terms_.reduce(node.reduction, body, {earlier}, {terms_.add(along, 1)}));
+    if (depends_on(body, along) || depends_on(body, scope_.varying)) {
+      return hoister_.settle(terms_.reduce(node.reduction, body, {earlier}, {terms_.add(along, 1)}));
     }
-    return settle(terms_.scan(node.reduction, terms_.substitute(body, {{earlier, along}}), along));
+    return hoister_.settle(terms_.scan(node.reduction, terms_.substitute(body, {{earlier, along}}), along));
   }
 
   Term element_loop(const frontend::LoopNode& loop, int guard_id) {
@@ -351,10 +316,10 @@ class GraphBuilder {
     const std::size_t made_outside = made_in_loops_.size();
     const std::size_t guards_outside = made_guards_.size();
     running_.push_back(is_running);
-    varying_ = joined(std::move(varying_), bound);
+    scope_.varying = joined(std::move(scope_.varying), bound);
     operands[2] = term(loop.condition());
     operands = joined(std::move(operands), terms(loop.nexts()));
-    varying_.resize(varying_.size() - bound.size());
+    scope_.varying.resize(scope_.varying.size() - bound.size());
     running_.pop_back();
     for (; made_in_loops_.size() > made_outside; made_in_loops_.pop_back()) made_.erase(made_in_loops_.back());
     forget_guards(guards_outside);
@@ -362,79 +327,16 @@ class GraphBuilder {
   }
 
   Term earlier(const frontend::Node& node) {
-    const auto axis = std::ranges::find(statement_->indices, node.id) - statement_->indices.begin();
+    const auto axis = std::ranges::find(scope_.statement->indices, node.id) - scope_.statement->indices.begin();
     const Term offset = term(program_.nodes[node.operands[axis]].operands[1]);
     const Term distance = terms_.mul(offset, recurrence_->is_backward ? 1 : -1);
     for (const Recurrence::Earlier& known : recurrence_->earlier) {
       if (known.distance == distance) return known.variable;
     }
-    const Term variable = terms_.variable(statement_->name, node.type);
+    const Term variable = terms_.variable(scope_.statement->name, node.type);
     recurrence_->earlier.push_back({distance, variable});
-    varying_.insert(varying_.begin(), variable);
+    scope_.varying.insert(scope_.varying.begin(), variable);
     return variable;
-  }
-
-  /// Unrolls a reduction, makes it a stage, or leaves it in its loop.
-  Term settle(Term term) {
-    if (term->kind != Kind::Reduce && term->kind != Kind::Scan) return term;
-    if (term->kind == Kind::Reduce && is_tiny(term) && !continues_product(graph_, term)) return unroll(terms_, term);
-    if (depends_on(term, varying_)) return term;
-    term = with_guards_of_all_users(terms_, term, [&](Term guard) { return settle(guard); });
-    if (const std::optional<WholeAxis> whole = whole_axis_for(graph_, term))
-      return settle_all(with_mask(terms_, term, whole->extent, checked_count(bounds_of(term)[0], *whole)));
-    return hoist(term, term);
-  }
-
-  /// With those inside it, which a varying extent had kept there.
-  Term settle_all(Term reduce) {
-    TermMap settled;
-    for (Term inner : outermost_reductions(reduce->operands[0]))
-      settled[inner] = has_whole_extents(inner) ? settle_all(inner) : settle(inner);
-    return settle(terms_.replace(reduce, std::move(settled)));
-  }
-
-  /// Stored, so that the mask holds no check.
-  Term checked_count(Term count, const WholeAxis& whole) {
-    if (!whole.check) return count;
-    const Term limited = terms_.cast(ScalarType::I32, terms_.max(terms_.min(count, whole.extent), terms_.number(0)));
-    const Term is_inside = terms_.less(count, terms_.add(whole.extent, 1));
-    const Term read = hoist(limited, terms_.checked(limited, is_inside, whole.extent, whole.check->ref));
-    graph_.stages[read->ref].is_kept = true;
-    return terms_.cast(ScalarType::I64, read);
-  }
-
-  /// The read of a stage that has `value`. Those that are known by the same `term` share one.
-  Term hoist(Term term, Term value) {
-    const std::vector<Term> axes = in_subscript_order(term->axes, term);
-    const auto [at, is_new] = hoisted_.try_emplace(renamed(term, axes));
-    auto& [read, its_axes] = at->second;
-    if (is_new || !graph_.lies_in(step_loop_, graph_.stages[read->ref].step_loop)) {
-      Stage part = {statement_->name, term->type, extents_of(term->axes), term->axes, value};
-      part.statement = statement_;
-      part.step_loop = step_loop_;
-      const StageId stage = graph_.add_stage(std::move(part));
-      at->second = {terms_.read(stage, term->type, term->axes), axes};
-    }
-    TermMap same;
-    for (std::size_t n = 0; n < axes.size(); ++n) same[its_axes[n]] = axes[n];
-    return terms_.substitute(read, same);
-  }
-
-  /// The same term for any two that differ only in their axes' names and order.
-  Term renamed(Term term, const std::vector<Term>& axes) {
-    TermMap names;
-    const auto rename = [&](Term axis) {
-      Term& standard = standard_axes_[{names.size(), axis->extent}];
-      if (!standard) standard = terms_.axis("", axis->extent);
-      return names[axis] = standard;
-    };
-    for (Term axis : axes) rename(axis);
-    if (term->kind != Kind::Reduce) return terms_.substitute(term, names);
-    std::vector<Term> bound;
-    for (Term axis : in_subscript_order(term->bound, term)) bound.push_back(rename(axis));
-    const Term body = terms_.substitute(term->operands[0], names);
-    if (has_whole_extents(term)) return terms_.reduce(term->reduction, body, bound);
-    return terms_.reduce(term->reduction, body, bound, {terms_.substitute(bounds_of(term)[0], names)});
   }
 
   const frontend::Program& program_;
@@ -449,7 +351,8 @@ class GraphBuilder {
   std::vector<int> made_guards_;
   std::vector<Term> axes_;
   LoopBuilder loops_;
-  frontend::LoopId step_loop_ = -1;
+  Scope scope_;
+  Hoister hoister_;
   std::map<frontend::TensorId, StageId> states_;  ///< By their next values.
   std::optional<Recurrence> recurrence_;
   std::vector<Term> running_;  ///< Of the element's own loops around the present node.
@@ -457,11 +360,7 @@ class GraphBuilder {
   std::vector<NodeId> made_in_loops_;
   std::vector<Term> sizes_;
   std::vector<StageId> stages_;
-  std::vector<Term> varying_;
-  const frontend::Tensor* statement_ = nullptr;
   std::unordered_map<NodeId, Term> made_;
-  std::unordered_map<Term, std::pair<Term, std::vector<Term>>> hoisted_;  ///< Each stage's read, and its axes.
-  std::map<std::pair<std::size_t, Term>, Term> standard_axes_;
   std::unordered_map<std::string, int> fault_numbers_;
 };
 

@@ -132,8 +132,7 @@ class Grouper {
       context.loop = term;
     } else if (term->kind == Kind::Reduce) {
       const Pattern pattern = drafts_.all[draft].group.pattern;
-      context = {draft, nullptr, typical_points(term->axes) * typical_product(bounds_of(term)),
-                 pattern == Pattern::Product || pattern == Pattern::Stream, term};
+      context = {draft, nullptr, typical_steps(term), pattern == Pattern::Product || pattern == Pattern::Stream, term};
     }
     for (Term operand : term->operands) note_reads(draft, operand, context);
   }

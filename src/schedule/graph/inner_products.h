@@ -1,6 +1,6 @@
 #pragma once
 
-// Rewrites of a sum that bring out a product, or take waste out of one. Each adds stages ahead of the sum's own, and
+// Rewrites of a sum that bring out a product, or fit it to matrix units. Each adds stages ahead of the sum's own, and
 // gives that stage's new value, or null where it does not apply.
 
 #include "schedule/graph/graph.h"
@@ -20,10 +20,5 @@ Term with_two_operands(Graph& graph, const Target& target, StageId id, Term sum)
 
 /// sum[i, j](x[n, i] * a[i, j] * z[n, j]) is sum[j](sum[i](x[n, i] * a[i, j]) * z[n, j]).
 Term with_inner_product(Graph& graph, StageId id, Term sum);
-
-/// The tests of the form `(i - r) % 2 == 0` that mask a sum over taps `r`, as in a transposed convolution.
-std::vector<Term> phase_tests(Term sum);
-/// Sums only the taps that pass. It pays once each `i` has been cut down to its phase.
-Term without_idle_taps(Graph& graph, StageId id, Term sum);
 
 }  // namespace lanecast::schedule

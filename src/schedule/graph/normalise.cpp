@@ -3,6 +3,7 @@
 
 #include "schedule/graph/axis_splitter.h"
 #include "schedule/graph/cost.h"
+#include "schedule/graph/idle_taps.h"
 #include "schedule/graph/inner_products.h"
 #include "schedule/graph/masks.h"
 #include "schedule/graph/picked_products.h"
@@ -64,7 +65,7 @@ class Normaliser {
     normalise(split);
   }
 
-  /// Takes what a rule of inner_products.h gave, if anything, and goes on with the sums that it made from `first` on.
+  /// Takes what a rewrite of the sum gave, if anything, and goes on with the sums that it made from `first` on.
   bool go_on(StageId id, StageId first, Term value) {
     if (!value) return false;
     graph_.stages[id].value = value;

@@ -78,4 +78,6 @@ double typical_product(std::span<const Term> extents) {
 
 double typical_points(std::span<const Term> axes) { return typical_product(extents_of(axes)); }
 
+double typical_steps(Term reduce) { return typical_points(reduce->axes) * typical_product(bounds_of(reduce)); }
+
 }  // namespace lanecast::schedule

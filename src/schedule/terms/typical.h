@@ -17,5 +17,7 @@ double typical(Term extent);
 double typical_product(std::span<const Term> extents);
 /// How many points the axes span.
 double typical_points(std::span<const Term> axes);
+/// How many terms a `Reduce` takes, at all its points together.
+double typical_steps(Term reduce);
 
 }  // namespace lanecast::schedule
