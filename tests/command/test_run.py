@@ -154,6 +154,12 @@ class Reports(CommandCase):
         self.assertEqual([device for device in listed if device["selected"]], listed[:1])
         self.assertRegex(self.lanecast("devices -d HOST").stdout, r"(?s)queues .*\(used\).*\n\* \d  host")
 
+    def test_a_portability_driver_is_listed(self):
+        driver = {"library_path": "libvulkan_lvp.so", "api_version": "1.3.0", "is_portability_driver": True}
+        self.write("driver.json", json.dumps({"file_format_version": "1.0.1", "ICD": driver}))
+        only_it = os.environ | {"VK_DRIVER_FILES": str(self.folder / "driver.json")}
+        self.assertIn("llvmpipe", self.lanecast("devices -d vulkan", env=only_it).stdout)
+
     def test_run_shows_the_outputs(self):
         self.write("k.lc", COPY)
         self.write("x.npy", np.int32(GRID))
