@@ -11,6 +11,7 @@
 #include "codegen_opencl/printer.h"
 #include "ir/matrix_hooks.h"
 #include "ir/matrix_layout.h"
+#include "ir/needs.h"
 
 namespace lanecast::codegen_opencl {
 namespace {
@@ -99,6 +100,7 @@ class MatrixPrinter {
       case MatrixOp::Copy: return copy();
       case MatrixOp::CommitCopies: return instruction("cp.async.commit_group;");
       case MatrixOp::AwaitCopies: return await_copies();
+      default: return print_boxes(printer_, stmt_);
     }
   }
 
@@ -325,7 +327,7 @@ class MatrixPrinter {
 
 int shared_alignment(const ir::Kernel& kernel) {
   const bool has_views = std::any_of(kernel.matrices.begin(), kernel.matrices.end(), is_view);
-  return has_views ? kLineBytes * kSwizzledLines : kBufferAlignment;
+  return has_views || ir::uses_boxes(kernel) ? kLineBytes * kSwizzledLines : kBufferAlignment;
 }
 
 void declare_matrices(Printer& printer) {

@@ -102,4 +102,7 @@ int shared_alignment(const ir::Kernel& kernel);
 void declare_matrices(Printer& printer);
 void print_matrix(Printer& printer, const ir::MatrixStmt& stmt);
 
+// boxes.cpp
+void print_boxes(Printer& printer, const ir::MatrixStmt& stmt);
+
 }  // namespace lanecast::codegen_opencl

@@ -50,7 +50,18 @@ enum class MatrixOp : std::uint8_t {
   Copy,
   CommitCopies,  ///< Ends a batch.
   AwaitCopies,   ///< (how many of the latest batches may still be running) Other threads also need a barrier.
+  // A box is a panel that the workgroup copies in the background, from a tensor that an earlier launch has described.
+  // These take the first thread's values, and count pieces of 16 bytes.
+  Describe,    ///< (maps, source; map, start, places, lines, pitch, lines in a box)
+  StartBoxes,  ///< (signals, maps; how many signals, how many maps) A barrier must follow.
+  /// (shared buffer, signals, maps, source; to, signal, map, lines in a box, place, line, base). `base` moves the whole
+  /// tensor. What lies outside it becomes zeros, as all does if `base` is negative.
+  CopyBox,
+  CommitBoxes,  ///< (signals; signal) Ends the signal's batch.
+  AwaitBoxes,   ///< (signals; signal, the parity of the number of its latest batch, counted from 0)
 };
+
+inline bool is_box_op(MatrixOp op) { return op >= MatrixOp::Describe; }
 
 /// Passes that know nothing of matrices treat one as a statement that evaluates `operands`, reads and writes
 /// `buffers`, and binds `results`.

@@ -38,5 +38,6 @@ class MatrixThreads {
 };
 
 void interpret_matrix(const MatrixStmt& stmt, const Kernel& kernel, MatrixThreads& threads);
+void interpret_boxes(const MatrixStmt& stmt, MatrixThreads& threads);
 
 }  // namespace lanecast::ir

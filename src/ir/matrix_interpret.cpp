@@ -184,6 +184,7 @@ class Team {
 }  // namespace
 
 void interpret_matrix(const MatrixStmt& stmt, const Kernel& kernel, MatrixThreads& threads) {
+  if (is_box_op(stmt.op)) return interpret_boxes(stmt, threads);
   if (stmt.matrices.empty()) return;
   const int team = kernel.matrices[stmt.matrices[0]].team;
   const std::span<const int> active = threads.active();

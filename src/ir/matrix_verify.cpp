@@ -20,7 +20,7 @@ struct Form {
   int operands;
 };
 
-constexpr std::array<Form, 14> kForms = {{
+constexpr std::array<Form, 19> kForms = {{
     {"fill", 1, 0, 1},
     {"load", 1, 1, 2},
     {"store", 1, 1, 2},
@@ -35,6 +35,11 @@ constexpr std::array<Form, 14> kForms = {{
     {"copy", 1, 2, 3},
     {"commit_copies", 0, 0, 0},
     {"await_copies", 0, 0, 1},
+    {"describe", 0, 2, 6},
+    {"start_boxes", 0, 2, 2},
+    {"copy_box", 0, 4, 7},
+    {"commit_boxes", 0, 1, 1},
+    {"await_boxes", 0, 1, 2},
 }};
 
 bool is_product(MatrixOp op) { return op == MatrixOp::Multiply || op == MatrixOp::MultiplyAdd; }
@@ -60,12 +65,17 @@ class Rules {
     }
     check_count("results", stmt_.results.size(), stmt_.op == MatrixOp::Unpack ? cells_per_thread(matrix(0)) : 0);
     need(!stmt_.column_major || stmt_.op == MatrixOp::Load || stmt_.op == MatrixOp::Store, "takes no column_major");
-    check_operation();
+    is_box_op(stmt_.op) ? check_boxes() : check_operation();
   }
 
   void check_legal(const Target& target) const {
     using enum MatrixOp;
     const MatrixOp op = stmt_.op;
+    if (is_box_op(op)) {
+      need(target.box_copies, "needs box copies, which the target lacks");
+      return need(kernel_.workgroup[0] % target.subgroup_size == 0 && kernel_.workgroup[1] * kernel_.workgroup[2] == 1,
+                  "needs a one-dimensional workgroup of whole subgroups");
+    }
     if (op == Copy || op == CommitCopies || op == AwaitCopies) {
       return need(target.background_copies, "needs background copies, which the target lacks");
     }
@@ -181,6 +191,26 @@ class Rules {
       need(count->type == Type{ScalarType::I32} && constant_value(count) && count->facts.within(0, 7),
            "takes a constant from 0 to 7");
     }
+  }
+
+  void check_boxes() const {
+    using enum MatrixOp;
+    const MatrixOp op = stmt_.op;
+    const std::vector<const Buffer*>& buffers = stmt_.buffers;
+    for (const Expr operand : stmt_.operands)
+      need(operand->type == Type{ScalarType::I32}, "takes i32 scalars as its values");
+    const auto holds_words = [&](std::size_t place, Space space) {
+      return buffers[place]->space == space && buffers[place]->element == ScalarType::U32;
+    };
+    const std::size_t signals = op == CopyBox ? 1 : 0;
+    if (op != Describe) need(holds_words(signals, Space::Shared), "keeps its signals in a shared buffer of u32");
+    if (op == CommitBoxes || op == AwaitBoxes) return;
+    need(holds_words(op == Describe ? 0 : signals + 1, Space::Global), "keeps its maps in a global buffer of u32");
+    if (op == StartBoxes) return;
+    need(buffers.back()->space == Space::Global, "copies from a global buffer");
+    need(buffers[0]->writable && (op == Describe || buffers[0]->space == Space::Shared),
+         op == Describe ? "needs maps that it can write" : "needs a shared buffer");
+    need(stmt_.operands[op == Describe ? 5 : 3]->facts.within(1, kMostBoxLines), "takes boxes of 1 to 256 lines");
   }
 
   static bool suits_subgroup(const Matrix& used, const Target& target) {

@@ -20,6 +20,14 @@ bool uses_f64(const Kernel& kernel) {
          std::ranges::any_of(kernel.constants, [&](const Variable* constant) { return is_f64(constant->type); });
 }
 
+bool uses_boxes(const Kernel& kernel) {
+  bool found = false;
+  for_each_stmt(kernel.body, [&](const Stmt& stmt) {
+    if (const MatrixStmt* matrix = stmt.as<MatrixStmt>()) found = found || is_box_op(matrix->op);
+  });
+  return found;
+}
+
 bool has_integer(const Target& target, ScalarType type) {
   switch (bit_width(type)) {
     case 8: return target.int8;
@@ -62,6 +70,7 @@ Target used_features(const Module& module, Target target) {
   bool fuses = false;
   bool converts_halves = false;
   bool has_matrices = false;
+  bool has_boxes = false;
   bool shuffles = false;
   bool has_float_atomics = false;
   bool has_long_atomics = false;
@@ -81,6 +90,7 @@ Target used_features(const Module& module, Target target) {
     for (const Variable* constant : kernel.constants) note(constant->type);
     for (const Buffer* buffer : kernel.buffers) stored_widths |= bit_width(buffer->element);
     has_matrices = has_matrices || !kernel.matrices.empty();
+    has_boxes = has_boxes || uses_boxes(kernel);
     shared_bytes = std::max(shared_bytes, shared_bytes_used(kernel));
     for_each_node(kernel.body, [&](Expr node) {
       fuses = fuses || node->op == Op::Fma;
@@ -107,6 +117,7 @@ Target used_features(const Module& module, Target target) {
     target.float16 = target.float16 && converts_halves;
     if (!shuffles) target.subgroup_size = 0;
   }
+  target.box_copies = has_boxes;
   target.int64 = target.int64 && (integer_widths & 64) != 0;
   target.float64 = (float_widths & 64) != 0;
   target.storage8 = (stored_widths & 8) != 0;

@@ -14,6 +14,7 @@ namespace lanecast::ir {
 /// Whether any value or buffer element of the kernel has such a type.
 bool uses_type(const Kernel& kernel, const std::function<bool(Type)>& matches);
 bool uses_f64(const Kernel& kernel);
+bool uses_boxes(const Kernel& kernel);
 /// Whether the target has values of an integer type.
 bool has_integer(const Target& target, ScalarType type);
 

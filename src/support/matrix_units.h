@@ -23,6 +23,11 @@ constexpr int kBackgroundTeam = 128;
 constexpr int kBackgroundRows = 64;
 constexpr int kBackgroundColumns = 256;
 
+/// Boxes: the words of a tensor's map and of a signal, and the most lines in one.
+constexpr int kMapWords = 32;
+constexpr int kSignalWords = 2;
+constexpr int kMostBoxLines = 256;
+
 constexpr int elements_in(int bytes, ScalarType element) { return bytes / static_cast<int>(size_of(element)); }
 constexpr ScalarType cell_type(ScalarType element) {
   if (element == ScalarType::F64) return element;

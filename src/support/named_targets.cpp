@@ -98,6 +98,7 @@ Target h100(CodeFormat format) {
   target.faults = nvidia_faults(format);
   if (format == CodeFormat::OpenClC) {
     target.background_copies = target.background_products = target.nan_keeping_min_max = true;
+    target.box_copies = true;
     target.quirks.inline_ptx = 90;
     target.quirks.ptx_retarget = true;
     target.quirks.static_shared_bytes = 226 * kKiB;
@@ -122,7 +123,7 @@ Target geforce(CodeFormat format) {
   target.compute_units = 46;
   target.hardware = hardware::kGeForce;
   target.max_buffer_bytes = 2 * kGiB;
-  target.background_products = false;
+  target.background_products = target.box_copies = false;
   if (format == CodeFormat::OpenClC) {
     target.quirks = {.inline_ptx = 86};
     std::erase_if(target.matrix_shapes, [](const MatrixShape& shape) { return shape.operand == ScalarType::F64; });

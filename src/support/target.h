@@ -130,6 +130,8 @@ struct Target {
   /// Copies to shared memory, and products of matrices that lie there, can run while a thread goes on.
   bool background_copies = false;
   bool background_products = false;
+  /// One thread can start the copy of a whole tile.
+  bool box_copies = false;
 
   int max_workgroup_threads = 128;
   std::array<int, 3> max_workgroup = {128, 128, 64};

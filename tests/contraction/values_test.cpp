@@ -135,6 +135,39 @@ TEST(Contraction, MatrixTilesAreRightOnEveryKindOfUnit) {
   }
 }
 
+TEST(Contraction, BoxesAndTurnsAreRight) {
+  std::vector<Case> cases = {
+      {"batched", kF16, {{"B", 11}, {"M", 70}, {"K", 136}, {"N", 24}}},
+      {"linear", kBF16, product_sizes(200, 264, 136), {"M", "N"}},
+      {"transposed", kF16, product_sizes(16, 8264, 16)},
+      {"bytes", kF32, product_sizes(20, 144, 24)},
+      {"causal", kF16, {{"B", 3}, {"S", 260}, {"H", 1}, {"D", 16}, {"window", 100}}},
+  };
+  cases.insert(cases.end(), kMatrixCases.begin(), kMatrixCases.end());
+  const Target target = small(named_target("h100-opencl"));
+  int with_boxes = 0;
+  int with_turns = 0;
+  for (const Case& given : cases) {
+    schedule::Choices choices;
+    for (const schedule::Knob& knob : schedule_tests::schedule_on_deep_stack(program_of(given), target).knobs) {
+      with_boxes += knob.name.ends_with("boxes") ? 1 : 0;
+      with_turns += knob.name.ends_with("turns") ? 1 : 0;
+      if (knob.name.ends_with("boxes") || knob.name.ends_with("turns")) choices[knob.name] = 1;
+      if (knob.name.ends_with("together")) choices[knob.name] = 2;
+    }
+    if (choices.empty()) continue;
+    EXPECT_TRUE(is_right_when_interpreted(given, target, choices)) << given;
+    for (const auto& device : harness::devices()) {
+      if (!device->target().box_copies) continue;
+      const frontend::Program program = program_of(given);
+      const harness::Inputs inputs = random_inputs(program, given.sizes);
+      EXPECT_TRUE(agrees_with_reference(program, inputs, run_on(device, program, inputs, choices))) << given;
+    }
+  }
+  EXPECT_GE(with_boxes, 30);
+  EXPECT_GE(with_turns, 2);
+}
+
 TEST(Contraction, EveryKnobValueIsRight) {
   const std::vector<Case> cases = {
       {"matmul", kF32, product_sizes(21, 35, 20)},           {"linear", kF16, product_sizes(20, 136, 40)},

@@ -27,7 +27,7 @@ std::string describe_limits(const Target& target) {
                target.accurate_native_maths, target.nan_keeping_min_max, target.shared_int64_atomics,
                target.preserves_special_floats, target.float_controls2, target.preserves_subnormals,
                target.rounds_to_nearest, target.max_lanes, target.vector_bytes, target.bool_vectors,
-               target.known_matrix_layout, target.background_copies, target.background_products,
+               target.known_matrix_layout, target.background_copies, target.background_products, target.box_copies,
                target.max_workgroup_threads, target.max_workgroup, target.max_groups, target.shared_bytes,
                target.max_buffer_bytes, target.max_buffers, target.argument_bytes, quirks.loop_iteration_limit,
                quirks.ptx_retarget, quirks.static_shared_bytes),

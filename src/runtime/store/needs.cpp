@@ -20,7 +20,7 @@ std::vector<Need> offers(const Target& target) {
                storage8, storage16, exact_f16_conversion, fused_multiply_add, accurate_native_maths,
                nan_keeping_min_max, int64_atomics, shared_int64_atomics, float32_atomic_add, preserves_special_floats,
                float_controls2, preserves_subnormals, rounds_to_nearest, max_lanes, vector_bytes, bool_vectors,
-               subgroup_size, matrix_shapes, known_matrix_layout, background_copies, background_products,
+               subgroup_size, matrix_shapes, known_matrix_layout, background_copies, background_products, box_copies,
                max_workgroup_threads, max_workgroup, max_groups, shared_bytes, max_buffer_bytes, buffer_addresses,
                max_buffers, argument_bytes, quirks, faults] = target;
   const auto& [loop_iteration_limit, inline_ptx, ptx_retarget, static_shared_bytes] = quirks;
@@ -64,6 +64,7 @@ std::vector<Need> offers(const Target& target) {
       {"NaN-keeping min and max", nan_keeping_min_max},
       {"background copies", background_copies},
       {"background products", background_products},
+      {"box copies", box_copies},
   };
   // Code that does not avoid a fault needs a driver that is free of it.
   for (const DriverFault fault : possible_faults(format)) {

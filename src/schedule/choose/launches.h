@@ -63,6 +63,17 @@ struct ProductLaunch {
   Slices slices;
   std::vector<Store> whole;
   std::vector<Store> partial = {};
+  /// If not 0, a workgroup takes up to `kMostTilesInTurn` tiles, this far apart, and loads each while it stores the
+  /// last.
+  std::int64_t stride = 0;
+};
+
+/// Few enough that a launch can still be cut into short ones.
+constexpr int kMostTilesInTurn = 8;
+
+/// Describes the tensors that a later launch copies in boxes.
+struct MapsLaunch {
+  std::vector<OperandSource> sources;
 };
 
 /// A mask holds only for keys from each of `firsts` up to each of `ends`, which are terms of the batch and of one row.
@@ -80,6 +91,7 @@ struct StreamLaunch {
   KeyRange keys = {};
   /// Tiles that the mask rules out are skipped, unless this `bool` of the batch holds. Null if none are.
   Term takes_all = nullptr;
+  int together = 1;              ///< Then, the members of the batch whose tiles start in one order, longest first.
   std::vector<Term> bests = {};  ///< For each `Arg` statistic, a placeholder for the value that it has found.
   std::vector<Store> whole = {};
   std::vector<Store> partial = {};
@@ -130,7 +142,8 @@ struct SortLaunch {
 };
 
 struct ChosenLaunch {
-  std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch, RecurrenceLaunch, ResidentLaunch, SortLaunch>
+  std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch, RecurrenceLaunch, ResidentLaunch, SortLaunch,
+               MapsLaunch>
       work;
   std::string role;  ///< Tells apart the launches of one group.
   /// A term of sizes, which is 0 for those that another launch serves.

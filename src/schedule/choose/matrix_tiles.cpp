@@ -32,7 +32,10 @@ struct MatrixOption {
   int resident;
 };
 
-constexpr std::array<MatrixOption, 8> kSubgroupOptions = {{
+constexpr std::array<MatrixOption, 11> kSubgroupOptions = {{
+    {256, 128, 4, 2, 3, 0.2, 1},
+    {128, 256, 2, 4, 3, 0.2, 1},
+    {112, 128, 1, 4, 3, 0.38, 2},
     {128, 128, 2, 2, 3, 0.42, 2},
     {128, 64, 4, 1, 3, 0.30, 3},
     {64, 128, 2, 2, 3, 0.32, 3},
@@ -110,7 +113,7 @@ class MatrixPlanner {
     const int cells = size.rows * size.columns / size.threads * static_cast<int>(size_of(shape.accumulator) / 4);
     const int most_cells = purpose_ == Purpose::Stream ? 64 : (target_.hardware.thread_registers + 1) / 2;
     if (!fits(size, pipeline) || cells > most_cells || size.threads > chooser_.machine.most_threads() ||
-        size.rows < teams / teams_across * shape.m) {
+        size.rows % (teams / teams_across * shape.m) != 0) {
       return std::nullopt;
     }
     const MatrixTiling tiling = {unit_, teams_across, pipeline, RunOrder::Pairs, parts_};

@@ -154,13 +154,17 @@ void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan,
   if (!plan.left[0].is_copy || !plan.right[0].is_copy)
     tiling.pipeline = {std::min(tiling.pipeline.slots, 2), tiling.pipeline.in_background};
   if (element == ScalarType::F64) return;
+  std::vector<TiledOperand> operands;
+  for (OperandSource& part : plan.left) operands.push_back({&part, plan.size.rows, plan.size.depth});
+  for (OperandSource& part : plan.right) operands.push_back({&part, plan.size.columns, plan.size.depth});
+  if (tiling.unit.in_background) choose_boxes(chooser, prefix, operands, plan.seconds);
   const int columns = plan.size.columns / tiling.teams_across;
   // Rows that allow no wide stores are best written by neighbouring threads.
   const bool has_wide_stores = alignment_of(product.columns.size) >= 2 * kCellPair;
   std::vector<std::int64_t> runs = {kCellPair};
   if (purpose == Purpose::Product && has_wide_stores && columns % (2 * kColumnBlock) == 0)
     runs.push_back(2 * kCellPair);
-  if (plan.right[0].along_depth && columns % kInterleavedColumns == 0 &&
+  if (plan.right[0].along_depth && !plan.right[0].box && columns % kInterleavedColumns == 0 &&
       (has_wide_stores || purpose == Purpose::Stream))
     runs.push_back(4 * kCellPair);
   // A run longer than one access would have each access touch only parts of its sectors. A loader that computes gains

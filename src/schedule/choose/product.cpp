@@ -66,6 +66,24 @@ Term wanted_slices(Chooser& chooser, Term tiles, Term steps, int preferred) {
   return terms.max(terms.min(filling, terms.floor_div(steps, kLeastDynamicSteps)), one);
 }
 
+/// Sets the launch's stride, and gives its workgroups. Only copies in the background can overlap the stores.
+Term choose_turns(Chooser& chooser, ProductLaunch& launch, Term tiles) {
+  Terms& terms = chooser.terms;
+  const TilePlan& plan = launch.tiles;
+  const auto* matrix = std::get_if<MatrixTiling>(&plan.tiling);
+  const std::int64_t stride = std::int64_t{chooser.target.compute_units} * plan.resident;
+  if (!matrix || !matrix->unit.in_background || !plan.left[0].is_copy || !plan.right[0].is_copy ||
+      launch.slices.length->high > plan.chain / plan.size.depth || typical(tiles) <= static_cast<double>(stride) ||
+      chooser.graph.limits.index_type(terms.mul(terms.add(tiles, stride * kMostTilesInTurn), plan.size.threads)) !=
+          ScalarType::I32 ||
+      chooser.choose("turns", plan.resident == 1 ? 1 : 0, {0, 1}) == 0)
+    return tiles;
+  launch.stride = stride;
+  const Term span = terms.number(stride * kMostTilesInTurn);
+  return terms.add(terms.mul(terms.floor_div(tiles, span), stride),
+                   terms.min(terms.mod(tiles, span), terms.number(stride)));
+}
+
 int widest_cell(const Graph& graph, const Group& group, Term product) {
   std::size_t bytes = 0;
   for (const Write& write : group.writes) bytes = std::max(bytes, size_of(graph.stages[write.stage].type));
@@ -93,6 +111,7 @@ std::optional<TilePlan> choose_tile(Chooser& chooser, std::vector<Candidate> can
     sizes.push_back(plan.size);
     const bool may_slice = purpose == Purpose::Product && !is_arg(plan.product.reduction);
     const double most = may_slice ? std::min<double>(tiles_along(plan.product.depth, plan.size.depth), kMostSlices) : 1;
+    plan.resident = candidate.resident;
     plan.seconds = HUGE_VAL;
     for (int slices = 1; slices <= most; slices += std::max(1, slices / 4)) {
       const double seconds = cycles_of(chooser.target, candidate, slices) / chooser.target.hardware.cycles_per_second;
@@ -178,11 +197,11 @@ bool choose_product(Chooser& chooser, const Group& group) {
   const int passes = matrix ? matrix->passes() : 0;
   const Term steps = terms.mul(terms.points(group.axes), product.depth.size);
   const auto each = static_cast<std::int64_t>(find_all(product.body, Kind::Apply).size()) + 1;
-  chooser.add(
-      {launch, "", terms.mul(tiles, slices.count), size.threads, terms.add(terms.mul(steps, each), epilogue.operations),
-       plan->seconds + chooser.machine.seconds_to_run(epilogue.instructions), passes,
-       matrix_note(chooser, *written, passes)},
-      stores, loaded_by(*plan));
+  const Term workgroups = choose_turns(chooser, launch, terms.mul(tiles, slices.count));
+  chooser.add({launch, "", workgroups, size.threads, terms.add(terms.mul(steps, each), epilogue.operations),
+               plan->seconds + chooser.machine.seconds_to_run(epilogue.instructions), passes,
+               matrix_note(chooser, *written, passes)},
+              stores, loaded_by(*plan));
   finish_slices(chooser, slices, group, writes);
   return true;
 }

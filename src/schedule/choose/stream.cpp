@@ -129,6 +129,14 @@ Term takes_all_keys(Chooser& chooser, const Stream& stream, const KeyRange& rang
   return chooser.graph.address(terms.test(Op::NotEqual, {stored, terms.constant(ScalarType::I32, 0)}));
 }
 
+/// As many as keep their keys and values in half of the cache.
+int members_together(Chooser& chooser, const Stream& stream) {
+  const double bytes =
+      2 * typical(stream.keys().size) * (typical(stream.scores[0].depth.size) + typical(stream.values.columns.size));
+  const int fitting = power_at_most(static_cast<double>(chooser.target.hardware.cache_bytes) / 2 / bytes);
+  return chooser.choose("together", std::min(fitting, 16), powers(1, 16));
+}
+
 Slices slices_of(Chooser& chooser, const Stream& stream, const StreamPlan& plan, Term tiles, Term key_tiles) {
   Terms& terms = chooser.terms;
   Term most = terms.number(plan.most_tiles);
@@ -220,7 +228,8 @@ bool choose_stream(Chooser& chooser, const Group& group) {
   const std::optional<Stream> stream = find_stream(graph, chooser.target, group.axes, group.writes);
   std::optional<StreamPlan> plan = stream ? plan_stream(chooser, *stream) : std::nullopt;
   if (!plan) return false;
-  const std::vector<Term> loaded = joined(load_stream_operands(chooser, *stream, *plan), cell_terms(*stream));
+  const double seconds = seconds_of(chooser, *stream, *plan);
+  const std::vector<Term> loaded = joined(load_stream_operands(chooser, *stream, *plan, seconds), cell_terms(*stream));
   const Term value_tiles = terms.ceil_div(stream->values.columns.size, plan->value_columns);
   const Term tiles =
       terms.mul(terms.mul(terms.ceil_div(stream->rows().size, plan->size.rows), value_tiles), stream->batch().size);
@@ -230,6 +239,7 @@ bool choose_stream(Chooser& chooser, const Group& group) {
                          key_range_of(terms, *stream)};
   launch.takes_all =
       takes_all_keys(chooser, *stream, launch.keys, key_tiles, typical(stream->rows().size) <= plan->size.rows);
+  if (launch.takes_all) launch.together = members_together(chooser, *stream);
   for (const Field& field : stream->statistics) launch.bests.push_back(terms.placeholder(field.body->type));
   launch.whole = address_all(graph, stream->writes);
   Split split(graph, chooser.name, launch.slices.slice);
@@ -250,8 +260,8 @@ bool choose_stream(Chooser& chooser, const Group& group) {
   const std::string note =
       products > 1 ? "the weights or the values are f32, and keep their accuracy; cast both to f16 or to bf16"
                    : matrix_note(chooser, stream->scores[0], passes_of(*plan));
-  chooser.add({launch, "", terms.mul(tiles, launch.slices.count), plan->size.threads, operations,
-               seconds_of(chooser, *stream, *plan), products > 1 ? products : passes_of(*plan), note},
+  chooser.add({launch, "", terms.mul(tiles, launch.slices.count), plan->size.threads, operations, seconds,
+               products > 1 ? products : passes_of(*plan), note},
               stores, loaded);
   finish_slices(chooser, launch.slices, group, merged);
   return true;

@@ -205,7 +205,7 @@ std::optional<StreamPlan> plan_stream(Chooser& chooser, const Stream& stream) {
   return StreamPlan{tiling->scores[0].size, tiling->values ? tiling->values->size.columns : 1, kLongestChain, *tiling};
 }
 
-std::vector<Term> load_stream_operands(Chooser& chooser, const Stream& stream, StreamPlan& plan) {
+std::vector<Term> load_stream_operands(Chooser& chooser, const Stream& stream, StreamPlan& plan, double seconds) {
   for (const Product& score : stream.scores)
     chooser.graph.limits.require_at_most(score.depth.size, most_depth_of(chooser.target, stream));
   std::vector<Term> loaded;
@@ -228,6 +228,11 @@ std::vector<Term> load_stream_operands(Chooser& chooser, const Stream& stream, S
       matrix_sources(chooser, "values", parts_of(chooser.graph, values.right[0].value, tiling.value_parts, 2),
                      values.batch, values.columns, values.depth, tiling.value_unit.shape.operand, reuse);
   for (const OperandSource& part : tiling.values) loaded.push_back(part.value);
+  std::vector<TiledOperand> operands;
+  for (std::size_t n = 0; n < tiling.keys.size(); ++n)
+    operands.push_back({&tiling.keys[n], plan.size.columns, tiling.padded(tiling.depths[n])});
+  for (OperandSource& part : tiling.values) operands.push_back({&part, plan.value_columns, plan.size.columns});
+  if (tiling.unit.in_background) choose_boxes(chooser, "", operands, seconds);
   return loaded;
 }
 

@@ -19,6 +19,16 @@ struct TileSize {
   int threads = 1;
 };
 
+/// An operand whose tiles are whole boxes of one tensor. Its terms count elements, and follow only the batch.
+struct Box {
+  StageId maps = 0;
+  int map = 0;
+  int lines = 0;
+  Term start = nullptr;  ///< Of sizes, as the pitch is.
+  Term pitch = nullptr;
+  Term base = nullptr;  ///< A `Load` of the first element, less the start.
+};
+
 /// What the loader fills an operand's tiles from, in pieces of `lanes` elements.
 struct OperandSource {
   AxisGroup side = {};
@@ -28,6 +38,10 @@ struct OperandSource {
   Term value = nullptr;  ///< Addressed.
   /// The value is a `Load` of which each piece is one aligned block, or else 0.
   bool is_copy = false;
+  std::optional<Box> box = {};
+
+  const AxisGroup& lines() const { return along_depth ? side : depth; }
+  const AxisGroup& places() const { return along_depth ? depth : side; }
 };
 
 struct PipelineShape {
@@ -103,6 +117,7 @@ struct TilePlan {
   std::vector<OperandSource> right = {};
   int chain = kLongestChain;  ///< The depth that one running `f32` sum may take.
   int slices = 1;             ///< The best number of workgroups to share a tile's depth.
+  int resident = 1;           ///< Workgroups that a compute unit holds at once.
   int cell_bytes = 0;         ///< Of the widest element that is stored or loaded for each cell.
   double seconds = 0;         ///< Estimated, for the whole product.
 };

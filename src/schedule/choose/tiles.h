@@ -55,6 +55,14 @@ std::vector<Term> loaded_by(const TilePlan& plan);
 std::vector<OperandSource> matrix_sources(Chooser& chooser, const std::string& role, const std::vector<Term>& parts,
                                           const AxisGroup& batch, const AxisGroup& side, const AxisGroup& depth,
                                           ScalarType element, double reuse);
+/// An operand of background products, and the rows or columns and the depth of its tiles.
+struct TiledOperand {
+  OperandSource* source;
+  int cells;
+  int depth;
+};
+/// Has the target copy in boxes what it can of them, if a launch of about `seconds` repays the one that describes them.
+void choose_boxes(Chooser& chooser, const std::string& prefix, std::span<const TiledOperand> operands, double seconds);
 /// Whether a copy of the operand stays within what the program has stored anyway, or within the machine's budget.
 bool can_store(Chooser& chooser, Term operand);
 /// Adds a nest that stores `value` over `axes`, and gives the `Read` of it there.

@@ -18,5 +18,6 @@ void emit(Lowering& lowering, const StreamLaunch& launch);
 void emit(Lowering& lowering, const RecurrenceLaunch& launch);
 void emit(Lowering& lowering, const ResidentLaunch& launch);
 void emit(Lowering& lowering, const SortLaunch& launch);
+void emit(Lowering& lowering, const MapsLaunch& launch);
 
 }  // namespace lanecast::schedule

@@ -26,14 +26,21 @@ class Lowering {
   Graph& graph() const { return launch_.graph(); }
   Terms& terms() const { return graph().terms; }
 
+  using Bindings = std::unordered_map<Term, ir::Expr>;
+
   /// While it lives, new bindings and values are kept apart; then they are forgotten. Open one inside each IR
   /// block, and for each new binding of an axis.
   class Scope {
    public:
-    explicit Scope(Lowering& lowering) : lowering_(lowering) { lowering_.frames_.emplace_back(); }
+    explicit Scope(Lowering& lowering, Bindings bindings = {}) : lowering_(lowering) {
+      lowering_.frames_.push_back(std::move(bindings));
+    }
     ~Scope() { lowering_.frames_.pop_back(); }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
+
+    /// Those of the innermost scope, with which a later one in the same IR block can go on.
+    const Bindings& bindings() const { return lowering_.frames_.back(); }
 
    private:
     Lowering& lowering_;
@@ -97,7 +104,7 @@ class Lowering {
   bool is_contiguous(Term offset, Term predicate) const;
 
   LaunchWriter& launch_;
-  std::deque<std::unordered_map<Term, ir::Expr>> frames_;
+  std::deque<Bindings> frames_;
   std::map<BlockKey, BlockUse> blocks_;
 };
 

@@ -66,10 +66,24 @@ ir::Expr TileLoader::value_of(ir::Expr is_read) const {
                         : value;
 }
 
-PendingStores TileLoader::fetch(ir::Expr first_cell, ir::Expr first_depth, ir::Expr slot, ir::Expr is_wanted) const {
+void TileLoader::copy_boxes(ir::Expr first_cell, ir::Expr first_depth, const Request& request,
+                            ir::Expr is_wanted) const {
+  const int panel = elements_in(kLineBytes, format_.element);
+  const auto [place, line] =
+      source_.along_depth ? std::pair(first_depth, first_cell) : std::pair(first_cell, first_depth);
+  for (int done = 0; done < pitch_; done += panel) {
+    request.signals->copy(source_, tile_, start_of(request.slot) + done * lines_, request.slot, place + done, line,
+                          is_wanted);
+  }
+}
+
+PendingStores TileLoader::fetch(ir::Expr first_cell, ir::Expr first_depth, const Request& request,
+                                ir::Expr is_wanted) const {
+  if (source_.box && request.signals) copy_boxes(first_cell, first_depth, request, is_wanted);
+  if (source_.box || request.signals) return {};
   ir::Writer& code = lowering_.code();
   const bool in_background = source_.is_copy && lowering_.launch().machine().target.background_copies;
-  std::vector<std::pair<ir::Access, ir::Expr>> held;
+  std::vector<PendingStores> pending;
   for (int pass = 0; pass * lowering_.launch().threads() * source_.lanes < format_.cells * format_.depth; ++pass) {
     const Lowering::Scope scope(lowering_);
     const Piece piece = piece_of(pass);
@@ -78,7 +92,7 @@ PendingStores TileLoader::fetch(ir::Expr first_cell, ir::Expr first_depth, ir::E
     side_.place(cell);
     depth_.place(depth);
     const ir::Expr is_read = is_wanted ? ir::both(depth_.is_inside(depth), is_wanted) : depth_.is_inside(depth);
-    const ir::Expr to = start_of(slot) + piece.offset;
+    const ir::Expr to = start_of(request.slot) + piece.offset;
     if (in_background) {
       const ir::Access from = lowering_.source(value_);
       const ir::Expr condition = ir::both(ir::both(from.predicate, is_read), side_.is_inside(cell));
@@ -88,15 +102,19 @@ PendingStores TileLoader::fetch(ir::Expr first_cell, ir::Expr first_depth, ir::E
       });
       continue;
     }
-    const ir::Expr value = code.let("fetched", value_of(is_read));
-    if (!transposes_) held.emplace_back(ir::Access{tile_, to, piece.exists}, value);
-    for (int lane = 0; transposes_ && lane < source_.lanes; ++lane)
-      held.emplace_back(ir::Access{tile_, to + lane * pitch_, piece.exists}, ir::lane(value, lane));
+    // Arithmetic on what is loaded would wait for it, so that comes with the stores.
+    ir::Expr fetched;
+    if (source_.is_copy) fetched = code.let("fetched", value_of(is_read));
+    if (!source_.is_copy) lowering_.hoist({&value_, 1});
+    pending.emplace_back([this, &code, bindings = scope.bindings(), piece, to, is_read, fetched] {
+      const Lowering::Scope resumed(lowering_, bindings);
+      const ir::Expr value = fetched ? fetched : code.let("fetched", value_of(is_read));
+      if (!transposes_) code.store({tile_, to, piece.exists}, value);
+      for (int lane = 0; transposes_ && lane < source_.lanes; ++lane)
+        code.store({tile_, to + lane * pitch_, piece.exists}, ir::lane(value, lane));
+    });
   }
-  if (in_background) return {};
-  return [&code, held = std::move(held)] {
-    for (const auto& [to, value] : held) code.store(to, value);
-  };
+  return in_turn(std::move(pending));
 }
 
 }  // namespace lanecast::schedule

@@ -38,7 +38,7 @@ class TileLoader {
   ir::Expr start_of(ir::Expr slot) const { return slot * (lines_ * pitch_); }
 
   /// `is_wanted` may be null. Where it is false a unit's tile is zeros.
-  PendingStores fetch(ir::Expr first_cell, ir::Expr first_depth, ir::Expr slot, ir::Expr is_wanted) const;
+  PendingStores fetch(ir::Expr first_cell, ir::Expr first_depth, const Request& request, ir::Expr is_wanted) const;
 
  private:
   struct Piece {
@@ -49,6 +49,7 @@ class TileLoader {
   };
   Piece piece_of(int pass) const;
   ir::Expr value_of(ir::Expr is_read) const;
+  void copy_boxes(ir::Expr first_cell, ir::Expr first_depth, const Request& request, ir::Expr is_wanted) const;
 
   Lowering& lowering_;
   const OperandSource& source_;

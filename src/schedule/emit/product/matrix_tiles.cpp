@@ -19,7 +19,8 @@ class MatrixTiles final : public Tiles {
         corner_{writer_.team() / tiling.teams_across * rows_, writer_.team() % tiling.teams_across * columns_},
         sums_(writer_, "sum", ir::MatrixUse::Accumulator, rows_, columns_,
               tiling.unit.in_background ? columns_ : tiling.unit.shape.n),
-        layout_(sums_.layout(corner_, tiling.order)) {
+        layout_(sums_.layout(corner_, tiling.order)),
+        pipeline_(lowering, tiling.pipeline, in_order({plan.left, plan.right})) {
     const int slots = tiling.pipeline.slots;
     for (const OperandSource& part : plan.left)
       left_.emplace_back(writer_, ir::MatrixUse::Left, part, TileFormat{plan.size.rows, plan.size.depth, slots},
@@ -31,37 +32,45 @@ class MatrixTiles final : public Tiles {
 
   const CellLayout& layout() const override { return layout_; }
 
+  void look_ahead(const Corner& corner, ir::Expr first, ir::Expr end) override {
+    pipeline_.start(first, end, fetcher(corner));
+    looks_ahead_ = true;
+  }
+
   Cells reduce(const Corner& corner, ir::Expr first, ir::Expr end) override {
-    Lowering& lowering = writer_.lowering();
-    const ir::Expr last = (count_of(lowering, plan_.left[0].depth.size) - 1) / plan_.size.depth;
-    Pipeline pipeline(lowering, tiling_.pipeline, first, end, [&](const Request& request) {
-      const ir::Expr depth = lowering.code().let("next", ir::min(request.step, last)) * plan_.size.depth;
-      std::vector<PendingStores> all;
-      const auto fetch = [&](const OperandTile& part, const OperandSource& source, ir::Expr cell) {
-        // A step past the end is never read, so only copies gain by leaving it out.
-        const bool may_skip = tiling_.pipeline.in_background && source.is_copy;
-        all.push_back(part.loader().fetch(cell, depth, request.slot, may_skip ? request.is_wanted : ir::Expr()));
-      };
-      for (const OperandTile& part : left_) fetch(part, plan_.left[0], corner.row);
-      for (const OperandTile& part : right_) fetch(part, plan_.right[0], corner.column);
-      return in_turn(std::move(all));
-    });
+    looks_ahead_ ? pipeline_.resume(first, end, fetcher(corner)) : pipeline_.start(first, end, fetcher(corner));
     sums_.clear();
     const auto add_step = [&](ir::Expr step) {
-      const ir::Expr slot = pipeline.arrive(step);
-      if (!tiling_.unit.in_background) pipeline.prefetch(step);
+      const ir::Expr slot = pipeline_.arrive(step);
+      if (!tiling_.unit.in_background) pipeline_.prefetch(step);
       multiply(slot);
-      if (tiling_.unit.in_background) pipeline.prefetch(step);
+      if (tiling_.unit.in_background) pipeline_.prefetch(step);
+      pipeline_.leave();
       writer_.await(sums_.all(), tiling_.pipeline.lag);
-      pipeline.leave();
     };
-    lowering.code().loop("step", first, end, 1, add_step, 1);
+    writer_.lowering().code().loop("step", first, end, 1, add_step, 1);
     writer_.await(sums_.all(), 0);
-    pipeline.drain();
+    pipeline_.drain();
     return cells_of(sums_.unpack(tiling_.order));
   }
 
  private:
+  Fetch fetcher(const Corner& corner) const {
+    const ir::Expr last = (count_of(writer_.lowering(), plan_.left[0].depth.size) - 1) / plan_.size.depth;
+    return [this, corner, last](const Request& request) {
+      const ir::Expr depth = writer_.lowering().code().let("next", ir::min(request.step, last)) * plan_.size.depth;
+      std::vector<PendingStores> all;
+      const auto fetch = [&](const OperandTile& part, const OperandSource& source, ir::Expr cell) {
+        // A step past the end is never read, so only copies gain by leaving it out.
+        const bool may_skip = tiling_.pipeline.in_background && source.is_copy;
+        all.push_back(part.loader().fetch(cell, depth, request, may_skip ? request.is_wanted : ir::Expr()));
+      };
+      for (const OperandTile& part : left_) fetch(part, plan_.left[0], corner.row);
+      for (const OperandTile& part : right_) fetch(part, plan_.right[0], corner.column);
+      return in_turn(std::move(all));
+    };
+  }
+
   void multiply(ir::Expr slot) {
     const MatrixShape& shape = tiling_.unit.shape;
     writer_.start(sums_.all());
@@ -93,6 +102,8 @@ class MatrixTiles final : public Tiles {
   std::vector<OperandTile> left_;
   std::vector<OperandTile> right_;
   CellLayout layout_;
+  Pipeline pipeline_;
+  bool looks_ahead_ = false;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "schedule/emit/product/cells.h"
+#include "schedule/emit/product/boxes.h"
 
 namespace lanecast::schedule {
 
@@ -13,6 +13,8 @@ struct Request {
   ir::Expr slot;
   ir::Expr is_wanted;
   bool is_first = false;
+  /// If set, it asks for the operands that come in boxes, and otherwise for the others.
+  const Signals* signals = nullptr;
 };
 
 /// Starts loads, and gives what puts their values in the slot. Background copies need nothing more.
@@ -22,11 +24,18 @@ using Fetch = std::function<PendingStores(const Request&)>;
 /// Null if they all are.
 PendingStores in_turn(std::vector<PendingStores> all);
 
+std::vector<OperandSource> in_order(std::initializer_list<std::span<const OperandSource>> lists);
+
 /// Each step calls `arrive`, `prefetch` and `leave` in turn, but the last needs only the first of them.
 class Pipeline {
  public:
-  Pipeline(Lowering& lowering, PipelineShape shape, ir::Expr first, ir::Expr end, Fetch fetch);
+  /// Comes before any loop or branch in which it is started. It needs `sources` only if some may come in boxes.
+  Pipeline(Lowering& lowering, PipelineShape shape, std::span<const OperandSource> sources = {});
 
+  /// Requests the first steps.
+  void start(ir::Expr first, ir::Expr end, Fetch fetch);
+  /// Takes up steps that were started elsewhere in the code.
+  void resume(ir::Expr first, ir::Expr end, Fetch fetch);
   /// Waits for the step's operands, and gives their slot.
   ir::Expr arrive(ir::Expr step);
   void prefetch(ir::Expr step);
@@ -42,6 +51,8 @@ class Pipeline {
 
   Lowering& lowering_;
   PipelineShape shape_;
+  std::optional<Signals> signals_;
+  bool has_only_boxes_;
   ir::Expr first_;
   ir::Expr end_;
   Fetch fetch_;

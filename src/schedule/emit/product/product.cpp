@@ -30,22 +30,64 @@ Corner corner_of(Lowering& lowering, ir::Expr tile, Term row_tiles, Term column_
 
 void emit(Lowering& lowering, const ProductLaunch& launch) {
   Terms& terms = lowering.terms();
+  ir::Writer& code = lowering.code();
   const TilePlan& plan = launch.tiles;
   const Product& product = plan.product;
   const Term row_tiles = terms.ceil_div(product.rows.size, plan.size.rows);
   const Term column_tiles = terms.ceil_div(product.columns.size, plan.size.columns);
-  const std::vector<ir::Expr> position =
-      grid_position(lowering, {terms.mul(row_tiles, column_tiles), launch.slices.count, product.batch.size});
-  const Corner corner = corner_of(lowering, position[0], row_tiles, column_tiles, plan.size);
-  const StepRange steps = place_slice(lowering, launch.slices, position[1]);
-  place_axes(lowering, product.batch, position[2]);
+  const std::vector<Term> counts = {terms.mul(row_tiles, column_tiles), launch.slices.count, product.batch.size};
+  // Binds the slice and the batch.
+  const auto place = [&](ir::Expr tile) {
+    const std::vector<ir::Expr> position = grid_position(lowering, tile, counts);
+    const Corner corner = corner_of(lowering, position[0], row_tiles, column_tiles, plan.size);
+    const StepRange steps = place_slice(lowering, launch.slices, position[1]);
+    place_axes(lowering, product.batch, position[2]);
+    return std::pair(corner, steps);
+  };
+  const auto store = [&](const Tiles& tiles, const Corner& corner, const Cells& cells) {
+    const TileCells tile(lowering, product.rows, product.columns, tiles.layout(), corner);
+    store_slice(lowering, launch.slices, launch.whole, launch.partial, [&](const std::vector<Store>& stores) {
+      tile.store(stores, {{product.result, results_of(cells)}});
+    });
+  };
+
+  if (launch.stride == 0) {
+    const auto [corner, steps] = place(lowering.launch().workgroup());
+    const std::unique_ptr<Tiles> tiles = start_tiles(lowering, plan);
+    return store(*tiles, corner,
+                 reduce_in_chains(lowering, *tiles, plan, corner, steps.first, steps.end, launch.slices.length));
+  }
 
   const std::unique_ptr<Tiles> tiles = start_tiles(lowering, plan);
-  const Cells cells = reduce_in_chains(lowering, *tiles, plan, corner, steps.first, steps.end, launch.slices.length);
-  const TileCells tile(lowering, product.rows, product.columns, tiles->layout(), corner);
-  store_slice(lowering, launch.slices, launch.whole, launch.partial, [&](const std::vector<Store>& stores) {
-    tile.store(stores, {{product.result, results_of(cells)}});
-  });
+  const ir::Expr count = count_of(lowering, terms.product(counts));
+  const auto inside = [&](ir::Expr tile) { return code.let("tile", tile, ir::Facts{0, count->facts.high - 1, 0}); };
+  const auto look_ahead = [&](ir::Expr tile) {
+    const Lowering::Scope scope(lowering);
+    const auto [corner, steps] = place(inside(tile));
+    tiles->look_ahead(corner, steps.first, steps.end);
+  };
+  const std::int64_t span = launch.stride * kMostTilesInTurn;
+  const ir::Expr workgroup = ir::cast(ScalarType::I32, lowering.launch().workgroup());
+  const ir::Expr first = inside(workgroup / launch.stride * span + workgroup % launch.stride);
+  const ir::Expr end = code.let("end", ir::min(first + span, count));
+  look_ahead(first);
+  const auto take_turn = [&](ir::Expr tile) {
+    // The next tile's loads bind the batch's axes anew, and must find nothing that was worked out for this one.
+    Lowering::Bindings bindings;
+    Corner corner;
+    Cells cells;
+    {
+      const Lowering::Scope scope(lowering);
+      const auto [own, steps] = place(tile);
+      corner = own;
+      cells = tiles->reduce(corner, steps.first, steps.end);
+      bindings = scope.bindings();
+    }
+    code.when(tile + launch.stride < end, [&] { look_ahead(tile + launch.stride); });
+    const Lowering::Scope scope(lowering, bindings);
+    store(*tiles, corner, cells);
+  };
+  code.loop("turn", first, end, launch.stride, take_turn, 1);
 }
 
 }  // namespace lanecast::schedule

@@ -63,8 +63,9 @@ class SharedTiles final : public Tiles {
     const ir::Expr depth = count_of(lowering_, product_.depth.size);
     const ir::Expr last = (depth - 1) / size_.depth;
     RunningCells cells(lowering_, product_, layout_.rows.size() * layout_.columns.size(), kRun, first * size_.depth);
-    Pipeline pipeline(lowering_, {SharedTiling::kSlots}, first, end, [&](const Request& request) {
-      return fetch(corner, code_.let("next", ir::min(request.step, last)), request.slot);
+    Pipeline pipeline(lowering_, {SharedTiling::kSlots});
+    pipeline.start(first, end, [&](const Request& request) {
+      return fetch(corner, code_.let("next", ir::min(request.step, last)), request);
     });
     const auto add_lines = [&](ir::Expr step, ir::Expr slot, ir::Expr count, int unroll) {
       const auto add_line = [&](ir::Expr line) {
@@ -90,10 +91,10 @@ class SharedTiles final : public Tiles {
   }
 
  private:
-  PendingStores fetch(const Corner& corner, ir::Expr step, ir::Expr slot) const {
+  PendingStores fetch(const Corner& corner, ir::Expr step, const Request& request) const {
     std::vector<PendingStores> all;
-    for (const TileLoader& loader : left_) all.push_back(loader.fetch(corner.row, step * size_.depth, slot, {}));
-    for (const TileLoader& loader : right_) all.push_back(loader.fetch(corner.column, step * size_.depth, slot, {}));
+    for (const TileLoader& loader : left_) all.push_back(loader.fetch(corner.row, step * size_.depth, request, {}));
+    for (const TileLoader& loader : right_) all.push_back(loader.fetch(corner.column, step * size_.depth, request, {}));
     return in_turn(std::move(all));
   }
 

@@ -8,9 +8,8 @@ std::unique_ptr<Tiles> start_tiles(Lowering& lowering, const TilePlan& plan, int
                                                                                                        chained);
 }
 
-std::vector<ir::Expr> grid_position(Lowering& lowering, const std::vector<Term>& counts) {
+std::vector<ir::Expr> grid_position(Lowering& lowering, ir::Expr rest, const std::vector<Term>& counts) {
   std::vector<ir::Expr> places;
-  ir::Expr rest = lowering.launch().workgroup();
   for (const Term& term : counts) {
     const ir::Expr count = ir::cast(rest->type.scalar, ir::max(count_of(lowering, term), 1));
     const ir::Expr place = ir::cast(ScalarType::I32, &term == &counts.back() ? rest : rest % count);

@@ -16,6 +16,9 @@ class Tiles {
   virtual const CellLayout& layout() const = 0;
   /// Reduces over the steps from `first` up to `end`, of which there is at least one.
   virtual Cells reduce(const Corner& corner, ir::Expr first, ir::Expr end) = 0;
+  /// Starts the loads of the next `reduce`, which may lie in the next round of a loop. Once this is used, every
+  /// `reduce` needs it.
+  virtual void look_ahead(const Corner& /*corner*/, ir::Expr /*first*/, ir::Expr /*end*/) {}
   /// Takes the left operand of the next `reduce` from the cells of another tile, with the same rows.
   virtual void set_left(const CellLayout& /*layout*/, const std::vector<ir::Expr>& /*values*/) {}
 };
@@ -30,8 +33,8 @@ std::unique_ptr<Tiles> start_serial_tiles(Lowering& lowering, const TilePlan& pl
 Cells reduce_in_chains(Lowering& lowering, Tiles& tiles, const TilePlan& plan, const Corner& corner, ir::Expr first,
                        ir::Expr end, Term most_steps);
 
-/// Gives each count's place in a workgroup's number, the first count's changing fastest.
-std::vector<ir::Expr> grid_position(Lowering& lowering, const std::vector<Term>& counts);
+/// Gives each count's place in the number `rest`, the first count's changing fastest.
+std::vector<ir::Expr> grid_position(Lowering& lowering, ir::Expr rest, const std::vector<Term>& counts);
 /// Binds the group's axes.
 void place_axes(Lowering& lowering, const AxisGroup& group, ir::Expr position);
 

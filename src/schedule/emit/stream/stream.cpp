@@ -48,6 +48,20 @@ StepRange unmasked(Lowering& lowering, const StreamLaunch& launch, const StepRan
           lowering.code().let("end", ir::select(takes_all, steps.end, end), ir::Facts{1, steps.end->facts.high, 0})};
 }
 
+/// Under a causal mask the last rows have most to do, so they start first, in `together` members of the batch at a
+/// time.
+void longest_first(Lowering& lowering, ir::Expr& row_tile, Term row_tiles, ir::Expr& member, Term members,
+                   int together) {
+  ir::Writer& code = lowering.code();
+  const ir::Expr count = count_of(lowering, row_tiles);
+  const ir::Expr first = member / together * together;
+  const ir::Expr width =
+      code.let("width", ir::min(count_of(lowering, members) - first, together), ir::Facts{1, together, 0});
+  const ir::Expr place = code.let("in_band", member % together * count + row_tile);
+  row_tile = code.let("row_tile", count - 1 - place / width, ir::Facts{0, row_tile->facts.high, 0});
+  member = code.let("member", first + place % width, ir::Facts{0, member->facts.high, 0});
+}
+
 /// Each field that belongs to a whole row, at each of the thread's rows.
 CellValues row_fields(const StreamLaunch& launch, const RunningRows& rows) {
   const Stream& stream = launch.stream;
@@ -97,11 +111,11 @@ void emit(Lowering& lowering, const StreamLaunch& launch) {
   const StreamPlan& plan = launch.tiles;
   const Term row_tiles = terms.ceil_div(stream.rows().size, plan.size.rows);
   const Term value_tiles = terms.ceil_div(stream.values.columns.size, plan.value_columns);
-  const std::vector<ir::Expr> position =
-      grid_position(lowering, {value_tiles, row_tiles, launch.slices.count, stream.batch().size});
-  // Under a causal mask the last rows have most to do, so they start first.
-  const ir::Expr row_tile =
-      launch.takes_all ? ir::max(count_of(lowering, row_tiles) - 1 - position[1], 0) : position[1];
+  std::vector<ir::Expr> position = grid_position(lowering, lowering.launch().workgroup(),
+                                                 {value_tiles, row_tiles, launch.slices.count, stream.batch().size});
+  if (launch.takes_all)
+    longest_first(lowering, position[1], row_tiles, position[3], stream.batch().size, launch.together);
+  const ir::Expr row_tile = position[1];
   const Corner corner = {tile_start(lowering, row_tile, plan.size.rows),
                          tile_start(lowering, position[0], plan.value_columns)};
   StepRange steps = place_slice(lowering, launch.slices, position[2]);

@@ -48,8 +48,8 @@ class MatrixStream final : public StreamTiles {
   const CellLayout& value_layout() const override { return value_layout_; }
 
   std::vector<ir::Expr> run(const Corner& corner, ir::Expr first, ir::Expr end, const Weigh& weigh) override {
-    Pipeline pipeline(lowering_, plan_.pipeline, first, end + 1,
-                      [&](const Request& request) { return fetch(corner, end, request); });
+    Pipeline pipeline(lowering_, plan_.pipeline, in_order({plan_.keys, plan_.values}));
+    pipeline.start(first, end + 1, [&](const Request& request) { return fetch(corner, end, request); });
     for (std::size_t n = 0; n < queries_.size(); ++n) load_queries(queries_[n], stream_.scores[n], corner.row);
     sums_.clear();
     for (const MatrixGrid& weights : weights_) weights.clear();
@@ -104,10 +104,10 @@ class MatrixStream final : public StreamTiles {
     };
     std::vector<PendingStores> pending;
     for (const OperandTile& keys : keys_)
-      pending.push_back(keys.loader().fetch(start_of(request.step), number(lowering_, 0), request.slot, is_wanted));
+      pending.push_back(keys.loader().fetch(start_of(request.step), number(lowering_, 0), request, is_wanted));
     const ir::Expr has_values = request.is_first ? ir::boolean(lowering_.code().pool(), false) : is_wanted;
     for (const OperandTile& values : values_)
-      pending.push_back(values.loader().fetch(corner.column, start_of(request.step - 1), request.slot, has_values));
+      pending.push_back(values.loader().fetch(corner.column, start_of(request.step - 1), request, has_values));
     return in_turn(std::move(pending));
   }
 
