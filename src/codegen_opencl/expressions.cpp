@@ -106,7 +106,8 @@ class ExpressionPrinter {
       case Op::NativeRsqrt:
       case Op::NativeReciprocal: return call(native_maths_function(printer_, expr->op, type.lanes), expr->operands);
       case Op::UnpackF16: return call(unpack_f16_function(printer_, type.lanes / 2), expr->operands);
-      case Op::PackF16: return call(pack_f16_function(printer_, type.lanes), expr->operands);
+      case Op::PackF16: return call(pack_halves_function(printer_, ScalarType::F16, type.lanes), expr->operands);
+      case Op::PackBf16: return call(pack_halves_function(printer_, ScalarType::BF16, type.lanes), expr->operands);
       default: break;
     }
     const ir::Routine* routine = find_routine(printer_.module(), expr);

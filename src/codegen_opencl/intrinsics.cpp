@@ -13,7 +13,6 @@ using ir::Type;
 
 constexpr Type kWord{ScalarType::U32};
 constexpr Type kFloat{ScalarType::F32};
-constexpr int kFirstPtxWithPackedConversion = 80;
 
 bool has_ptx(const Printer& printer) { return printer.target().quirks.inline_ptx != 0; }
 
@@ -67,7 +66,7 @@ std::string unpack_f16_function(Printer& printer, int words) {
   return define_for_parts(printer, single, kWord, kFloat.with_lanes(2), words);
 }
 
-std::string pack_f16_function(Printer& printer, int words) {
+std::string pack_halves_function(Printer& printer, ScalarType half, int words) {
   if (printer.target().quirks.inline_ptx < kFirstPtxWithPackedConversion) {
     const std::string body = fmt::format(
         "  ushort{0} halves;\n"
@@ -77,10 +76,13 @@ std::string pack_f16_function(Printer& printer, int words) {
     return define_unary(printer, fmt::format("lc_pack_f16_x{}", words), kFloat.with_lanes(words * 2),
                         kWord.with_lanes(words), body);
   }
-  const std::string single = define_unary(printer, "lc_pack_f16", kFloat.with_lanes(2), kWord, R"(  uint word;
-  __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(x.s0), "f"(x.s1));
+  const std::string body = fmt::format(R"(  uint word;
+  __asm__("cvt.rn.{}x2.f32 %0, %2, %1;" : "=r"(word) : "f"(x.s0), "f"(x.s1));
   return word;
-)");
+)",
+                                       name_of(half));
+  const std::string single =
+      define_unary(printer, fmt::format("lc_pack_{}", name_of(half)), kFloat.with_lanes(2), kWord, body);
   return define_for_parts(printer, single, kFloat.with_lanes(2), kWord, words);
 }
 

@@ -213,6 +213,7 @@ Lanes evaluate(const NodeKey& node, std::span<const Lanes> operands) {
     case Op::Bitcast: return regroup(operands[0], size_of(node.operands[0]->type.scalar), size_of(type), lanes);
     case Op::UnpackF16: return convert(regroup(operands[0], 4, 2, lanes), ScalarType::F16, ScalarType::F32, lanes);
     case Op::PackF16: return regroup(convert(operands[0], ScalarType::F32, ScalarType::F16, 2 * lanes), 2, 4, lanes);
+    case Op::PackBf16: return regroup(convert(operands[0], ScalarType::F32, ScalarType::BF16, 2 * lanes), 2, 4, lanes);
     default:
       for (int lane = 0; lane < lanes; ++lane) result[lane] = evaluate_lane(node, operands, lane);
   }

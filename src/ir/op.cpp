@@ -85,6 +85,7 @@ constexpr std::array<OpInfo, op_count> table = {{
     {Op::NativeReciprocal, "native_reciprocal", 1, Typing::F32},
     {Op::UnpackF16, "unpack_f16", 1, Typing::UnpackF16},
     {Op::PackF16, "pack_f16", 1, Typing::PackF16},
+    {Op::PackBf16, "pack_bf16", 1, Typing::PackF16},
     {Op::MaskEqual, "mask_equal", 2, Typing::MaskComparison},
     {Op::MaskNotEqual, "mask_not_equal", 2, Typing::MaskComparison},
     {Op::MaskLess, "mask_less", 2, Typing::MaskComparison},

@@ -48,6 +48,7 @@ enum class Op : std::uint8_t {
   NativeExp2, NativeLog2, NativeSqrt, NativeRsqrt, NativeReciprocal,  ///< `f32`, at the driver's fast accuracy.
   UnpackF16,  ///< `u32` × n to `f32` × 2n, exactly.
   PackF16,    ///< `f32` × 2n to `u32` × n; needs `Target::exact_f16_conversion`.
+  PackBf16,   ///< The same for `bf16`, where a NaN may become any other; needs PTX from sm_80 on.
 
   // Masks stand for `bool` vectors where a target has none: signed integer vectors with all bits set for true.
   MaskEqual, MaskNotEqual, MaskLess, MaskLessEqual,  ///< Vectors of one type, to a mask as wide.

@@ -23,6 +23,9 @@ struct MatrixShape {
   bool operator==(const MatrixShape&) const = default;
 };
 
+/// The first architecture that rounds two floats to 16 bits in one instruction.
+constexpr int kFirstPtxWithPackedConversion = 80;
+
 /// What particular drivers do beside their specifications.
 struct Quirks {
   /// llvmpipe silently ends a thread's loops after this many iterations in all. 0 is no limit.

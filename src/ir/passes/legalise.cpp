@@ -47,6 +47,7 @@ constexpr Pass kPasses[] = {
 
     // Emulation is also written with every operation, and leaves much to fold.
     {"simplify", simplify},
+    {"convert_fields", convert_fields},
     {"lower_arithmetic", lower_arithmetic},
 
     // What drivers get wrong, now that the operations are those that they will see.

@@ -28,6 +28,9 @@ void lower_maths(Module& module, const Target& target);
 /// allow.
 void lower_arithmetic(Module& module, const Target& target);
 
+/// On a GPU, converts a word's narrow fields to `f32` without moving them. It needs narrow vectors held as words.
+void convert_fields(Module& module, const Target& target);
+
 /// Gives every access a scalar index and a scalar predicate: one access where the lanes are consecutive and share
 /// a predicate, else one for each lane.
 void vectorise_accesses(Module& module, const Target& target);

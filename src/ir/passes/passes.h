@@ -30,7 +30,7 @@
 //   integers  LocalId GroupId BitAnd BitOr BitXor BitNot Min Max NativeDiv NativeRem NativeShiftLeft
 //             NativeShiftRight; Popcount and Clz on 32 bits
 //   floats    Div Fma Round Floor Ceil Trunc IsNan IsInf Sqrt NativeMin NativeMax NativeFloatToInt NativeExp2
-//             NativeLog2 NativeSqrt NativeRsqrt NativeReciprocal UnpackF16 PackF16;
+//             NativeLog2 NativeSqrt NativeRsqrt NativeReciprocal UnpackF16 PackF16 PackBf16;
 //             Min and Max of `f32` if `nan_keeping_min_max`; any for which the module has a routine
 //
 // Shape

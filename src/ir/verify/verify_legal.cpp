@@ -45,6 +45,7 @@ bool is_spelt(Expr node, const Target& target) {
     // clang-format on
     case Cast: return from != ScalarType::Bool && to != ScalarType::Bool && !(is_float(from) && is_integer(to));
     case PackF16: return target.exact_f16_conversion;
+    case PackBf16: return target.quirks.inline_ptx >= kFirstPtxWithPackedConversion;
     default: return false;
   }
 }

@@ -56,11 +56,11 @@ Expr widen_f16_by_integers(Expr half) {
   return bits_as(ScalarType::F32, positive | ((bits & 0x8000) << 16));
 }
 
-Expr pack_f16(Expr value) {
+Expr pack_halves(Op op, Expr value) {
   const int lanes = value->type.lanes;
-  if (lanes == 3) return concat({pack_f16(slice(value, 0, 2)), pack_f16(lane(value, 2))});
-  if (lanes == 1) return cast(ScalarType::U16, call(Op::PackF16, {concat({value, typed_as(value, 0)})}));
-  return bitcast({ScalarType::U16, lanes}, call(Op::PackF16, {value}));
+  if (lanes == 3) return concat({pack_halves(op, slice(value, 0, 2)), pack_halves(op, lane(value, 2))});
+  if (lanes == 1) return cast(ScalarType::U16, call(op, {concat({value, typed_as(value, 0)})}));
+  return bitcast({ScalarType::U16, lanes}, call(op, {value}));
 }
 
 /// NVIDIA's Vulkan driver cancels a widening against the rounding before it, whatever it is told. It cannot see
@@ -145,8 +145,10 @@ class SmallFloats : public Lowering {
   }
 
   Expr round_to(ScalarType small, Expr value) const {
-    if (small == ScalarType::BF16) return round_to_bf16(value);
-    return target_.exact_f16_conversion ? pack_f16(value) : round_to_f16_by_integers(value);
+    if (small == ScalarType::BF16)
+      return target_.quirks.inline_ptx >= kFirstPtxWithPackedConversion ? pack_halves(Op::PackBf16, value)
+                                                                        : round_to_bf16(value);
+    return target_.exact_f16_conversion ? pack_halves(Op::PackF16, value) : round_to_f16_by_integers(value);
   }
 
   /// The bits of `old` rounded to `small`, if it only chooses among constants and values widened from that type.

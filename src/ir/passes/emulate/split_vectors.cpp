@@ -60,6 +60,7 @@ class Splitter : public Lowering {
       }
       case Op::Bitcast:
       case Op::PackF16:
+      case Op::PackBf16:
       case Op::UnpackF16: return resize_lanes(node->op, parts(node->operands[0]), node->operands[0]->type, type);
       default: break;
     }

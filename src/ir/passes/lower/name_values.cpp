@@ -72,6 +72,7 @@ std::string_view result_of(Op op) {
     case Op::Concat:
     case Op::Slice: return "lanes";
     case Op::UnpackF16: return "floats";
+    case Op::PackBf16:
     case Op::PackF16: return "halves";
     default: return {};
   }
