@@ -68,6 +68,13 @@ TEST(Extremes, OperandsInPartsKeepTheirRangeAndTheirInfinities) {
   }
 }
 
+// Weights of four bits times these scales are past the range of f16, or among its subnormals.
+TEST(Extremes, QuantisedWeightsInHalfPartsKeepTheirRange) {
+  const Case given = {"nibbles", ScalarType::F32, {{"M", 8}, {"K", 1024}, {"N", 8}}};
+  expect_as_written(given,
+                    {{{2, Change::kAll, 6e4}}, {{2, Change::kAll, 1e-6}}, {{0, 5, kInfinity}, {2, 40, kInfinity}}});
+}
+
 TEST(Extremes, ScalesLeaveTheSumOnlyWhereThatIsHarmless) {
   expect_as_written({"scaled", ScalarType::F16, {{"M", 16}, {"K", 32}, {"N", 16}}},
                     {{{2, Change::kAll, 1e25}, {3, Change::kAll, 1e25}},

@@ -6,6 +6,7 @@
 //   in place    scatters work in the buffers that they start from
 //   slabs       loops over tables that are too large to keep
 //   loops       which loops over tensors stay in one launch, and what stops the others
+//   stencils    maps that are made in the tiles of the map that reads them
 //   choose      each group's launches
 //
 // Nothing is emitted meanwhile, so a grouping that turns out not to work is simply made again without the mistake.
@@ -20,6 +21,7 @@
 #include "schedule/graph/recurrence_readers.h"
 #include "schedule/graph/rewrites.h"
 #include "schedule/graph/slabs.h"
+#include "schedule/graph/stencils.h"
 #include "schedule/graph/step_loops.h"
 
 namespace lanecast::schedule {
@@ -32,6 +34,8 @@ bool choose_group(Chooser& chooser, const Group& group) {
     choose_scatter(chooser, group);
   } else if (group.pattern == Pattern::Recurrence) {
     choose_recurrence(chooser, group);
+  } else if (!group.tiled_maps.empty()) {
+    choose_stencil(chooser, group);
   } else if (group.pattern == Pattern::Scan) {
     choose_scan(chooser, nest_of(chooser.graph, group));
   } else if (group.pattern == Pattern::Nest || !choose_product(chooser, group)) {
@@ -82,6 +86,7 @@ Schedule choose_schedule(const frontend::Program& program, const Target& target,
     cut_into_slabs(graph, machine, schedule.groups);
     finish_loops(graph, machine, schedule.groups);
     share_trailing_states(graph, schedule.groups);
+    fuse_stencils(graph, machine, schedule.groups);
     schedule.aliases = find_aliases(graph, schedule.groups);
 
     const std::size_t lessons = rules.never_stored.size() + rules.never_streamed.size();

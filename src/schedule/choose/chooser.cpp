@@ -23,6 +23,7 @@ void Chooser::add(ChosenLaunch launch, const std::vector<Store>& stores, std::ve
   for (Term& other : others) other = graph.address(other);
   std::map<StageId, double> touched;  // How many elements at most, where sizes are static.
   const auto touch = [&](std::vector<StageId>& list, StageId stage, Term offset) {
+    if (graph.stages[stage].is_shared) return;
     if (!touched.contains(stage)) list.push_back(stage);
     touched[stage] += are_constant(extents_of(offset->axes)) ? typical_points(offset->axes) : HUGE_VAL;
   };

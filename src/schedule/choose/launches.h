@@ -25,6 +25,12 @@ struct NestLaunch {
   NestLayout layout;
 };
 
+/// Each workgroup takes one point of `tiles`, and there makes every part in turn. All but the last fill shared memory.
+struct StencilLaunch {
+  std::vector<Term> tiles;
+  std::vector<NestLaunch> parts = {};
+};
+
 /// A float sum that many terms meet in would drift. So one update in each `kPeriod`, chosen by a hash of its position,
 /// takes its element's sum so far and leaves 0. A later launch adds what was taken.
 struct Handover {
@@ -143,7 +149,7 @@ struct SortLaunch {
 
 struct ChosenLaunch {
   std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch, RecurrenceLaunch, ResidentLaunch, SortLaunch,
-               MapsLaunch>
+               MapsLaunch, StencilLaunch>
       work;
   std::string role;  ///< Tells apart the launches of one group.
   /// A term of sizes, which is 0 for those that another launch serves.

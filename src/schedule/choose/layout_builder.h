@@ -11,6 +11,8 @@ bool runs_along_rows(const Traffic& traffic, const Rows& rows);
 std::vector<LengthClass> length_classes(Chooser& chooser, const Nest& nest, const Traffic& traffic, const Rows& rows);
 
 NestLayout lay_out_map(Chooser& chooser, const Nest& nest, const Traffic& traffic);
+/// For a map that one workgroup of `threads` makes.
+NestLayout lay_out_tile(Chooser& chooser, const Nest& nest, const Traffic& traffic, int threads);
 NestLayout lay_out_rows(Chooser& chooser, const Nest& nest, const Traffic& traffic, const Rows& rows,
                         const LengthClass& lengths);
 /// If `across`, neighbours in memory lie in different rows.

@@ -36,6 +36,18 @@ class MapLayoutBuilder : LayoutBuilder {
     return layout_;
   }
 
+  NestLayout tile(int threads) {
+    constexpr int kLanes = 4;
+    choose_unrolled();
+    const bool suits_lanes = traffic_.gathers_if_flattened(std::span(tiling_.axes).last(1), kLanes, false) == 0;
+    choose_outer_lanes(suits_lanes ? kLanes : 1, false);
+    const double points = typical_points(tiling_.axes);
+    choose_copies(points / tiling_.lanes / threads * chooser_.machine.full_load(), suits_lanes ? 4 : 8);
+    tiling_.slots = threads;
+    tiling_.rounds = static_cast<int>(std::ceil(items() / threads));
+    return layout_;
+  }
+
  private:
   bool stores_irregularly() const {
     const Store& store = nest_.stores[0];
@@ -83,6 +95,10 @@ class MapLayoutBuilder : LayoutBuilder {
 
 NestLayout lay_out_map(Chooser& chooser, const Nest& nest, const Traffic& traffic) {
   return MapLayoutBuilder(chooser, nest, traffic).map();
+}
+
+NestLayout lay_out_tile(Chooser& chooser, const Nest& nest, const Traffic& traffic, int threads) {
+  return MapLayoutBuilder(chooser, nest, traffic).tile(threads);
 }
 
 }  // namespace lanecast::schedule

@@ -216,6 +216,11 @@ std::optional<TilePlan> plan_matrix_tiles(Chooser& chooser, const Product& produ
                              element_cost(has_fewer_rows ? right : left) <= kReadCost;
   if (const std::optional<Unit> unit = find_unit(chooser, {left, right}, in_background))
     return MatrixPlanner(chooser, product, *unit, {1, 1}, purpose).plan();
+  if (product.is_repaired && suits_half_parts(graph, left, right)) {
+    const bool is_left_whole = is_narrow(graph, left);
+    if (const std::optional<Unit> unit = find_unit(chooser, {is_left_whole ? left : right}, in_background))
+      return MatrixPlanner(chooser, product, *unit, {is_left_whole ? 1 : 2, is_left_whole ? 2 : 1}, purpose).plan();
+  }
   const std::optional<Unit> unit = find_unit_for_parts(chooser, left, right, product.depth.size, in_background);
   if (!unit) return std::nullopt;
   return MatrixPlanner(chooser, product, *unit, {count_parts(graph, left), count_parts(graph, right)}, purpose).plan();

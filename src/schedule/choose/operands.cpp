@@ -142,9 +142,10 @@ void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan,
   const ScalarType element = tiling.unit.shape.operand;
   const AxisGroup depth = order_for_copies(chooser.terms, product.depth.axes, element);
   const auto sources = [&](const char* role, Term operand, int n, const AxisGroup& side, double reuse) {
-    return matrix_sources(chooser, prefix + role,
-                          parts_of(chooser.graph, operand, tiling.parts[n], tiling.parts[1 - n]), product.batch, side,
-                          depth, element, std::ceil(reuse));
+    const std::vector<Term> parts = tiling.parts[n] > 1 && element == ScalarType::F16
+                                        ? half_parts(chooser.terms, operand)
+                                        : parts_of(chooser.graph, operand, tiling.parts[n], tiling.parts[1 - n]);
+    return matrix_sources(chooser, prefix + role, parts, product.batch, side, depth, element, std::ceil(reuse));
   };
   plan.left =
       sources("left", product.left[0].value, 0, product.rows, typical(product.columns.size) / plan.size.columns);

@@ -158,8 +158,9 @@ bool choose_product(Chooser& chooser, const Group& group) {
   };
   const std::vector<Term> reductions = find_all(terms_of(writes), Kind::Reduce);
   if (chooser.machine.plain || reductions.size() != 1) return false;
-  const std::optional<Product> written = find_product(graph, chooser.target, reductions[0], group.axes);
+  std::optional<Product> written = find_product(graph, chooser.target, reductions[0], group.axes);
   if (!written || !suits_tiles(graph, *written)) return false;
+  written->is_repaired = writes.size() == 1 && graph.stages[writes[0].stage].is_repaired;
   const bool is_arg_kind = is_arg(written->reduction);
   if (is_arg_kind && written->depth.size->high > longest_slice(chooser.target, *written, 0)) return false;
   std::optional<TilePlan> plan = plan_tiles(chooser, *written);

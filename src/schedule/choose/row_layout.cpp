@@ -129,8 +129,9 @@ class RowLayoutBuilder : LayoutBuilder {
   void walk_blocks() {
     loop_.unroll = choose("unroll", 1, powers(1, 4));
     loop_.straight_steps = 0;
-    // Eight rows' blocks take about 170 registers.
-    choose_row_copies(points_, chooser_.target.hardware.thread_registers >= 192 ? 8 : 4);
+    // Eight rows' blocks take about 170 registers. With under four, the cache spends longer on what they share than
+    // memory does on them.
+    choose_row_copies(points_ * 2, 4);
     const int for_load =
         std::clamp(power_at_most(chooser_.machine.full_load() / items()), std::min(32, usual_threads_), usual_threads_);
     choose_team(std::min(power_at_most(length_), for_load), largest_team(), points_);

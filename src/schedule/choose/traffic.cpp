@@ -111,7 +111,7 @@ std::pair<double, double> Traffic::shared_work_along(Term axis) const {
   return {shared / all, shared};
 }
 
-int Traffic::gathers_if_flattened(std::span<const Term> axes, int lanes) const {
+int Traffic::gathers_if_flattened(std::span<const Term> axes, int lanes, bool counts_masks) const {
   Terms& terms = chooser_.terms;
   const std::vector<Term> extents = extents_of(axes);
   const Term lane = terms.lane(lanes);
@@ -119,7 +119,8 @@ int Traffic::gathers_if_flattened(std::span<const Term> axes, int lanes) const {
   const TermMap positions = terms.positions_at(terms.add(terms.mul(chunk, lanes), lane), axes, extents);
   TermMap done;
   return static_cast<int>(std::count_if(accesses_.begin(), accesses_.end(), [&](const Access& access) {
-    const bool is_masked = access.load && lane_of(terms.substitute(access.load->operands[1], positions, done));
+    const bool is_masked =
+        counts_masks && access.load && lane_of(terms.substitute(access.load->operands[1], positions, done));
     return is_masked || !stride_of(terms.substitute(access.offset, positions, done), lane);
   }));
 }

@@ -38,7 +38,7 @@ class Traffic {
   std::pair<double, double> shared_work_along(Term axis) const;
   /// How many accesses would need a separate offset for each lane if vectors ran on from one row of `axes` into the
   /// next.
-  int gathers_if_flattened(std::span<const Term> axes, int lanes) const;
+  int gathers_if_flattened(std::span<const Term> axes, int lanes, bool counts_masks = true) const;
 
  private:
   Chooser& chooser_;

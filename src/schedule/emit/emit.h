@@ -12,6 +12,7 @@ Variant emit_variant(const Schedule& schedule, const Machine& machine, ir::Modul
 class Lowering;
 
 void emit(Lowering& lowering, const NestLaunch& launch);
+void emit(Lowering& lowering, const StencilLaunch& launch);
 void emit(Lowering& lowering, const ScatterLaunch& scatter);
 void emit(Lowering& lowering, const ProductLaunch& launch);
 void emit(Lowering& lowering, const StreamLaunch& launch);

@@ -135,6 +135,12 @@ const ir::Buffer* LaunchWriter::buffer(StageId id) {
   const bool writable = written_.contains(id);
   const ir::Buffer*& known = buffers_[id];
   if (known) return known;
+  if (stage.is_shared) {
+    free_shared_.clear();
+    const std::int64_t block = kBufferAlignment / static_cast<std::int64_t>(size_of(stage.type));
+    return known = shared(spelt_for_code(stage.name), stage.type,
+                          round_up(*constant_of(graph().terms.product(stage.shape)), block));
+  }
   if (stage.table && table_entries_in_code(kernel_) + stage.table->size() <= kMaxTableEntriesInCode) {
     known = pool().buffer({.name = stage.name,
                            .element = stage.type,

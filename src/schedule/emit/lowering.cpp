@@ -75,6 +75,7 @@ std::vector<ir::Expr> Lowering::values(std::span<const Term> roots) {
   interleave_chains(roots);
   std::vector<ir::Expr> results;
   for (Term root : roots) results.push_back(lower(root));
+  for (auto& [key, use] : blocks_) use.fetched = {};
   return results;
 }
 

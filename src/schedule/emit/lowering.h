@@ -75,6 +75,7 @@ class Lowering {
   struct BlockUse {
     std::uint32_t elements = 0;  ///< A bit for each that is wanted.
     Term predicate = nullptr;    ///< Holds if any of them is loaded.
+    ir::Expr fetched = {};
   };
   struct Element {
     Term base = nullptr;

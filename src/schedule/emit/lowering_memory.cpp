@@ -98,7 +98,10 @@ ir::Expr Lowering::load_element(StageId id, const Element& element) {
   const auto first = static_cast<unsigned>(std::countr_zero(wanted));
   const int lanes = 1 << std::bit_width(first ^ (std::bit_width(wanted) - 1));
   const int start = place / lanes * lanes;
-  return ir::lane(fetch(block * width + start, use->second.predicate, lanes), place - start);
+  // A load from a writable buffer is a statement, which nothing else would share.
+  ir::Expr& fetched = use->second.fetched;
+  if (!fetched) fetched = fetch(block * width + start, use->second.predicate, lanes);
+  return ir::lane(fetched, place - start);
 }
 
 ir::Expr Lowering::lower_load(Term load) {

@@ -74,6 +74,15 @@ class WorkCounter {
   double instructions_ = 0;
 };
 
+/// A window of several axes, along the first of which all that it reads slides.
+bool is_box_window(Term reduce) {
+  const std::vector<Term> reads = find_all(reduce, Kind::Read);
+  const auto slides = [&](Term at) { return depends_on(at, reduce->bound[0]) && depends_on(at, reduce->axes); };
+  return reduce->bound.size() > 1 && !reads.empty() && std::ranges::all_of(reads, [&](Term read) {
+           return !depends_on(read, reduce->bound[0]) || std::ranges::any_of(read->operands, slides);
+         });
+}
+
 }  // namespace
 
 double own_cost(Term term) {
@@ -136,6 +145,15 @@ bool suits_unrolling(Term reduce, double most_steps) {
 Term unroll(Terms& terms, Term reduce) {
   const std::span<const Term> extents = bounds_of(reduce);
   const std::int64_t steps = *constant_of(terms.product(extents));
+  if (is_box_window(reduce)) {
+    // Neighbouring points then share each row's result.
+    const Term row =
+        terms.reduce(reduce->reduction, reduce->operands[0], {reduce->bound.begin() + 1, reduce->bound.end()},
+                     {extents.begin() + 1, extents.end()});
+    const Term rows = terms.reduce(reduce->reduction, row->kind == Kind::Reduce ? unroll(terms, row) : row,
+                                   {reduce->bound[0]}, {extents[0]});
+    return rows->kind == Kind::Reduce ? unroll(terms, rows) : rows;
+  }
   Term total = nullptr;
   for (std::int64_t step = 0; step < steps; ++step) {
     const Term next =

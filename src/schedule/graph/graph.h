@@ -59,10 +59,12 @@ struct Stage {
   Term value = nullptr;  ///< At `axes`. Null for an input, a table and a schedule's own scratch.
   std::optional<Scatter> scatter = {};
   const std::vector<std::uint64_t>* table = nullptr;
-  std::optional<BufferRef> home = {};           ///< Set for inputs and outputs.
-  std::optional<StageId> host = {};             ///< It lies in this later stage's buffer.
-  bool is_kept = false;                         ///< It is stored even where fusion would rather not.
-  bool is_part = false;                         ///< Of a wide operand, as operand_parts.h makes them.
+  std::optional<BufferRef> home = {};  ///< Set for inputs and outputs.
+  std::optional<StageId> host = {};    ///< It lies in this later stage's buffer.
+  bool is_kept = false;                ///< It is stored even where fusion would rather not.
+  bool is_part = false;                ///< Of a wide operand, as operand_parts.h makes them.
+  bool is_shared = false;              ///< Each workgroup has its own, of a constant shape, in shared memory.
+  bool is_repaired = false;            ///< Its elements that are not finite are made again, so they may be wrong.
   const frontend::Tensor* statement = nullptr;  ///< That it is, or is a part of.
 
   std::optional<Recurrence> recurrence = {};

@@ -38,9 +38,11 @@ struct Group {
   Term guard = nullptr;
   /// Those that are not stored, all along one axis. Without any, the root of a `Pattern::Recurrence` is one.
   std::vector<Recurrence> recurrences = {};
+  /// Earlier maps, in running order, of which each workgroup makes just what its tile reads. See stencils.h.
+  std::vector<Write> tiled_maps = {};
 
   std::vector<Term> reads() const {
-    std::vector<Term> roots = terms_of(writes);
+    std::vector<Term> roots = joined(terms_of(writes), terms_of(tiled_maps));
     for (const Recurrence& recurrence : recurrences) roots.push_back(recurrence.value);
     return find_all(roots, Kind::Read);
   }

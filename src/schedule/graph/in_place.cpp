@@ -71,7 +71,7 @@ bool is_copy(Graph& graph, const Write& write) {
 bool reads_before_writing(const Group& group, const Write& write, StageId input) {
   const std::vector<Term> roots = terms_of(group.writes);
   if (group.loop || group.pattern == Pattern::Scatter || group.pattern == Pattern::Stream ||
-      group.pattern == Pattern::Recurrence || !is_subset(group.axes, write.subscripts))
+      group.pattern == Pattern::Recurrence || !group.tiled_maps.empty() || !is_subset(group.axes, write.subscripts))
     return false;
   // A thread past the end reads another's element again, perhaps after its update, and must not report that.
   for (Term check : find_all(roots, Kind::Checked)) {

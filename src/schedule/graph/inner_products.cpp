@@ -25,6 +25,7 @@ Term repaired(Graph& graph, StageId id, Term written, Term faster, Op shows_it) 
   if (!is_float(written->type)) return faster;
   const std::vector<Term>& axes = graph.stages[id].axes;
   const Term fast = graph.keep_value(id, axes, faster);
+  graph.stages[fast->ref].is_repaired = shows_it == Op::IsFinite;
   const Term is_spoilt =
       shows_it == Op::IsFinite ? terms.negation(terms.test(shows_it, {fast})) : terms.test(shows_it, {fast});
   const Term most = terms.points(written->bound);
@@ -146,6 +147,17 @@ Term with_two_operands(Graph& graph, const Target& target, StageId id, Term sum)
   const Term unscaled = graph.name_value(id, followed_by(inside, graph.stages[id].axes),
                                          terms.reduce(Reduction::Sum, inside, sum->bound));
   return repaired(graph, id, sum, product_of(terms, body->type, {{unscaled}, behind}), Op::IsFinite);
+}
+
+Term with_half_parts(Graph& graph, const Target& target, StageId id, Term sum) {
+  if (graph.stages[id].is_repaired || sum->has_check || !is_contraction(sum) ||
+      typical_product(bounds_of(sum)) < 4 * kDepthWorthRepair ||
+      std::ranges::count(target.matrix_shapes, ScalarType::F16, &MatrixShape::operand) == 0)
+    return nullptr;
+  const std::optional<Product> product = find_product(graph, target, sum, graph.stages[id].axes);
+  if (!product || !product->is_dot() || !suits_half_parts(graph, product->left[0].value, product->right[0].value))
+    return nullptr;
+  return repaired(graph, id, sum, sum, Op::IsFinite);
 }
 
 Term with_inner_product(Graph& graph, StageId id, Term sum) {

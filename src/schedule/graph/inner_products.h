@@ -18,6 +18,9 @@ Term without_offsets(Graph& graph, const Target& target, StageId id, Term sum);
 /// underflows.
 Term with_two_operands(Graph& graph, const Target& target, StageId id, Term sum);
 
+/// Lets matrix units take quantised weights beside `f16` in two parts of that type, which may overflow.
+Term with_half_parts(Graph& graph, const Target& target, StageId id, Term sum);
+
 /// sum[i, j](x[n, i] * a[i, j] * z[n, j]) is sum[j](sum[i](x[n, i] * a[i, j]) * z[n, j]).
 Term with_inner_product(Graph& graph, StageId id, Term sum);
 

@@ -47,6 +47,7 @@ class Normaliser {
     if (go_on(id, first, without_idle_taps(graph_, id, open)) ||
         go_on(id, first, with_inner_product(graph_, id, open)) ||
         (may_repair && go_on(id, first, with_two_operands(graph_, machine_.target, id, open))) ||
+        (may_repair && go_on(id, first, with_half_parts(graph_, machine_.target, id, open))) ||
         go_on(id, first, without_offsets(graph_, machine_.target, id, open)))
       return;
     if (is_contraction(open)) {

@@ -63,6 +63,20 @@ std::vector<Term> parts_of(Graph& graph, Term operand, int own, int other) {
   return other == 1 ? parts_of_one_sign(graph, operand) : nearest_parts(graph, operand);
 }
 
+bool suits_half_parts(Graph& graph, Term left, Term right) {
+  if (is_narrow(graph, left)) std::swap(left, right);
+  const Magnitudes half = Magnitudes::of_type(ScalarType::F16);
+  const Magnitudes wide = graph.magnitudes(left);
+  return is_exact_in(graph, right, ScalarType::F16) && count_parts(graph, right) == 2 && !is_narrow(graph, left) &&
+         wide.quantum >= half.quantum && wide.digits <= 2 * half.digits && wide.most <= half.most * UINT8_MAX;
+}
+
+std::vector<Term> half_parts(Terms& terms, Term operand) {
+  const auto rounded = [&](Term value) { return terms.cast(operand->type, terms.cast(ScalarType::F16, value)); };
+  const Term high = rounded(operand);
+  return {high, rounded(terms.binary(Op::Sub, operand, high))};
+}
+
 std::optional<int> parts_beside(Graph& graph, const Target& target, Term sum, Term operand) {
   const Term body = sum->operands[0];
   if (sum->reduction != Reduction::Sum || !is_op(body, Op::Mul) || !contains(body->operands, operand) ||

@@ -22,6 +22,11 @@ int count_parts(Graph& graph, Term operand);
 /// The operand itself if `own` is 1, and else its two parts, to suit another operand that has `other` parts.
 std::vector<Term> parts_of(Graph& graph, Term operand, int own, int other);
 
+/// One is an `f16`, and the other is the sum of two wherever it does not overflow, as quantised weights are.
+bool suits_half_parts(Graph& graph, Term left, Term right);
+/// Those two. They make NaN of an overflow, and of an infinity that meets them.
+std::vector<Term> half_parts(Terms& terms, Term operand);
+
 /// If `sum` will take `operand` in parts on this target, how many parts its other operand has.
 std::optional<int> parts_beside(Graph& graph, const Target& target, Term sum, Term operand);
 /// Writes of a stage's two parts, in place of its own.

@@ -33,8 +33,9 @@ struct Product {
   Term body = nullptr;  ///< A formula of the operands' placeholders.
   std::vector<Operand> left = {};
   std::vector<Operand> right = {};
-  Term result = nullptr;  ///< The placeholder for the reduction of `body`.
-  Term value = nullptr;   ///< The contraction as it was written, as a formula of `result`.
+  Term result = nullptr;     ///< The placeholder for the reduction of `body`.
+  Term value = nullptr;      ///< The contraction as it was written, as a formula of `result`.
+  bool is_repaired = false;  ///< As its stage may be.
 
   /// It is the sum of one left operand times one right one.
   bool is_dot() const;

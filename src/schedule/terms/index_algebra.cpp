@@ -379,6 +379,7 @@ Term Terms::simplify_index(Op op, std::span<const Term> operands) {
   if (b->type != ScalarType::I64) return nullptr;
   switch (op) {
     case Op::Negate: return mul(a, -1);
+    case Op::Abs: return is_exact(a) && a->low > INT64_MIN ? max(max(a, mul(a, -1)), number(0)) : nullptr;
     case Op::Add: return add(a, b);
     case Op::Sub: return sub(a, b);
     case Op::Mul: return mul(a, b);

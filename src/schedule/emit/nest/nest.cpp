@@ -40,4 +40,19 @@ void emit(Lowering& lowering, const NestLaunch& launch) {
   });
 }
 
+void emit(Lowering& lowering, const StencilLaunch& launch) {
+  Terms& terms = lowering.terms();
+  const Term workgroup = lowering.graph().limits.chunk_axis("tile", terms.points(launch.tiles), 1);
+  lowering.bind(workgroup, lowering.launch().workgroup());
+  const TermMap positions = terms.positions_at(workgroup, launch.tiles);
+  for (Term tile : launch.tiles)
+    lowering.place(tile, lowering.value_as(lowering.launch().workgroup()->type.scalar, positions.at(tile)));
+  for (const NestLaunch& part : launch.parts) {
+    if (&part != &launch.parts.front()) lowering.code().barrier();
+    const Lowering::Scope scope(lowering);
+    lowering.launch().begin_part(ir::integer(lowering.launch().pool(), {ScalarType::I32}, 0));
+    emit(lowering, part);
+  }
+}
+
 }  // namespace lanecast::schedule
