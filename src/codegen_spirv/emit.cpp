@@ -57,16 +57,18 @@ class KernelEmitter {
   }
 
   /// The value of a `Let`, the one place where a load may stand.
-  Id bound_value(Expr value) {
+  Id bound_value(Expr value, ir::Type wanted) {
     if (value->op == ir::Op::Load)
-      return memory_.load({value->buffer, value->operands[0], value->operands[1]}, value->type);
-    if (value->op != ir::Op::Bitcast) return values_.emit(value);
-    return values_.bitcast(bound_value(value->operands[0]), value->operands[0]->type, value->type);
+      return memory_.load({value->buffer, value->operands[0], value->operands[1]}, value->type, wanted);
+    if (value->op == ir::Op::Bitcast) return bound_value(value->operands[0], wanted);
+    return values_.bitcast(values_.emit(value), value->type, wanted);
   }
 
-  void emit(const ir::Let& let) { values_.bind(let.variable, bound_value(let.value)); }
+  void emit(const ir::Let& let) { values_.bind(let.variable, bound_value(let.value, let.value->type)); }
   void emit(const ir::Assign& assign) { values_.assign(assign.variable, values_.emit(assign.value)); }
-  void emit(const ir::Load& load) { values_.bind(load.variable, memory_.load(load.from, load.variable->type)); }
+  void emit(const ir::Load& load) {
+    values_.bind(load.variable, memory_.load(load.from, load.variable->type, load.variable->type));
+  }
   void emit(const ir::Store& store) { memory_.store(store.to, store.value); }
   void emit(const ir::Barrier& barrier) { memory_.barrier(barrier); }
   void emit(const ir::MatrixStmt& stmt) { matrices_.emit(stmt); }

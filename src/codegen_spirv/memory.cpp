@@ -159,6 +159,15 @@ Memory::Position Memory::position(const Buffer* buffer, Expr index, ScalarType e
   return {builder_.emit(spv::OpIAdd, type, {address, bytes}), offset};
 }
 
+Type Memory::moved_type(const Buffer* buffer, int lanes) const {
+  const int bytes = byte_width(buffer->element);
+  // In large kernels NVIDIA 580 can give a loaded pair of 64-bit values its third word in place of the fourth. It takes
+  // a vector of bytes apart, even to put it together again as a word.
+  const bool in_words = (!buffer->writable && bytes == 8 && lanes == 2) || (bytes == 1 && lanes == 4) ||
+                        (getenv("LC_X") && bytes == 2 && lanes > 1);
+  return in_words && is_by_address(buffer) ? kU32.with_lanes(bytes * lanes / 4) : Type{buffer->element, lanes};
+}
+
 Pointer Memory::pointer(const Buffer* buffer, Position position, int first, int lanes) {
   const Type pointee = {buffer->element, lanes};
   const Binding& binding = bindings_.at(buffer);
@@ -174,9 +183,7 @@ Pointer Memory::pointer(const Buffer* buffer, Position position, int first, int 
           builder_.emit(spv::OpIAdd, type, {address, builder_.constant(kAddress, static_cast<std::uint64_t>(bytes))});
     }
     const Words access = {sharing | word(spv::MemoryAccessAlignedMask), word(lanes * byte_width(buffer->element))};
-    // In large kernels NVIDIA 580 can give a loaded pair of 64-bit values its third word in place of the fourth.
-    const Type moved =
-        !buffer->writable && bit_width(buffer->element) == 64 && lanes == 2 ? kU32.with_lanes(4) : pointee;
+    const Type moved = moved_type(buffer, lanes);
     return {pointer_by_address(buffer, address, moved), moved, access};
   }
 
@@ -273,31 +280,36 @@ Id Memory::guarded(Expr predicate, Type type, const std::function<Id()>& body) {
   return builder_.value_when(condition, builder_.type_of(type), body, zero);
 }
 
-Id Memory::load(const ir::Access& from, Type type) {
-  return guarded(from.predicate, type, [&] {
+Id Memory::load(const ir::Access& from, Type type, Type wanted) {
+  const int piece = piece_lanes(from, type.lanes);
+  const Type moved = moved_type(from.buffer, piece);
+  const Type joined = piece == type.lanes ? moved : type;
+  const Id loaded = guarded(from.predicate, joined, [&] {
     const Position start = position(from.buffer, from.index, type.scalar);
-    const int piece = piece_lanes(from, type.lanes);
     Words pieces;
     for (int first = 0; first < type.lanes; first += piece) {
       const Pointer source = pointer(from.buffer, start, first, piece);
-      const Id loaded = builder_.emit(spv::OpLoad, builder_.type_of(source.pointee), with_access({source.id}, source));
-      const Type part = type.with_lanes(piece);
-      pieces.push_back(part == source.pointee ? loaded
-                                              : builder_.emit(spv::OpBitcast, builder_.type_of(part), {loaded}));
+      const Id part = builder_.emit(spv::OpLoad, builder_.type_of(moved), with_access({source.id}, source));
+      pieces.push_back(piece == type.lanes ? part : values_.bitcast(part, moved, type.with_lanes(piece)));
     }
-    return values_.concat(type, pieces);
+    return values_.concat(joined, pieces);
   });
+  return values_.bitcast(loaded, joined, wanted);
 }
 
 void Memory::store(const ir::Access& to, Expr value) {
   guarded(to.predicate, [&] {
-    const Id whole = values_.emit(value);
-    const Position start = position(to.buffer, to.index, value->type.scalar);
     const int piece = piece_lanes(to, value->type.lanes);
+    const Type moved = moved_type(to.buffer, piece);
+    const Expr source = piece == value->type.lanes && value->op == ir::Op::Bitcast ? value->operands[0] : value;
+    const Id whole = values_.emit(source);
+    const Position start = position(to.buffer, to.index, value->type.scalar);
     for (int first = 0; first < value->type.lanes; first += piece) {
       const Pointer target = pointer(to.buffer, start, first, piece);
-      builder_.emit_void(spv::OpStore,
-                         with_access({target.id, values_.slice(whole, value->type, first, piece)}, target));
+      const Id part = source != value ? values_.bitcast(whole, source->type, moved)
+                                      : values_.bitcast(values_.slice(whole, value->type, first, piece),
+                                                        value->type.with_lanes(piece), moved);
+      builder_.emit_void(spv::OpStore, with_access({target.id, part}, target));
     }
   });
 }

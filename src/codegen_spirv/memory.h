@@ -23,7 +23,8 @@ class Memory {
   /// `addresses` are those of the kernel's buffers, or none if they are bound by descriptor.
   Memory(Builder& builder, Values& values, const ir::Kernel& kernel, const std::vector<Id>& addresses);
 
-  Id load(const ir::Access& from, ir::Type type);
+  /// Gives the bits of `type` as a value of `wanted`.
+  Id load(const ir::Access& from, ir::Type type, ir::Type wanted);
   void store(const ir::Access& to, ir::Expr value);
   /// Gives the previous value, if the statement binds it.
   Id atomic(const ir::Atomic& atomic);
@@ -54,6 +55,7 @@ class Memory {
   Id declare_table(const ir::Buffer* buffer);
 
   int piece_lanes(const ir::Access& access, int lanes) const;
+  ir::Type moved_type(const ir::Buffer* buffer, int lanes) const;
   Position position(const ir::Buffer* buffer, ir::Expr index, ScalarType element);
   /// To `lanes` elements, `first` past the position.
   Pointer pointer(const ir::Buffer* buffer, Position position, int first, int lanes);

@@ -63,9 +63,9 @@ void Writer::atomic(AtomicOp op, const Access& at, Expr value) {
   if (!is_ruled_out(at)) add({Atomic{op, with_predicate(pool_, at), value}});
 }
 
-Expr Writer::atomic_exchange(const Access& at, Expr value) {
+Expr Writer::fetching_atomic(AtomicOp op, const Access& at, Expr value) {
   const Variable* previous = pool_.variable("previous", value->type);
-  add({Atomic{AtomicOp::Exchange, with_predicate(pool_, at), value, {}, previous}});
+  add({Atomic{op, with_predicate(pool_, at), value, {}, previous}});
   return use(pool_, previous);
 }
 

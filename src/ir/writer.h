@@ -31,7 +31,7 @@ class Writer {
   /// Drops the previous value.
   void atomic(AtomicOp op, const Access& at, Expr value);
   /// Gives the previous value, or 0 where the predicate is false.
-  Expr atomic_exchange(const Access& at, Expr value);
+  Expr fetching_atomic(AtomicOp op, const Access& at, Expr value);
 
   void when(Expr condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
   /// The variable given to `body` has the type of `begin`, and the facts that follow from the bounds.

@@ -14,8 +14,8 @@ namespace {
 std::string kind_of(const ChosenLaunch& launch) {
   const auto* nest = std::get_if<NestLaunch>(&launch.work);
   if (!nest)
-    return std::array{
-        "", "scatter", "product", "stream", "recurrence", "loop", "sort", "setup", "stencil"}[launch.work.index()];
+    return std::array{"",     "scatter", "product", "stream", "recurrence", "loop",
+                      "sort", "setup",   "stencil", "band",   "scan"}[launch.work.index()];
   const std::vector<Term> roots = terms_of(nest->stores);
   if (std::ranges::any_of(roots, &TermNode::has_loop)) return "loop";
   if (std::ranges::any_of(roots, &TermNode::has_scan)) return "scan";

@@ -1,5 +1,6 @@
 // Where a GPU's schedule regroups floats or takes them in parts, extreme values give what they do as written.
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -66,6 +67,16 @@ TEST(Extremes, OperandsInPartsKeepTheirRangeAndTheirInfinities) {
                        {{0, 0, kInfinity}, {1, 0, kInfinity}, {1, 1, 0}, {1, 2, 1}},
                        {{1, Change::kAll, 0.25}, {0, 7, std::numeric_limits<float>::max()}}});
   }
+}
+
+// Tiles that the mask rules out are skipped, but 0 times these is NaN.
+TEST(Extremes, MaskedTermsKeepTheirInfinities) {
+  const Case given = {"causal_backward", ScalarType::F16, {{"B", 1}, {"S", 264}, {"D", 16}}};
+  const schedule::Scheduled scheduled =
+      schedule_tests::schedule_on_deep_stack(program_of(given), small(named_target("h100-opencl")));
+  EXPECT_EQ(std::ranges::count_if(scheduled.knobs, [](const auto& knob) { return knob.name.ends_with("together"); }),
+            2);
+  expect_as_written(given, {{{3, 5, kInfinity}}, {{5, 2, kInfinity}}, {{4, 1, -kInfinity}}, {{0, 7, kInfinity}}});
 }
 
 // Weights of four bits times these scales are past the range of f16, or among its subnormals.

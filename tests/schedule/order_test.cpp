@@ -58,12 +58,13 @@ TEST(Sort, WorkGrowsNoFasterThanTheLength) {
 }
 
 TEST(Scan, SumsOfWeightsNeverFallAndZerosChangeNothing) {
-  constexpr int kLength = 60000;
+  constexpr int kLength = 80000;
   const frontend::Program program =
       program_of("kernel k(x: f32[N]) -> (y: f32[N]) { y[i] = cumsum[i](x[i]) }", {{"N", kLength}});
   std::vector<float> weights = harness::elements_of<float>(random_inputs(program, {}).values[0]);
   for (float& weight : weights) weight = weight < 0 ? 0 : weight * weight * weight * weight * weight;
-  const ir::Module module = schedule_on_deep_stack(program, named_target("h100-opencl")).module;
+  const ir::Module module =
+      schedule_on_deep_stack(program, named_target("h100-opencl"), {.choices = {{"y.steps", 2}}}).module;
   ASSERT_GT(module.kernels.size(), 1U);
   const auto sums = harness::elements_of<float>(harness::interpret(module, {{harness::bytes_of(weights)}})[0]);
   for (int n = 1; n < kLength; ++n) ASSERT_TRUE(weights[n] == 0 ? sums[n] == sums[n - 1] : sums[n] >= sums[n - 1]) << n;

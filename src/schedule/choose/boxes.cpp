@@ -1,12 +1,15 @@
 // Which operands the bulk copy engine loads. It leaves the threads nothing to do for them, but needs a launch ahead.
 
 #include "schedule/choose/tiles.h"
+#include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
 namespace {
 
 /// On an H100 boxes save about a tenth of a product's time.
 constexpr double kLeastSecondsForBoxes = 10 * Machine::kLaunchSeconds;
+/// They do nothing for one that waits on memory.
+constexpr double kLeastLeadOverMemory = 1.5;
 
 std::optional<Box> as_box(Graph& graph, const OperandSource& source) {
   Terms& terms = graph.terms;
@@ -43,14 +46,18 @@ void choose_boxes(Chooser& chooser, const std::string& prefix, std::span<const T
   Terms& terms = chooser.terms;
   if (!chooser.target.box_copies) return;
   std::vector<std::pair<OperandSource*, Box>> found;
+  double bytes = 0;
   for (const auto& [source, cells, depth] : operands) {
+    bytes += typical_points(source->value->axes) * static_cast<double>(size_of(source->value->type));
     std::optional<Box> box = as_box(chooser.graph, *source);
     if (!box) continue;
     box->map = static_cast<int>(found.size());
     box->lines = source->along_depth ? cells : depth;
     if (box->lines <= kMostBoxLines) found.emplace_back(source, *box);
   }
-  if (found.empty() || chooser.choose(prefix + "boxes", seconds >= kLeastSecondsForBoxes ? 1 : 0, {0, 1}) == 0) return;
+  const bool pays =
+      seconds >= std::max(kLeastSecondsForBoxes, kLeastLeadOverMemory * chooser.machine.seconds_to_move(bytes));
+  if (found.empty() || chooser.choose(prefix + "boxes", pays ? 1 : 0, {0, 1}) == 0) return;
 
   const Term words = terms.number(std::ssize(found) * kMapWords);
   const StageId maps = chooser.graph.add_scratch(chooser.name + "_" + prefix + "maps", ScalarType::U32, {words});

@@ -3,10 +3,12 @@
 //   build       the program as stages
 //   normalise   one form for the spellings of a reduction, and one pass for a row's statistics
 //   group       what is stored, and what is computed where it is read
+//   twins       products that share an operand, and streams that share scores
 //   in place    scatters work in the buffers that they start from
 //   slabs       loops over tables that are too large to keep
 //   loops       which loops over tensors stay in one launch, and what stops the others
 //   stencils    maps that are made in the tiles of the map that reads them
+//   bands       reductions down columns that share a read with the work along rows
 //   choose      each group's launches
 //
 // Nothing is emitted meanwhile, so a grouping that turns out not to work is simply made again without the mistake.
@@ -16,6 +18,8 @@
 #include <algorithm>
 
 #include "schedule/choose/nest.h"
+#include "schedule/choose/twins.h"
+#include "schedule/graph/bands.h"
 #include "schedule/graph/grouping.h"
 #include "schedule/graph/in_place.h"
 #include "schedule/graph/recurrence_readers.h"
@@ -81,12 +85,14 @@ Schedule choose_schedule(const frontend::Program& program, const Target& target,
       return stream_pays(trial, stream, share);
     };
     schedule.groups = group_stages(graph, machine, rules);
+    join_twins(graph, machine, schedule.groups);
     fuse_recurrences(graph, machine, schedule.groups);
     schedule.updates = scatter_in_place(graph, machine, schedule.groups);
     cut_into_slabs(graph, machine, schedule.groups);
     finish_loops(graph, machine, schedule.groups);
     share_trailing_states(graph, schedule.groups);
     fuse_stencils(graph, machine, schedule.groups);
+    form_bands(graph, machine, schedule.groups);
     schedule.aliases = find_aliases(graph, schedule.groups);
 
     const std::size_t lessons = rules.never_stored.size() + rules.never_streamed.size();
@@ -97,11 +103,15 @@ Schedule choose_schedule(const frontend::Program& program, const Target& target,
       const std::string& name = graph.stages[group.root].name;
       const int count = group.is_start ? names[name] + 1 : ++names[name];  // A start shares its scatter's name.
       Chooser chooser(graph, machine, options.choices, count == 1 ? name : fmt::format("{}{}", name, count));
-      if (group.step_loop < 0 || !graph.loops[group.step_loop].is_resident) {
+      const auto rest = std::span(schedule.groups).subspan(n);
+      const auto end_of_band = std::ranges::find(rest.subspan(1), false, &Group::is_in_band);
+      if (!group.is_in_band && end_of_band != rest.begin() + 1) {
+        choose_band(chooser, {rest.begin(), end_of_band});
+      } else if (group.step_loop < 0 || !graph.loops[group.step_loop].is_resident) {
         if (!choose_group(chooser, group)) rules.never_streamed.insert(group.root);
       } else if (n == 0 || schedule.groups[n - 1].step_loop != group.step_loop) {
         const auto parts = std::ranges::count(schedule.groups, group.step_loop, &Group::step_loop);
-        choose_resident_loop(chooser, std::span(schedule.groups).subspan(n, parts));
+        choose_resident_loop(chooser, rest.first(parts));
       }
       for (ChosenLaunch& launch : chooser.launches) schedule.launches.emplace_back(std::move(launch)).group = n;
       schedule.knobs.insert(schedule.knobs.end(), chooser.knobs.begin(), chooser.knobs.end());

@@ -47,6 +47,8 @@ Schedule choose_schedule(const frontend::Program& program, const Target& target,
 // Those that give a `bool` have added no launch where it is false.
 void choose_scatter(Chooser& chooser, const Group& group);
 void choose_stencil(Chooser& chooser, const Group& group);
+/// Leaves to the later groups only the merging of parts.
+void choose_band(Chooser& chooser, std::span<Group> groups);
 void choose_recurrence(Chooser& chooser, const Group& group);
 /// For all the groups of a loop.
 void choose_resident_loop(Chooser& chooser, std::span<const Group> groups);

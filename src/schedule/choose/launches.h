@@ -31,6 +31,39 @@ struct StencilLaunch {
   std::vector<NestLaunch> parts = {};
 };
 
+/// The nest's one axis counts parts. Each team takes its part of the `rows` in turn, `loop.unroll` at once.
+struct BandLaunch {
+  /// In a part. A longer sum would need more than one register.
+  static constexpr int kMostRows = 1024;
+
+  NestLaunch nest;
+  std::vector<Term> rows;
+  /// Each stores the reduction of its value over the part.
+  std::vector<std::pair<Reduction, Store>> totals = {};
+};
+
+/// Each workgroup scans one segment, which is the last axis of the nest, and waits for the totals of those before it.
+/// No API promises that they ever come. So it waits only so long, and a launch of one workgroup then mends what is
+/// left.
+struct LookBackLaunch {
+  static constexpr int kRadix = 32;
+  static constexpr int kPieceBytes = 2;
+
+  /// Has a total for each `kRadix` of the level below.
+  struct Level {
+    Term start = nullptr;   ///< Of the row's totals on the board.
+    Term prefix = nullptr;  ///< The placeholder for what the segment adds for this level.
+  };
+
+  NestLaunch nest;
+  Term scan = nullptr;
+  /// Cleared words: whether any workgroup gave up, whether each did, and the levels.
+  StageId board = 0;
+  std::vector<Level> levels = {};
+  int patience = 0;  ///< How often a thread looks.
+  bool mends = false;
+};
+
 /// A float sum that many terms meet in would drift. So one update in each `kPeriod`, chosen by a hash of its position,
 /// takes its element's sum so far and leaves 0. A later launch adds what was taken.
 struct Handover {
@@ -149,7 +182,7 @@ struct SortLaunch {
 
 struct ChosenLaunch {
   std::variant<NestLaunch, ScatterLaunch, ProductLaunch, StreamLaunch, RecurrenceLaunch, ResidentLaunch, SortLaunch,
-               MapsLaunch, StencilLaunch>
+               MapsLaunch, StencilLaunch, BandLaunch, LookBackLaunch>
       work;
   std::string role;  ///< Tells apart the launches of one group.
   /// A term of sizes, which is 0 for those that another launch serves.

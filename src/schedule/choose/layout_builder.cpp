@@ -10,7 +10,6 @@ namespace {
 
 /// A CPU thread's share of the work, in points: enough to hide the cost of starting it.
 constexpr double kSerialShare = 16384;
-constexpr double kLargeBody = 600;
 
 }  // namespace
 

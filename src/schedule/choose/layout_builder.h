@@ -22,6 +22,8 @@ NestLayout lay_out_scan(Chooser& chooser, const Nest& nest, const Traffic& traff
 /// The choices that those share.
 class LayoutBuilder {
  protected:
+  static constexpr double kLargeBody = 600;
+
   LayoutBuilder(Chooser& chooser, const Nest& nest, const Traffic& traffic, const std::string& role,
                 std::vector<Term> axes);
 

@@ -32,10 +32,7 @@ struct MatrixOption {
   int resident;
 };
 
-constexpr std::array<MatrixOption, 11> kSubgroupOptions = {{
-    {256, 128, 4, 2, 3, 0.2, 1},
-    {128, 256, 2, 4, 3, 0.2, 1},
-    {112, 128, 1, 4, 3, 0.38, 2},
+constexpr std::array<MatrixOption, 8> kSubgroupOptions = {{
     {128, 128, 2, 2, 3, 0.42, 2},
     {128, 64, 4, 1, 3, 0.30, 3},
     {64, 128, 2, 2, 3, 0.32, 3},
@@ -99,6 +96,8 @@ class MatrixPlanner {
     const int teams = option.teams_down * option.teams_across;
     TileSize size = {option.rows * std::min(shape.m, 16) / 16, option.columns * shape.n / 16, line_depth(),
                      teams * unit_.team};
+    const int products = product_.twin ? 2 : 1;
+    if (product_.twin) (product_.twin->is_right ? size.columns : size.rows) /= 2;
     const int teams_across = purpose_ == Purpose::Stream ? 1 : option.teams_across;
     PipelineShape pipeline = {least_slots() == 1 ? 1 : option.slots, target_.background_copies};
     if (!unit_.in_background) {
@@ -110,13 +109,15 @@ class MatrixPlanner {
     while (!fits(size, pipeline) && pipeline.slots > least_slots()) --pipeline.slots;
     while (!fits(size, pipeline) && !unit_.in_background && size.depth > shape.k) size.depth /= 2;
 
-    const int cells = size.rows * size.columns / size.threads * static_cast<int>(size_of(shape.accumulator) / 4);
+    const int cells =
+        products * size.rows * size.columns / size.threads * static_cast<int>(size_of(shape.accumulator) / 4);
     const int most_cells = purpose_ == Purpose::Stream ? 64 : (target_.hardware.thread_registers + 1) / 2;
     if (!fits(size, pipeline) || cells > most_cells || size.threads > chooser_.machine.most_threads() ||
-        size.rows % (teams / teams_across * shape.m) != 0) {
+        size.rows % (teams / teams_across * shape.m) != 0 ||
+        size.columns % (unit_.in_background ? kBackgroundRows : teams_across * shape.n) != 0) {
       return std::nullopt;
     }
-    const MatrixTiling tiling = {unit_, teams_across, pipeline, RunOrder::Pairs, parts_};
+    const MatrixTiling tiling = {unit_, teams_across, pipeline, RunOrder::Pairs, parts_, products};
     return TilePlan{product_, size, tiling, {}, {}, kLongestMatrixChain / tiling.passes()};
   }
 
@@ -214,6 +215,11 @@ std::optional<TilePlan> plan_matrix_tiles(Chooser& chooser, const Product& produ
   const bool has_fewer_rows = typical(product.rows.size) < typical(product.columns.size);
   const bool in_background = typical((has_fewer_rows ? product.rows : product.columns).size) > kFewRows ||
                              element_cost(has_fewer_rows ? right : left) <= kReadCost;
+  if (const std::optional<Product::Twin>& twin = product.twin) {
+    const std::optional<Unit> unit = find_unit(chooser, {left, right, twin->operand}, in_background);
+    if (!unit) return std::nullopt;
+    return MatrixPlanner(chooser, product, *unit, {twin->is_right ? 1 : 2, twin->is_right ? 2 : 1}, purpose).plan();
+  }
   if (const std::optional<Unit> unit = find_unit(chooser, {left, right}, in_background))
     return MatrixPlanner(chooser, product, *unit, {1, 1}, purpose).plan();
   if (product.is_repaired && suits_half_parts(graph, left, right)) {

@@ -49,6 +49,8 @@ struct RowLoop {
   int straight_steps = 4;
   /// If not 0, a row of dynamic length has from 1 to this many elements.
   std::int64_t longest = 0;
+  /// In a scan, each member's steps are neighbours.
+  bool is_consecutive = false;
 };
 
 struct NestLayout {

@@ -142,9 +142,12 @@ void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan,
   const ScalarType element = tiling.unit.shape.operand;
   const AxisGroup depth = order_for_copies(chooser.terms, product.depth.axes, element);
   const auto sources = [&](const char* role, Term operand, int n, const AxisGroup& side, double reuse) {
-    const std::vector<Term> parts = tiling.parts[n] > 1 && element == ScalarType::F16
-                                        ? half_parts(chooser.terms, operand)
-                                        : parts_of(chooser.graph, operand, tiling.parts[n], tiling.parts[1 - n]);
+    std::vector<Term> parts = {operand};
+    if (tiling.parts[n] > 1) {
+      parts = product.twin                 ? std::vector{operand, product.twin->operand}
+              : element == ScalarType::F16 ? half_parts(chooser.terms, operand)
+                                           : parts_of(chooser.graph, operand, 2, tiling.parts[1 - n]);
+    }
     return matrix_sources(chooser, prefix + role, parts, product.batch, side, depth, element, std::ceil(reuse));
   };
   plan.left =
@@ -161,20 +164,28 @@ void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan,
   if (tiling.unit.in_background) choose_boxes(chooser, prefix, operands, plan.seconds);
   const int columns = plan.size.columns / tiling.teams_across;
   // Rows that allow no wide stores are best written by neighbouring threads.
-  const bool has_wide_stores = alignment_of(product.columns.size) >= 2 * kCellPair;
+  const std::int64_t alignment = alignment_of(product.columns.size);
+  const bool has_wide_stores = alignment >= 2 * kCellPair;
   std::vector<std::int64_t> runs = {kCellPair};
+  if (purpose == Purpose::Product && !has_wide_stores && columns % kSpreadColumns == 0 &&
+      chooser.target.subgroup_size >= kSpreadColumns)
+    runs.insert(alignment * plan.cell_bytes < kCopyBytes / 2 ? runs.end() : runs.begin(), 1);
   if (purpose == Purpose::Product && has_wide_stores && columns % (2 * kColumnBlock) == 0)
     runs.push_back(2 * kCellPair);
-  if (plan.right[0].along_depth && !plan.right[0].box && columns % kInterleavedColumns == 0 &&
+  const auto can_interleave = [](const OperandSource& part) { return part.along_depth && !part.box; };
+  if (std::ranges::all_of(plan.right, can_interleave) && columns % kInterleavedColumns == 0 &&
       (has_wide_stores || purpose == Purpose::Stream))
     runs.push_back(4 * kCellPair);
   // A run longer than one access would have each access touch only parts of its sectors. A loader that computes gains
   // more than that by interleaving.
   const auto fits = [&](std::int64_t run) {
-    return run == kCellPair || run * plan.cell_bytes <= kCopyBytes || !plan.right[0].is_copy;
+    return run <= kCellPair || run * plan.cell_bytes <= kCopyBytes || !plan.right[0].is_copy;
   };
   const int run = chooser.choose(prefix + "run", *std::find_if(runs.rbegin(), runs.rend(), fits), runs);
-  tiling.order = run == kCellPair ? RunOrder::Pairs : run == 2 * kCellPair ? RunOrder::Traded : RunOrder::Interleaved;
+  tiling.order = run == 1               ? RunOrder::Spread
+                 : run == kCellPair     ? RunOrder::Pairs
+                 : run == 2 * kCellPair ? RunOrder::Traded
+                                        : RunOrder::Interleaved;
 }
 
 /// The operand is first stored if it is a long formula, or if neither its side nor its depth runs along memory.

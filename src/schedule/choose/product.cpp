@@ -84,12 +84,12 @@ Term choose_turns(Chooser& chooser, ProductLaunch& launch, Term tiles) {
                    terms.min(terms.mod(tiles, span), terms.number(stride)));
 }
 
-int widest_cell(const Graph& graph, const Group& group, Term product) {
+int widest_cell(const Graph& graph, const Group& group) {
   std::size_t bytes = 0;
   for (const Write& write : group.writes) bytes = std::max(bytes, size_of(graph.stages[write.stage].type));
   walk(terms_of(group.writes), [&](Term term) {
-    if (term->kind == Kind::Read && term->axes == product->axes) bytes = std::max(bytes, size_of(term->type));
-    return term != product;
+    if (term->kind == Kind::Read && is_subset(group.axes, term->axes)) bytes = std::max(bytes, size_of(term->type));
+    return term->kind != Kind::Reduce;
   });
   return static_cast<int>(bytes);
 }
@@ -125,6 +125,7 @@ std::optional<TilePlan> choose_tile(Chooser& chooser, std::vector<Candidate> can
 }
 
 std::optional<TilePlan> plan_tiles(Chooser& chooser, const Product& product) {
+  if (product.twin) return plan_matrix_tiles(chooser, product, Purpose::Product);
   if (chooser.machine.serial_threads()) return plan_serial_tiles(chooser, product, 1);
   if (std::optional<TilePlan> plan = plan_matrix_tiles(chooser, product, Purpose::Product)) return plan;
   return plan_shared_tiles(chooser, product);
@@ -153,12 +154,11 @@ bool choose_product(Chooser& chooser, const Group& group) {
   Graph& graph = chooser.graph;
   Terms& terms = chooser.terms;
   std::vector<Write> writes = group.writes;
-  const auto replace = [&](Term old, Term fresh) {
-    for (Write& write : writes) write.value = terms.replace(write.value, {{old, fresh}});
+  const auto replace = [&](const TermMap& fresh) {
+    for (Write& write : writes) write.value = terms.replace(write.value, fresh);
   };
-  const std::vector<Term> reductions = find_all(terms_of(writes), Kind::Reduce);
-  if (chooser.machine.plain || reductions.size() != 1) return false;
-  std::optional<Product> written = find_product(graph, chooser.target, reductions[0], group.axes);
+  if (chooser.machine.plain) return false;
+  std::optional<Product> written = product_in(graph, chooser.target, group.axes, writes);
   if (!written || !suits_tiles(graph, *written)) return false;
   written->is_repaired = writes.size() == 1 && graph.stages[writes[0].stage].is_repaired;
   const bool is_arg_kind = is_arg(written->reduction);
@@ -170,7 +170,7 @@ bool choose_product(Chooser& chooser, const Group& group) {
   if (is_arg_kind && 16 * written->cells() < cells_each * chooser.target.compute_units &&
       typical(written->depth.size) > 4096)
     return false;
-  plan->cell_bytes = plan->slices > 1 ? 4 : widest_cell(graph, group, reductions[0]);
+  plan->cell_bytes = plan->slices > 1 ? 4 : widest_cell(graph, group);
   load_operands(chooser, "", *plan, Purpose::Product);
 
   const Product& product = plan->product;
@@ -182,22 +182,23 @@ bool choose_product(Chooser& chooser, const Group& group) {
   const Slices slices =
       choose_slices(chooser, tiles, terms.ceil_div(product.depth.size, size.depth),
                     is_arg_kind || group.is_repeated ? std::nullopt : std::optional(plan->slices), most_steps);
-  replace(reductions[0], product.value);
+  replace(product.values);
   ProductLaunch launch = {*plan, slices, address_all(graph, writes)};
   const Work epilogue = work_of(terms, {group.axes}, terms_of(writes));
   std::vector<Store> stores = launch.whole;
   if (slices.may_be_several()) {
     Split split(graph, chooser.name, slices.slice);
-    replace(product.result, split.whole(product.reduction, product.result, nullptr, group.axes));
+    for (Term result : product.results())
+      replace({{result, split.whole(product.reduction, result, nullptr, group.axes)}});
     launch.partial = address_all(graph, split.writes());
     if (slices.count->low > 1) stores.clear();
-    stores.push_back(launch.partial[0]);
+    stores.insert(stores.end(), launch.partial.begin(), launch.partial.end());
   }
 
   const auto* matrix = std::get_if<MatrixTiling>(&plan->tiling);
   const int passes = matrix ? matrix->passes() : 0;
   const Term steps = terms.mul(terms.points(group.axes), product.depth.size);
-  const auto each = static_cast<std::int64_t>(find_all(product.body, Kind::Apply).size()) + 1;
+  const std::int64_t each = (std::ssize(find_all(product.body, Kind::Apply)) + 1) * std::ssize(product.results());
   const Term workgroups = choose_turns(chooser, launch, terms.mul(tiles, slices.count));
   chooser.add({launch, "", workgroups, size.threads, terms.add(terms.mul(steps, each), epilogue.operations),
                plan->seconds + chooser.machine.seconds_to_run(epilogue.instructions), passes,

@@ -50,7 +50,10 @@ class RowLayoutBuilder : LayoutBuilder {
     if (across && typical_points(rows_.axes) >= 16) {
       choose_outer_lanes(traffic_.natural_lanes(), false);
       loop_.unroll = choose("unroll", 8, powers(1, 16));
-      choose_slots(points_);
+      const int team = team_down_columns();
+      team > 1 ? choose_team(team, 2 * team, points_) : choose_slots(points_);
+      layout_.adjacent = layout_.team == 1;
+      loop_.is_consecutive = layout_.team > 1;
       return layout_;
     }
     if (rows_.is_uniform && std::ranges::all_of(loop_axes_, [&](Term axis) { return contains(rows_.axes, axis); }))
@@ -66,6 +69,16 @@ class RowLayoutBuilder : LayoutBuilder {
   /// The team that few rows need if they are to keep the device busy.
   int busy_team() {
     return std::min(power_at_least(chunks()), power_at_most(chooser_.machine.full_load() / 4 / items()));
+  }
+
+  /// The team with which a scan's columns fill the device in one pass, and still take whole sectors; or else 1.
+  int team_down_columns() {
+    const int team = power_at_least(chooser_.machine.full_load() / 5 / items());
+    const bool is_fixed = are_constant(extents_of(rows_.axes)) && rows_.is_uniform && loop_axes_.empty();
+    return !on_cpu_ && is_fixed && !is_large_ && team * 16 <= usual_threads_ * tiling_.lanes && team <= 64 &&
+                   length_ >= team * loop_.unroll
+               ? team
+               : 1;
   }
 
   /// Enough loads in flight to hide memory's latency.
@@ -129,9 +142,11 @@ class RowLayoutBuilder : LayoutBuilder {
   void walk_blocks() {
     loop_.unroll = choose("unroll", 1, powers(1, 4));
     loop_.straight_steps = 0;
-    // Eight rows' blocks take about 170 registers. With under four, the cache spends longer on what they share than
+    // Eight blocks at once take about 170 registers. With under four, the cache spends longer on what they share than
     // memory does on them.
-    choose_row_copies(points_ * 2, 4);
+    const auto reductions = static_cast<double>(find_all(terms_of(nest_.stores), Kind::Reduce).size());
+    is_large_ = cost_of(terms_of(nest_.stores)) > reductions * kLargeBody;
+    choose_row_copies(2 * points_, power_at_most(4 / reductions));
     const int for_load =
         std::clamp(power_at_most(chooser_.machine.full_load() / items()), std::min(32, usual_threads_), usual_threads_);
     choose_team(std::min(power_at_most(length_), for_load), largest_team(), points_);

@@ -1,5 +1,5 @@
 // A team walks along each row. Where rows are too few they are cut into segments, each scanned from nothing, and the
-// totals of those before it are added last.
+// totals of those before it are added last. A GPU does that in one pass where the rows run along memory.
 //
 // A sum of floats must not fall where its terms are not negative. So at every level, from a vector's lanes up to blocks
 // of segments, a part's total is its last value to the bit, and the next part starts from exactly there.
@@ -16,6 +16,8 @@ namespace {
 
 /// One thread adds up to this many segments' totals in turn. More are taken in blocks.
 constexpr std::int64_t kMostInTurn = 128;
+/// Looks at a total that take about 10 ms.
+constexpr int kPatience = 8192;
 
 /// The stores where `inside` holds. Elsewhere they load nothing and raise nothing.
 std::vector<Store> only_where(Terms& terms, std::vector<Store> stores, Term inside, Term axis) {
@@ -98,6 +100,70 @@ void scan_in_segments(Chooser& chooser, Nest nest, Term scan, const Rows& rows, 
   add_nest(chooser, nest, {within}, layout, {.condition = condition, .role = "segments"});
 }
 
+bool scan_in_one_pass(Chooser& chooser, Nest nest, Term scan, const Rows& rows, NestLayout layout, Term condition) {
+  Graph& graph = chooser.graph;
+  Terms& terms = chooser.terms;
+  const std::vector<Term> roots = terms_of(nest.stores);
+  const std::size_t bytes = size_of(scan->type);
+  if (chooser.target.cpu || layout.team <= LookBackLaunch::kRadix || chooser.target.subgroup_size == 0 || bytes < 4 ||
+      std::ranges::any_of(roots, [](Term root) { return root->has_reduction || root->has_loop; }) ||
+      find_all(roots, Kind::Scan).size() > 1 || graph.limits.index_type(terms.points(nest.axes)) != ScalarType::I32 ||
+      chooser.choose("one_pass", 1, {0, 1}) == 0)
+    return false;
+  layout.loop.straight_steps = chooser.choose(
+      "steps", std::min(power_at_most(128.0 / static_cast<double>(bytes) / layout.loop.lanes), 8), powers(2, 16));
+  const std::int64_t length = std::int64_t{layout.team} * layout.loop.lanes * layout.loop.straight_steps;
+  const Term segment =
+      graph.limits.chunk_axis("segment", terms.ceil_div(rows.length, length), static_cast<int>(length));
+  const Term within = terms.axis(rows.along[0]->name, terms.number(length));
+  const Term position = terms.add(terms.mul(segment, length), within);
+  layout.tiling = {.axes = joined(rows.axes, {segment})};
+
+  LookBackLaunch launch = {{{}, {within}, layout}};
+  const Term items = terms.points(layout.tiling.axes);
+  const auto pieces = static_cast<std::int64_t>(bytes / LookBackLaunch::kPieceBytes);
+  Term words = terms.add(items, 1);
+  const Term own =
+      terms.scan(scan->reduction, terms.substitute(scan->operands[0], {{rows.along[0], position}}), within);
+  Term whole = own;
+  for (std::int64_t each = 1; each <= segment->high || launch.levels.empty(); each *= LookBackLaunch::kRadix) {
+    const Term in_row = terms.mul(terms.ceil_div(segment->extent, each), pieces);
+    const Term row = terms.flatten(rows.axes, extents_of(rows.axes));
+    launch.levels.push_back({terms.add(words, terms.mul(row, in_row)), terms.placeholder(scan->type)});
+    words = terms.add(words, terms.mul(terms.points(rows.axes), in_row));
+    whole = terms.combine(scan->reduction, launch.levels.back().prefix, whole);
+  }
+  for (Store& store : nest.stores) store.value = terms.replace(store.value, {{scan, whole}});
+  launch.nest.stores = only_where(terms, substitute(terms, nest.stores, {{rows.along[0], position}}),
+                                  terms.less(position, rows.length), within);
+  launch.scan = find_all(terms_of(launch.nest.stores), Kind::Scan).at(0);
+  launch.patience = chooser.choose("patience", kPatience, {0, kPatience});
+
+  launch.board = graph.add_scratch(chooser.name + "_board", ScalarType::U32, {words});
+  const Term word = terms.axis("word", words);
+  const Store clearing = {launch.board, word, terms.truth(true), terms.constant(ScalarType::U32, 0)};
+  choose_nest(chooser, {"board", {word}, {clearing}, condition});
+  std::vector<Store> stores = launch.nest.stores;
+  stores.push_back(clearing);
+  const Term gave_up = terms.load(launch.board, ScalarType::U32, terms.number(0), terms.truth(true));
+  const Work work = work_of(terms, {layout.tiling.axes, {within}}, terms_of(launch.nest.stores));
+  chooser.add({launch, "segments", terms.where(condition, items, terms.number(0)), layout.team, work.operations,
+               chooser.machine.seconds_to_run(work.instructions)},
+              stores, {gave_up});
+  launch.mends = true;
+  launch.patience = kPatience;
+  chooser.add({.work = launch,
+               .role = "mend",
+               .workgroups = terms.where(condition, terms.number(1), terms.number(0)),
+               .threads = layout.team,
+               .operations = terms.number(0),
+               .guard = terms.test(Op::NotEqual, {gave_up, clearing.value})},
+              stores, {gave_up});
+  chooser.launches.back().bytes = terms.number(0);
+  chooser.launches.back().seconds = Machine::kLaunchSeconds;
+  return true;
+}
+
 }  // namespace
 
 void choose_scan(Chooser& chooser, const Nest& given) {
@@ -121,11 +187,11 @@ void choose_scan(Chooser& chooser, const Nest& given) {
   const Traffic traffic(chooser, nest);
   for (LengthClass lengths : length_classes(chooser, nest, traffic, rows)) {
     const NestLayout layout = lay_out_scan(chooser, nest, traffic, rows, lengths, along != nest.axes.back());
-    if (lengths.may_be_long) {
+    if (lengths.may_be_long && !layout.loop.is_consecutive) {
       const Segments segments = plan_segments(chooser, nest, layout, rows.length);
-      if (!is_constant(segments.wanted, 0))
-        scan_in_segments(chooser, nest, scans[0], rows, layout, terms.both(lengths.condition, segments.wanted),
-                         segments);
+      const Term condition = terms.both(lengths.condition, segments.wanted);
+      if (!is_constant(segments.wanted, 0) && !scan_in_one_pass(chooser, nest, scans[0], rows, layout, condition))
+        scan_in_segments(chooser, nest, scans[0], rows, layout, condition, segments);
       lengths.condition = terms.both(lengths.condition, terms.negation(segments.wanted));
     }
     add_nest(chooser, nest, rows.along, layout, lengths);

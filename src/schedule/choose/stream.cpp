@@ -1,5 +1,7 @@
 // Whether a stream pays, and its launch.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -7,6 +9,7 @@
 #include "schedule/choose/stream_tiles.h"
 #include "schedule/graph/cost.h"
 #include "schedule/graph/split.h"
+#include "schedule/graph/zero_masks.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
@@ -49,7 +52,8 @@ Term steps_per_cell(Terms& terms, const Stream& stream, const StreamPlan& plan) 
     depth = terms.add(depth, terms.mul(score.depth.size, std::max(passes_of(plan), 1)));
   if (!stream.weighted) return depth;
   const Term columns = stream.values.columns.size;
-  return terms.add(terms.mul(depth, terms.ceil_div(columns, plan.value_columns)), columns);
+  return terms.add(terms.mul(depth, terms.ceil_div(columns, plan.value_columns)),
+                   terms.mul(columns, stream.twin ? 2 : 1));
 }
 
 double seconds_of(Chooser& chooser, const Stream& stream, const StreamPlan& plan) {
@@ -62,7 +66,7 @@ double seconds_of(Chooser& chooser, const Stream& stream, const StreamPlan& plan
   const double on_units = chooser.target.background_products ? kBackgroundEfficiency : kMatrixEfficiency;
   const double rate =
       passes_of(plan) > 0 ? on_units * chooser.machine.matrix_rate() : kPlainEfficiency * hardware.f32_multiply_adds;
-  const double again = chained ? 0 : std::get<MatrixStreamTiling>(plan.tiling).value_products() - 1;
+  const double again = chained ? 0 : std::get<MatrixStreamTiling>(plan.tiling).value_passes() - 1;
   const double steps =
       typical(steps_per_cell(chooser.terms, stream, plan)) + again * typical(stream.values.columns.size);
   return cells * steps / rate / chooser.machine.cycles_per_second();
@@ -81,13 +85,12 @@ Term negative_where(Terms& terms, Term condition) {
   return is_negated ? terms.sub(terms.number(-1), difference) : difference;
 }
 
-/// What a softmax's mask says of whole tiles, where it compares the key with a linear formula of the row.
-KeyRange key_range_of(Terms& terms, const Stream& stream) {
+/// What a mask says of whole tiles, where it compares the key with a linear formula of the row.
+KeyRange key_range_of(Terms& terms, const Stream& stream, Term mask) {
   constexpr std::size_t kMostConditions = 8;
   KeyRange range;
-  if (!stream.softmax) return range;
   const Term key = stream.keys().axes[0];
-  std::vector<Term> conditions = {stream.softmax->mask};
+  std::vector<Term> conditions = {mask};
   for (std::size_t n = 0; n < conditions.size(); ++n) {
     const Term condition = conditions[n];
     if (is_constant(condition, 1)) continue;
@@ -110,23 +113,36 @@ KeyRange key_range_of(Terms& terms, const Stream& stream) {
   return range;
 }
 
-/// Null unless keys that the mask rules out add nothing. Even so a value that is infinite or NaN makes the sum NaN.
-Term takes_all_keys(Chooser& chooser, const Stream& stream, const KeyRange& range, Term key_tiles,
-                    bool is_one_tile_high) {
+/// Null unless keys that the mask rules out add nothing. Even so an input that is infinite or NaN makes a sum NaN.
+Term takes_all_keys(Chooser& chooser, const Stream& stream, const ZeroMask& zeros, bool is_one_tile_high) {
   Terms& terms = chooser.terms;
-  const auto adds_nothing = [&](const Field& field) { return stream.is_bare_power(field); };
-  if ((range.firsts.empty() && range.ends.empty()) || typical(key_tiles) < kLeastTilesToSkip ||
-      stream.softmax->logit->has_check || !std::ranges::all_of(stream.fields(), adds_nothing))
-    return nullptr;
-  if (!stream.weighted) return terms.truth(false);
-  const Term value = stream.values.right[0].value;
-  // Looking for such values is a launch of its own, which short rows of keys that are read only once cannot repay.
-  const double bytes = 2 * typical_points(value->axes);
+  if (zeros.inputs.empty()) return terms.truth(false);
+  // Looking for those is a launch of its own, which short rows of keys that are read only once cannot repay.
+  const double bytes = 2 * typical_points(zeros.inputs[0]->axes);
   if (is_one_tile_high && chooser.machine.seconds_to_move(bytes) < Machine::kLaunchSeconds) return nullptr;
-  const Term is_special = terms.cast(ScalarType::I32, terms.negation(terms.test(Op::IsFinite, {value})));
-  const Term any = terms.reduce(Reduction::Max, is_special, joined(stream.keys().axes, stream.values.columns.axes));
-  const Term stored = store_scratch(chooser, "special", followed_by(value, stream.batch().axes), any);
-  return chooser.graph.address(terms.test(Op::NotEqual, {stored, terms.constant(ScalarType::I32, 0)}));
+  // Inputs of one shape are searched together.
+  std::vector<std::pair<std::vector<Term>, Term>> searches;
+  for (Term input : zeros.inputs) {
+    std::vector<Term> axes = in_subscript_order(input->axes, input);
+    std::erase_if(axes, [&](Term axis) { return contains(stream.batch().axes, axis); });
+    auto same =
+        std::ranges::find_if(searches, [&](const auto& other) { return extents_of(other.first) == extents_of(axes); });
+    if (same == searches.end()) same = searches.insert(same, {axes, terms.truth(true)});
+    TermMap names;
+    for (std::size_t n = 0; n < axes.size(); ++n) names[axes[n]] = same->first[n];
+    const Term size = terms.unary(Op::Abs, terms.substitute(input, names));
+    same->second = terms.both(same->second, terms.test(Op::LessEqual, {size, terms.real(size->type, zeros.limit)}));
+  }
+  Term takes_all = terms.truth(false);
+  for (std::size_t n = 0; n < searches.size(); ++n) {
+    const Term is_special = terms.cast(ScalarType::I32, terms.negation(searches[n].second));
+    const Term any =
+        searches[n].first.empty() ? is_special : terms.reduce(Reduction::Max, is_special, searches[n].first);
+    const Term stored = store_scratch(chooser, n == 0 ? "special" : fmt::format("special{}", n + 1),
+                                      followed_by(any, stream.batch().axes), any);
+    takes_all = terms.either(takes_all, terms.test(Op::NotEqual, {stored, terms.constant(ScalarType::I32, 0)}));
+  }
+  return chooser.graph.address(takes_all);
 }
 
 /// As many as keep their keys and values in half of the cache.
@@ -235,10 +251,11 @@ bool choose_stream(Chooser& chooser, const Group& group) {
       terms.mul(terms.mul(terms.ceil_div(stream->rows().size, plan->size.rows), value_tiles), stream->batch().size);
   const Term key_tiles = terms.ceil_div(stream->keys().size, plan->size.columns);
 
-  StreamLaunch launch = {*stream, *plan, slices_of(chooser, *stream, *plan, tiles, key_tiles),
-                         key_range_of(terms, *stream)};
-  launch.takes_all =
-      takes_all_keys(chooser, *stream, launch.keys, key_tiles, typical(stream->rows().size) <= plan->size.rows);
+  StreamLaunch launch = {*stream, *plan, slices_of(chooser, *stream, *plan, tiles, key_tiles)};
+  const std::optional<ZeroMask> zeros = find_zero_mask(terms, *stream);
+  if (zeros || stream->softmax) launch.keys = key_range_of(terms, *stream, zeros ? zeros->mask : stream->softmax->mask);
+  if (zeros && !(launch.keys.firsts.empty() && launch.keys.ends.empty()) && typical(key_tiles) >= kLeastTilesToSkip)
+    launch.takes_all = takes_all_keys(chooser, *stream, *zeros, typical(stream->rows().size) <= plan->size.rows);
   if (launch.takes_all) launch.together = members_together(chooser, *stream);
   for (const Field& field : stream->statistics) launch.bests.push_back(terms.placeholder(field.body->type));
   launch.whole = address_all(graph, stream->writes);
@@ -256,7 +273,7 @@ bool choose_stream(Chooser& chooser, const Group& group) {
   const Term operations =
       terms.mul(cells, terms.add(terms.mul(steps_per_cell(terms, *stream, *plan), 2), terms.mul(value_tiles, each)));
   const auto* on_units = std::get_if<MatrixStreamTiling>(&plan->tiling);
-  const int products = on_units ? on_units->value_products() : 1;
+  const int products = on_units ? on_units->value_passes() : 1;
   const std::string note =
       products > 1 ? "the weights or the values are f32, and keep their accuracy; cast both to f16 or to bf16"
                    : matrix_note(chooser, stream->scores[0], passes_of(*plan));

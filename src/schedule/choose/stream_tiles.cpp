@@ -21,7 +21,8 @@ constexpr int kMostKeysInSlice = 16384;
 constexpr int kMostValueColumns = 128;
 
 bool stream_fits(const Machine& machine, const StreamPlan& plan, const MatrixStreamTiling& tiling) {
-  std::int64_t slot = operand_bytes(tiling.unit, plan.value_columns, plan.size.columns) * tiling.value_parts;
+  std::int64_t slot =
+      operand_bytes(tiling.unit, plan.value_columns, plan.size.columns) * tiling.value_parts * tiling.sums;
   for (const int depth : tiling.depths) slot += operand_bytes(tiling.unit, plan.size.columns, tiling.padded(depth));
   return slot * tiling.pipeline.slots <= tile_budget(machine, tiling.unit, plan.size.threads) &&
          plan.size.threads <= machine.most_threads();
@@ -34,7 +35,7 @@ void choose_stream_size(Chooser& chooser, const Stream& stream, StreamPlan& plan
   const bool has_many_rows = rows > 64 && rows * typical(stream.batch().size) >= 96.0 * target.compute_units;
   // Where cells pass through shared memory, a thread also holds copies of them.
   const bool has_spare_registers = plan.size.depth + plan.value_columns <= 128 && !tiling.has_remainders &&
-                                   target.known_matrix_layout && tiling.depths.size() == 1;
+                                   target.known_matrix_layout && tiling.depths.size() == 1 && !stream.twin;
   const int preferred_teams = unit.in_background ? 1 : std::clamp(chooser.machine.most_threads() / unit.team, 1, 4);
   const int teams = chooser.choose("teams", preferred_teams, {preferred_teams, 2 * preferred_teams});
   const int blocks = chooser.choose("row_blocks", has_many_rows && has_spare_registers ? 2 : 1, {1, 2});
@@ -56,6 +57,10 @@ std::optional<MatrixStreamTiling> plan_weighted_sum(Chooser& chooser, const Stre
   Graph& graph = chooser.graph;
   const Term weight = stream.weighted->body;
   const Term value = stream.values.right[0].value;
+  if (stream.twin) {
+    const std::optional<Unit> unit = find_unit(chooser, {weight, value, stream.twin->body, stream.twin_value});
+    return unit ? std::optional(MatrixStreamTiling{.unit = scores, .value_unit = *unit, .sums = 2}) : std::nullopt;
+  }
   if (const std::optional<Unit> unit = find_unit(chooser, {weight, value})) return MatrixStreamTiling{scores, *unit};
   if (const std::optional<Unit> unit =
           stream.is_bare_power(*stream.weighted) ? find_unit(chooser, {value}) : std::nullopt)
@@ -91,6 +96,9 @@ std::optional<StreamPlan> plan_on_units(Chooser& chooser, const Stream& stream) 
   if (plan.size.depth > kMostQueryDepth) return std::nullopt;
   plan.value_columns =
       tiling.padded(static_cast<int>(std::min<double>(typical(stream.values.columns.size), kMostValueColumns)));
+  // Twins' sums and the queries must leave registers for the scores.
+  if (stream.twin && plan.size.depth + 4 * plan.value_columns > 3 * (chooser.target.hardware.thread_registers + 1) / 2)
+    return std::nullopt;
   choose_stream_size(chooser, stream, plan, tiling);
   if (!stream_fits(chooser.machine, plan, tiling)) return std::nullopt;
   plan.most_tiles = kMostKeysInSlice / plan.size.columns;
@@ -200,7 +208,7 @@ std::optional<StreamPlan> plan_stream(Chooser& chooser, const Stream& stream) {
       return std::nullopt;
   }
   if (std::optional<StreamPlan> plan = plan_on_units(chooser, stream)) return plan;
-  std::optional<ChainedTiling> tiling = plan_chain(chooser, stream);
+  std::optional<ChainedTiling> tiling = stream.twin ? std::nullopt : plan_chain(chooser, stream);
   if (!tiling) return std::nullopt;
   return StreamPlan{tiling->scores[0].size, tiling->values ? tiling->values->size.columns : 1, kLongestChain, *tiling};
 }
@@ -224,9 +232,13 @@ std::vector<Term> load_stream_operands(Chooser& chooser, const Stream& stream, S
     loaded.insert(loaded.end(), {score.left[0].value, tiling.keys.back().value});
   }
   const Product& values = stream.values;
-  tiling.values =
-      matrix_sources(chooser, "values", parts_of(chooser.graph, values.right[0].value, tiling.value_parts, 2),
-                     values.batch, values.columns, values.depth, tiling.value_unit.shape.operand, reuse);
+  for (Term value : stream.weighted_values()) {
+    const std::vector<OperandSource> parts =
+        matrix_sources(chooser, tiling.values.empty() ? "values" : "twin_values",
+                       parts_of(chooser.graph, value, tiling.value_parts, 2), values.batch, values.columns,
+                       values.depth, tiling.value_unit.shape.operand, reuse);
+    tiling.values.insert(tiling.values.end(), parts.begin(), parts.end());
+  }
   for (const OperandSource& part : tiling.values) loaded.push_back(part.value);
   std::vector<TiledOperand> operands;
   for (std::size_t n = 0; n < tiling.keys.size(); ++n)

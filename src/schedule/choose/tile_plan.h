@@ -66,10 +66,12 @@ struct Unit {
 enum class RunOrder : std::uint8_t {
   Pairs,        ///< As the unit holds them.
   Traded,       ///< Fours, for which neighbouring threads trade pairs.
+  Spread,       ///< Ones, for which 32 threads trade cells until they all lie in one row.
   Interleaved,  ///< Eights, where the right operand's tile is interleaved.
 };
 
 constexpr int kInterleavedColumns = 32;
+constexpr int kSpreadColumns = 32;
 
 /// The workgroup's teams form a grid, and each keeps a block of accumulators on its matrix unit.
 struct MatrixTiling {
@@ -79,8 +81,9 @@ struct MatrixTiling {
   RunOrder order = RunOrder::Pairs;
   /// Of the left and the right operand: 1, or 2 for a high and a low one. The two low ones do not meet.
   std::array<int, 2> parts = {1, 1};
+  int products = 1;  ///< With two, the parts are those of twins, and each has sums of its own.
 
-  int passes() const { return parts[0] + parts[1] - 1; }
+  int passes() const { return parts[0] + parts[1] - products; }
 };
 
 /// For a GPU's ordinary arithmetic: threads in a grid, each with a block of cells. All sizes are powers of two.
@@ -133,9 +136,10 @@ struct MatrixStreamTiling {
   bool clamps_weights = false;  ///< They may be past that type's range.
   int value_parts = 1;          ///< With two, the low one meets only the rounded weights.
   std::vector<OperandSource> keys = {};
-  std::vector<OperandSource> values = {};
+  std::vector<OperandSource> values = {};  ///< The parts, or those of each sum.
+  int sums = 1;                            ///< Twins have no remainders or parts.
 
-  int value_products() const { return value_parts + (has_remainders ? 1 : 0); }
+  int value_passes() const { return value_parts + (has_remainders ? 1 : 0); }
 
   /// Views take whole lines.
   int padded(int places) const {

@@ -13,6 +13,8 @@ class Lowering;
 
 void emit(Lowering& lowering, const NestLaunch& launch);
 void emit(Lowering& lowering, const StencilLaunch& launch);
+void emit(Lowering& lowering, const BandLaunch& launch);
+void emit(Lowering& lowering, const LookBackLaunch& launch);
 void emit(Lowering& lowering, const ScatterLaunch& scatter);
 void emit(Lowering& lowering, const ProductLaunch& launch);
 void emit(Lowering& lowering, const StreamLaunch& launch);

@@ -5,6 +5,7 @@
 #include "schedule/emit/loops/element_loop.h"
 #include "schedule/emit/nest/reduction_loop.h"
 #include "schedule/graph/cost.h"
+#include "schedule/terms/real_range.h"
 #include "support/fail.h"
 
 namespace lanecast::schedule {
@@ -215,11 +216,24 @@ ir::Expr Lowering::lower_apply(Term term) {
     operands.push_back(is_divisor ? launch_.size(terms().max(operand, terms().number(1))) : lower_operand(operand));
   }
   switch (term->op) {
-    case Op::Cast: return ir::cast(term->type, operands[0]);
+    case Op::Cast:
+      return is_float(first->type) && is_integer(term->type) ? lower_truncation(term, operands[0])
+                                                             : ir::cast(term->type, operands[0]);
     case Op::Bitcast: return ir::bitcast(operands[0]->type.with_scalar(term->type), operands[0]);
     case Op::Not: return term->type == ScalarType::Bool ? ir::negation(operands[0]) : ~operands[0];
     default: return ir::call(ir_op_of(term->op), std::move(operands));
   }
+}
+
+/// A float that is known to fit needs no saturation, and the IR knows nothing of floats' ranges.
+ir::Expr Lowering::lower_truncation(Term cast, ir::Expr real) {
+  const RealRange range = real_range(cast->operands[0]);
+  if (!range.fits(cast->type) || !range.fits(ScalarType::I32)) return ir::cast(cast->type, real);
+  const ir::Expr whole =
+      range.may_be_nan
+          ? ir::cast(ScalarType::I32, real)
+          : ir::fold(launch_.pool(), {ir::Op::NativeFloatToInt, real->type.with_scalar(ScalarType::I32), {real}});
+  return ir::cast(cast->type, code().let("whole", whole, ir::Facts{cast->low, cast->high}));
 }
 
 ir::Expr Lowering::lower_fused(Term term) {

@@ -91,6 +91,7 @@ class Lowering {
   ir::Expr lower_sum(const Sum& sum);
   ir::Expr lower_apply(Term term);
   void interleave_chains(std::span<const Term> roots);
+  ir::Expr lower_truncation(Term cast, ir::Expr real);
   ir::Expr lower_fused(Term term);
   ir::Expr lower_edge_select(Term where);
 

@@ -113,9 +113,9 @@ class GraphBuilder {
     stage.step_loop = tensor.loop;
     scope_.varying.clear();
     const auto id = static_cast<frontend::TensorId>(stages_.size());
+    const bool is_temporary = tensor.kind == frontend::TensorKind::Map && !tensor.output && !states_.contains(id);
     // `t[i] = f16(…)` reads as f32, but is stored, if at all, in the type that it was rounded to.
-    if (tensor.kind == frontend::TensorKind::Map && !tensor.output && !states_.contains(id) &&
-        is_widened(stage.value)) {
+    if (is_temporary && is_widened(stage.value)) {
       stage.value = stage.value->operands[0];
       stage.type = stage.value->type;
     }
@@ -137,10 +137,12 @@ class GraphBuilder {
       stages_.push_back(states_[tensor.next] = loops_.add_state(std::move(stage), stages_[*tensor.initial]));
       return;
     }
-    stages_.push_back(graph_.add_stage(std::move(stage)));
+    const bool is_condition = tensor.loop >= 0 && program_.loops[tensor.loop].condition == id;
+    const bool may_share = is_temporary && stage.is_map() && !stage.value->has_loop && !is_condition;
+    stages_.push_back(may_share ? hoister_.add_map(std::move(stage)) : graph_.add_stage(std::move(stage)));
     if (tensor.kind == frontend::TensorKind::Final) loops_.set_last(stages_[*tensor.initial], stages_[id]);
     if (states_.contains(id)) loops_.set_next(states_[id], stages_[id]);
-    if (tensor.loop >= 0 && program_.loops[tensor.loop].condition == id) loops_.set_condition(stages_[id]);
+    if (is_condition) loops_.set_condition(stages_[id]);
   }
 
   /// A loop starts with a state, so at most one is entered at a time. They are numbered as the program's are.

@@ -40,6 +40,8 @@ struct Group {
   std::vector<Recurrence> recurrences = {};
   /// Earlier maps, in running order, of which each workgroup makes just what its tile reads. See stencils.h.
   std::vector<Write> tiled_maps = {};
+  /// The last group without this makes parts of its reductions. See bands.h.
+  bool is_in_band = false;
 
   std::vector<Term> reads() const {
     std::vector<Term> roots = joined(terms_of(writes), terms_of(tiled_maps));
@@ -47,5 +49,8 @@ struct Group {
     return find_all(roots, Kind::Read);
   }
 };
+
+/// Whether the group writes where the other one reads, which only the end of a launch makes safe.
+bool overwrites(const Graph& graph, const Group& group, const Group& reader);
 
 }  // namespace lanecast::schedule

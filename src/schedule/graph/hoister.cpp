@@ -55,6 +55,12 @@ Term Hoister::settle(Term term) {
   return hoist(term, term);
 }
 
+StageId Hoister::add_map(Stage stage) {
+  const auto [at, is_new] = maps_.try_emplace(joined(stage.shape, {renamed(stage.value, stage.axes)}));
+  if (is_new || graph_.stages[at->second].step_loop != stage.step_loop) at->second = graph_.add_stage(std::move(stage));
+  return at->second;
+}
+
 Term Hoister::settle_all(Term reduce) {
   TermMap settled;
   for (Term inner : outermost_reductions(reduce->operands[0]))

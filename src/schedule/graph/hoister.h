@@ -25,6 +25,8 @@ class Hoister {
 
   /// Unrolls a reduction, makes it a stage, or leaves it in its loop.
   Term settle(Term term);
+  /// Adds a map, unless an earlier one has its shape and its formula, as where a kernel is called twice.
+  StageId add_map(Stage stage);
 
  private:
   /// With those inside it, which a varying extent had kept there.
@@ -40,6 +42,7 @@ class Hoister {
   Terms& terms_;
   const Scope& scope_;
   std::unordered_map<Term, std::pair<Term, std::vector<Term>>> hoisted_;  ///< Each stage's read, and its axes.
+  std::map<std::vector<Term>, StageId> maps_;                             ///< By their shapes and renamed values.
   std::map<std::pair<std::size_t, Term>, Term> standard_axes_;
 };
 

@@ -168,6 +168,33 @@ std::optional<Product> find_product(Graph& graph, const Target& target, Term red
   return product_over(graph, target, reduce, std::move(batch), std::move(sides->rows), std::move(sides->columns));
 }
 
+std::optional<Product> product_in(Graph& graph, const Target& target, const std::vector<Term>& axes,
+                                  const std::vector<Write>& writes) {
+  const std::vector<Term> reductions = find_all(terms_of(writes), Kind::Reduce);
+  if (reductions.empty() || reductions.size() > 2) return std::nullopt;
+  const Term first = reductions.front();
+  const Term second = reductions.back();
+  std::optional<Product> product = find_product(graph, target, first, axes);
+  if (product) product->values[first] = product->value;
+  if (!product || second == first) return product;
+
+  if (!product->is_dot() || !has_whole_extents(second) || extents_of(second->bound) != extents_of(first->bound))
+    return std::nullopt;
+  TermMap same;
+  for (std::size_t n = 0; n < first->bound.size(); ++n) same[second->bound[n]] = first->bound[n];
+  const Term renamed =
+      graph.terms.reduce(second->reduction, graph.terms.substitute(second->operands[0], same), first->bound);
+  if (renamed->kind != Kind::Reduce) return std::nullopt;
+  const std::optional<Product> other =
+      product_over(graph, target, renamed, product->batch.axes, product->rows.axes, product->columns.axes);
+  if (!other || !other->is_dot()) return std::nullopt;
+  const bool is_right = other->left[0].value == product->left[0].value;
+  if (!is_right && other->right[0].value != product->right[0].value) return std::nullopt;
+  product->twin = {is_right, (is_right ? other->right : other->left)[0].value, other->result};
+  product->values[second] = other->value;
+  return product;
+}
+
 bool suits_tiles(Graph& graph, const Product& product) {
   for (const AxisGroup* group : {&product.batch, &product.rows, &product.columns, &product.depth}) {
     if (group->size->high < 1 || graph.limits.index_type(group->size) != ScalarType::I32) return false;

@@ -37,6 +37,16 @@ struct Product {
   Term value = nullptr;      ///< The contraction as it was written, as a formula of `result`.
   bool is_repaired = false;  ///< As its stage may be.
 
+  /// A second dot product, which has another operand on one side.
+  struct Twin {
+    bool is_right = false;
+    Term operand = nullptr;
+    Term result = nullptr;
+  };
+  std::optional<Twin> twin = {};
+  TermMap values = {};  ///< For each `Reduce` that it was found in, a formula of the results.
+
+  std::vector<Term> results() const { return twin ? std::vector{result, twin->result} : std::vector{result}; }
   /// It is the sum of one left operand times one right one.
   bool is_dot() const;
   /// The typical count of rows times columns, over the whole batch.
@@ -57,6 +67,10 @@ std::optional<Product> product_over(Graph& graph, const Target& target, Term red
                                     std::vector<Term> rows, std::vector<Term> columns);
 /// Chooses the rows and columns that give most reuse. If it can be, the last of `axes` is a column axis.
 std::optional<Product> find_product(Graph& graph, const Target& target, Term reduce, const std::vector<Term>& axes);
+
+/// The one product that the writes hold, or the two that are twins.
+std::optional<Product> product_in(Graph& graph, const Target& target, const std::vector<Term>& axes,
+                                  const std::vector<Write>& writes);
 
 /// The depth is never empty, and 32 bits number the positions of each group of axes.
 bool suits_tiles(Graph& graph, const Product& product);

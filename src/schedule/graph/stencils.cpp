@@ -239,17 +239,6 @@ bool is_plain_map(const Graph& graph, const Group& group) {
          std::ranges::none_of(group.axes, [](Term axis) { return axis->extent->high < 1; });
 }
 
-/// Whether the group writes where the earlier one reads, which only the end of a launch makes safe.
-bool overwrites(const Graph& graph, const Group& group, const Group& earlier) {
-  return std::ranges::any_of(earlier.reads(), [&](Term read) {
-    return std::ranges::any_of(group.writes, [&](const Write& write) {
-      const Stage& stage = graph.stages[write.stage];
-      const bool takes_turns = stage.role == Role::Next && stage.host == read->ref && graph.stages[read->ref].spare;
-      return !takes_turns && graph.owner_of(write.stage) == graph.owner_of(read->ref);
-    });
-  });
-}
-
 /// For the first `count` maps of the group.
 bool tiles_pay(const Machine& machine, const Group& group, const std::vector<MapTile>& tiles, std::size_t count) {
   double workgroups = 1;

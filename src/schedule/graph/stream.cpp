@@ -172,8 +172,7 @@ class FieldMaker {
         continue;
       }
       const Term body = field.body;
-      if (stream_.weighted || field.reduction != Reduction::Sum || body->type != ScalarType::F32 ||
-          !is_op(body, Op::Mul))
+      if (stream_.twin || field.reduction != Reduction::Sum || body->type != ScalarType::F32 || !is_op(body, Op::Mul))
         return false;
       const bool is_first = is_value(body->operands[0]);
       const Term value = body->operands[is_first ? 0 : 1];
@@ -182,6 +181,12 @@ class FieldMaker {
       if (is_value(field.body) || std::ranges::any_of(find_all(value, Kind::Placeholder), is_placeholder) ||
           depends_on(value, stream_.rows().axes))
         return false;
+      if (stream_.weighted) {
+        if (!is_subset(columns, value->axes) || !is_subset(columns, stream_.values.right[0].value->axes)) return false;
+        stream_.twin = field;
+        stream_.twin_value = value;
+        continue;
+      }
       stream_.weighted = field;
       stream_.values.left = {{nullptr, terms_.placeholder(body->type)}};
       stream_.values.right = {{value, terms_.placeholder(body->type)}};
@@ -195,9 +200,10 @@ class FieldMaker {
   double most_of(const Field& field) {
     const Term one = terms_.real(ScalarType::F32, 1);
     const double weight = graph_.magnitudes(terms_.replace(field.body, {{stream_.softmax->power, one}})).most;
-    const bool is_weighted = stream_.weighted && field.result == stream_.weighted->result;
-    return std::min<double>(weight * (is_weighted ? graph_.magnitudes(stream_.values.right[0].value).most : 1),
-                            FLT_MAX);
+    const std::vector<Field> sums = stream_.weighted_sums();
+    const auto place = static_cast<std::size_t>(std::ranges::find(sums, field.result, &Field::result) - sums.begin());
+    return std::min<double>(
+        weight * (place < sums.size() ? graph_.magnitudes(stream_.weighted_values()[place]).most : 1), FLT_MAX);
   }
 
   void finish_softmax() {
@@ -230,8 +236,17 @@ class FieldMaker {
 
 std::vector<Field> Stream::fields() const {
   std::vector<Field> all = statistics;
-  if (weighted) all.push_back(*weighted);
+  for (const Field& sum : weighted_sums()) all.push_back(sum);
   return all;
+}
+
+std::vector<Field> Stream::weighted_sums() const {
+  return twin ? std::vector{*weighted, *twin} : weighted ? std::vector{*weighted} : std::vector<Field>();
+}
+
+std::vector<Term> Stream::weighted_values() const {
+  if (!weighted) return {};
+  return twin ? std::vector{values.right[0].value, twin_value} : std::vector{values.right[0].value};
 }
 
 bool Stream::is_bare_power(const Field& field) const {

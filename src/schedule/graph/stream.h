@@ -35,13 +35,18 @@ struct Stream {
   std::vector<Field> statistics = {};
   std::optional<Field> weighted = {};
   Product values = {};             ///< Of the weights, which are its left operand. It has no column axes without them.
+  std::optional<Field> twin = {};  ///< A second weighted sum, with the same columns.
+  Term twin_value = nullptr;
   std::vector<Write> writes = {};  ///< Formulas of the fields' results.
 
   const AxisGroup& batch() const { return scores[0].batch; }
   const AxisGroup& rows() const { return scores[0].rows; }
   const AxisGroup& keys() const { return scores[0].columns; }
-  /// The statistics, and then the weighted sum.
+  /// The statistics, and then the weighted sums.
   std::vector<Field> fields() const;
+  std::vector<Field> weighted_sums() const;
+  /// What each of those weighs.
+  std::vector<Term> weighted_values() const;
   /// The field's body is `power`, perhaps rounded, and so 0 wherever the mask does not hold.
   bool is_bare_power(const Field& field) const;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "schedule/terms/real_range.h"
+
 namespace lanecast::schedule {
 namespace {
 
@@ -36,7 +38,19 @@ std::optional<Interval> product_range(const TermNode& node) {
   return total;
 }
 
+/// The cast saturates, and makes 0 of NaN.
+Interval truncated_range(const RealRange& range, ScalarType type) {
+  const auto truncated = [&](double value) {
+    return std::clamp(static_cast<WideInt>(std::clamp(value, -0x1p64, 0x1p64)), lowest_value(type),
+                      highest_value(type));
+  };
+  const Interval numbers = {truncated(range.low), truncated(range.high)};
+  return range.may_be_nan ? Interval{std::min<WideInt>(numbers.low, 0), std::max<WideInt>(numbers.high, 0)} : numbers;
+}
+
 std::optional<Interval> operation_range(const TermNode& node) {
+  if (node.op == Op::Cast && is_integer(node.type) && is_float(node.operands[0]->type))
+    return truncated_range(real_range(node.operands[0]), node.type);
   if (!is_integer(node.operands.back()->type) && node.operands.back()->type != ScalarType::Bool) return std::nullopt;
   const Interval a = *node.operands.front();
   Interval b = *node.operands.back();

@@ -68,7 +68,8 @@ class Atomics : public Lowering {
 
   void exchange_float(const Atomic& old) {
     const Access at = lowered(old.at);
-    const Expr previous = writer().atomic_exchange(at, bitcast({at.buffer->element}, one(old.value)));
+    const Expr previous =
+        writer().fetching_atomic(AtomicOp::Exchange, at, bitcast({at.buffer->element}, one(old.value)));
     if (old.previous != nullptr) substitute(old.previous, {bitcast(old.previous->type, previous)});
   }
 

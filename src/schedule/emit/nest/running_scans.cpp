@@ -21,23 +21,25 @@ void RunningScans::follow(Term root, Term axis) {
 }
 
 // Each level's prefix is added on its own, innermost first: see choose/scan.cpp.
-ir::Expr RunningScans::scan_step(Reduction kind, Accumulator& carry, ir::Expr values) {
+void RunningScans::scan_run(Reduction kind, Accumulator& carry, std::span<ir::Expr> run) {
   const auto join = [&](ir::Expr a, ir::Expr b) { return merge(kind, {a}, {b}).value; };
-  ir::Expr total = values;
+  for (std::size_t n = 1; n < run.size(); ++n) run[n] = lowering_.code().let("scanned", join(run[n - 1], run[n]));
+  ir::Expr total = run.back();
   if (loop_.lanes > 1) {
-    std::vector<ir::Expr> totals = {ir::lane(values, 0)};
-    for (int n = 1; n < loop_.lanes; ++n) totals.push_back(join(totals.back(), ir::lane(values, n)));
-    values = lowering_.code().let("scanned", ir::concat(std::move(totals)));
-    total = ir::lane(values, loop_.lanes - 1);
+    std::vector<ir::Expr> totals = {ir::lane(run[0], 0)};
+    for (int n = 1; n < loop_.lanes; ++n) totals.push_back(join(totals.back(), ir::lane(run[0], n)));
+    run[0] = lowering_.code().let("scanned", ir::concat(std::move(totals)));
+    total = ir::lane(run[0], loop_.lanes - 1);
   }
   Team::Prefixes prefixes = loop_.team_size() > 1 ? loop_.team->scan(kind, total) : Team::Prefixes{{}, total};
   prefixes.before.insert(prefixes.before.end(), carry.tiers().begin(), carry.tiers().end());
-  const bool is_rounded = is_float(values->type.scalar) && (kind == Reduction::Sum || kind == Reduction::Product);
-  ir::Expr prefix = is_rounded ? values : prefixes.before[0];
-  for (std::size_t n = is_rounded ? 0 : 1; n < prefixes.before.size(); ++n) prefix = join(prefixes.before[n], prefix);
-  const ir::Expr scanned = lowering_.code().let("scanned", is_rounded ? prefix : join(prefix, values));
+  const bool is_rounded = is_float(total->type.scalar) && (kind == Reduction::Sum || kind == Reduction::Product);
+  for (ir::Expr& values : run) {
+    ir::Expr prefix = is_rounded ? values : prefixes.before[0];
+    for (std::size_t n = is_rounded ? 0 : 1; n < prefixes.before.size(); ++n) prefix = join(prefixes.before[n], prefix);
+    values = lowering_.code().let("scanned", is_rounded ? prefix : join(prefix, values));
+  }
   carry.add({prefixes.total});
-  return scanned;
 }
 
 void RunningScans::advance(std::span<const Step> steps, ir::Expr round) {
@@ -54,12 +56,13 @@ void RunningScans::advance(std::span<const Step> steps, ir::Expr round) {
     const int lanes = loop_.lanes * carry.tiers()[0]->type.lanes;
     for (ir::Expr& value : values)
       value = lowering_.code().let("next", value->type.lanes < lanes ? ir::broadcast(value, lanes) : value);
+    const std::size_t run = loop_.is_consecutive ? steps.size() : 1;
     for (std::size_t n = 0; n < steps.size(); ++n) {
-      const ir::Expr scanned = scan_step(scan->reduction, carry, values[n]);
+      if (n % run == 0) scan_run(scan->reduction, carry, std::span(values).subspan(n, run));
       // Steps past the end take the last position, whose value is the first one's.
-      if (n == 0 || at_steps[n] != at_steps[n - 1]) lowering_.bind(at_steps[n], scanned);
+      if (n == 0 || at_steps[n] != at_steps[n - 1]) lowering_.bind(at_steps[n], values[n]);
     }
-    if (round) carry.end_round(round, static_cast<int>(steps.size()));
+    if (round) carry.end_round(round, static_cast<int>(steps.size() / run));
   }
 }
 

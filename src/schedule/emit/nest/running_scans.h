@@ -19,9 +19,12 @@ class RunningScans {
   bool has_barriers() const { return !empty() && loop_.team_size() > 1; }
   /// Binds each scan's value at each of a round's steps.
   void advance(std::span<const Step> steps, ir::Expr round);
+  /// The last scan's value so far.
+  ir::Expr total() const { return scans_.back().second.result().value; }
 
  private:
-  ir::Expr scan_step(Reduction kind, Accumulator& carry, ir::Expr values);
+  /// Scans a run of values that follow one another in each member.
+  void scan_run(Reduction kind, Accumulator& carry, std::span<ir::Expr> run);
 
   Lowering& lowering_;
   const TeamLoop& loop_;

@@ -19,7 +19,8 @@ void sweep(Lowering& lowering, const TeamLoop& loop, Term length, const std::str
     const Term last = terms.max(terms.add(chunks, -1), zero);
     std::vector<Step> steps;
     for (std::int64_t n = 0; n < count; ++n) {
-      const Term chunk = terms.add(first, n * size);
+      const Term chunk = loop.is_consecutive && converged ? terms.add(terms.add(first, terms.mul(member, count - 1)), n)
+                                                          : terms.add(first, n * size);
       const Term inside = may_overrun ? terms.min(chunk, last) : chunk;
       steps.push_back({terms.add(terms.mul(inside, loop.lanes), terms.lane(loop.lanes)),
                        may_overrun ? terms.less(chunk, chunks) : terms.truth(true)});

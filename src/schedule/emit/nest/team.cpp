@@ -80,7 +80,7 @@ Team::Prefixes Team::scan(Reduction reduction, ir::Expr own) {
   const ir::Expr thread = launch_.thread();
   const auto join = [&](ir::Expr a, ir::Expr b) { return code.let("total", merge(reduction, {a}, {b}).value); };
   const ir::Expr identity = identity_of(launch_.pool(), reduction, own->type);
-  is_exchanging_ = true;  // By the last round of the scan's loop.
+  enter_loop();
   Prefixes prefixes = {{}, own};
   if (const int width = shuffle_width(); width > 1) {
     const ir::Expr place = thread % width;
@@ -93,12 +93,13 @@ Team::Prefixes Team::scan(Reduction reduction, ir::Expr own) {
   }
   for (int done = shuffle_width(); done < size_;) {
     const int count = std::min(size_ / done, kRadix);
+    const int stride = stride_ * done;
     const std::vector<Partial> totals =
-        exchange({prefixes.total}, thread / (done * count) * (done * count), done, count);
+        exchange({prefixes.total}, thread / (stride * count) * (stride * count) + thread % stride_, stride, count);
     ir::Expr earlier = identity;
     prefixes.total = totals.front().value;
     for (int other = 1; other < count; ++other) {
-      earlier = ir::select(thread / done % count >= other, prefixes.total, earlier);
+      earlier = ir::select(thread / stride % count >= other, prefixes.total, earlier);
       prefixes.total = join(prefixes.total, totals[other].value);
     }
     prefixes.before.push_back(code.let("before", earlier));

@@ -20,6 +20,8 @@ class Team {
   /// The team's place in its workgroup.
   ir::Expr slot() const { return slot_; }
 
+  /// What follows may run again, while others still read its last exchange.
+  void enter_loop() { is_exchanging_ = true; }
   /// Gives every member the same merge of all their partial results.
   Partial reduce(Reduction reduction, Partial own);
 
@@ -28,7 +30,7 @@ class Team {
     std::vector<ir::Expr> before;
     ir::Expr total;
   };
-  /// For a scalar, in a team of adjacent members. It is a Sklansky network, so that a member's last value is, to the
+  /// It is a Sklansky network, so that a member's last value is, to the
   /// bit, what the next one's would be if that had only zeros.
   Prefixes scan(Reduction reduction, ir::Expr own);
 

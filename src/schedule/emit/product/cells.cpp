@@ -41,6 +41,14 @@ std::vector<ir::Expr> results_of(const Cells& cells) {
   return results;
 }
 
+CellValues dealt_to(const std::vector<Term>& placeholders, const std::vector<ir::Expr>& values) {
+  CellValues known;
+  const std::ptrdiff_t each = std::ssize(values) / std::ssize(placeholders);
+  for (auto first = values.begin(); first != values.end(); first += each)
+    known.emplace_back(placeholders[known.size()], std::vector(first, first + each));
+  return known;
+}
+
 Cells cells_of(const std::vector<ir::Expr>& values) {
   Cells cells;
   for (const ir::Expr value : values) cells.push_back({value});

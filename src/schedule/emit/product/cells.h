@@ -63,6 +63,8 @@ using CellValues = std::vector<std::pair<Term, std::vector<ir::Expr>>>;
 
 /// The values, or for an `Arg` reduction the positions.
 std::vector<ir::Expr> results_of(const Cells& cells);
+/// Gives each placeholder an equal share of the values, in order.
+CellValues dealt_to(const std::vector<Term>& placeholders, const std::vector<ir::Expr>& values);
 Cells cells_of(const std::vector<ir::Expr>& values);
 
 /// Evaluates and stores terms at a thread's cells of one tile.

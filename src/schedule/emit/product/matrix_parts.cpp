@@ -21,6 +21,39 @@ ir::Expr traded(LaunchWriter& launch, ir::Expr pairs) {
   return launch.code().let("run", ir::concat({ir::select(is_odd, got, first), ir::select(is_odd, second, got)}));
 }
 
+constexpr int kSpreadRows = kSpreadColumns / kRowTeam;
+
+/// Swaps the three bits that number a thread's cells with those that number its row.
+void spread(LaunchWriter& launch, std::span<ir::Expr> cells) {
+  for (int bit = 1; bit < kSpreadRows; bit *= 2) {
+    const ir::Expr is_high = ir::not_equal(launch.thread() & (bit * kRowTeam), 0);
+    const ir::Expr partner = (launch.thread() % kSpreadColumns) ^ (bit * kRowTeam);
+    for (int low = 0; low < kSpreadRows; ++low) {
+      if ((low & bit) != 0) continue;
+      const ir::Expr got =
+          launch.code().shuffle(ir::select(is_high, cells[low], cells[low + bit]), partner, kSpreadColumns);
+      cells[low] = launch.code().let("cell", ir::select(is_high, got, cells[low]));
+      cells[low + bit] = launch.code().let("cell", ir::select(is_high, cells[low + bit], got));
+    }
+  }
+}
+
+/// For cells that come in pairs, row by row.
+CellLayout spread_layout(Lowering& lowering, const CellLayout& pairs, ir::Expr first_column) {
+  const ir::Expr place = lowering.launch().thread() % kSpreadColumns;
+  const ir::Expr row = place / kRowTeam;
+  const ir::Expr column = lowering.code().let(
+      "column", first_column + place % kRowTeam * kCellPair + row % kCellPair + row / kCellPair * kColumnBlock);
+  CellLayout layout;
+  for (const ir::Expr own : pairs.rows) {
+    const ir::Expr first = lowering.code().let("row", own - row, ir::Facts{0, own->facts.high, 0});
+    for (int n = 0; n < kSpreadRows; ++n) layout.rows.push_back(first + n);
+  }
+  for (int n = 0; n < std::ssize(pairs.columns) * kColumnBlock; n += kSpreadColumns)
+    layout.columns.push_back(column + n);
+  return layout;
+}
+
 }  // namespace
 
 int MatrixWriter::declare(std::string name, MatrixUse use, int rows, int columns, ir::MatrixForm form) {
@@ -107,7 +140,7 @@ CellLayout MatrixGrid::layout(const Corner& corner, RunOrder order) const {
   }
   for (int n = 0; n < static_cast<int>(across_) * width_; n += pairs * kColumnBlock)
     layout.columns.push_back(column + n);
-  return layout;
+  return order == RunOrder::Spread ? spread_layout(lowering, layout, corner.column) : layout;
 }
 
 void MatrixGrid::clear() const {
@@ -141,6 +174,17 @@ std::vector<ir::Expr> MatrixGrid::unpack(RunOrder order) const {
   }
   const int lanes = pairs_in_run(order) * kCellPair;
   std::vector<ir::Expr> runs;
+  if (order == RunOrder::Spread) {
+    const std::size_t blocks = across_ * width_ / kSpreadColumns;
+    runs.resize(cells.size());
+    for (std::size_t block = 0; block < cells.size() / kSpreadRows; ++block) {
+      const std::span<ir::Expr> own = std::span(cells).subspan(block * kSpreadRows, kSpreadRows);
+      spread(writer_.lowering().launch(), own);
+      for (std::size_t row = 0; row < own.size(); ++row)
+        runs[(block / blocks * kSpreadRows + row) * blocks + block % blocks] = own[row];
+    }
+    return runs;
+  }
   for (auto first = cells.begin(); first != cells.end(); first += lanes) {
     const ir::Expr run = ir::concat({first, first + lanes});
     runs.push_back(order == RunOrder::Traded ? traded(writer_.lowering().launch(), run) : run);

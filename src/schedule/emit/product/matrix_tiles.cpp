@@ -17,17 +17,20 @@ class MatrixTiles final : public Tiles {
         rows_(plan.size.rows * tiling.teams_across * tiling.unit.team / plan.size.threads),
         columns_(plan.size.columns / tiling.teams_across),
         corner_{writer_.team() / tiling.teams_across * rows_, writer_.team() % tiling.teams_across * columns_},
-        sums_(writer_, "sum", ir::MatrixUse::Accumulator, rows_, columns_,
-              tiling.unit.in_background ? columns_ : tiling.unit.shape.n),
-        layout_(sums_.layout(corner_, tiling.order)),
         pipeline_(lowering, tiling.pipeline, in_order({plan.left, plan.right})) {
+    while (std::ssize(sums_) < tiling.products) {
+      const MatrixGrid& sums = sums_.emplace_back(writer_, "sum", ir::MatrixUse::Accumulator, rows_, columns_,
+                                                  tiling.unit.in_background ? columns_ : tiling.unit.shape.n);
+      all_sums_.insert(all_sums_.end(), sums.all().begin(), sums.all().end());
+    }
+    layout_ = sums_[0].layout(corner_, tiling.order);
     const int slots = tiling.pipeline.slots;
     for (const OperandSource& part : plan.left)
       left_.emplace_back(writer_, ir::MatrixUse::Left, part, TileFormat{plan.size.rows, plan.size.depth, slots},
                          tiling.unit.shape.m);
     const TileFormat format = {plan.size.columns, plan.size.depth, slots, tiling.order == RunOrder::Interleaved};
     for (const OperandSource& part : plan.right)
-      right_.emplace_back(writer_, ir::MatrixUse::Right, part, format, sums_.width());
+      right_.emplace_back(writer_, ir::MatrixUse::Right, part, format, sums_[0].width());
   }
 
   const CellLayout& layout() const override { return layout_; }
@@ -39,19 +42,23 @@ class MatrixTiles final : public Tiles {
 
   Cells reduce(const Corner& corner, ir::Expr first, ir::Expr end) override {
     looks_ahead_ ? pipeline_.resume(first, end, fetcher(corner)) : pipeline_.start(first, end, fetcher(corner));
-    sums_.clear();
+    for (const MatrixGrid& sums : sums_) sums.clear();
     const auto add_step = [&](ir::Expr step) {
       const ir::Expr slot = pipeline_.arrive(step);
       if (!tiling_.unit.in_background) pipeline_.prefetch(step);
       multiply(slot);
       if (tiling_.unit.in_background) pipeline_.prefetch(step);
       pipeline_.leave();
-      writer_.await(sums_.all(), tiling_.pipeline.lag);
+      writer_.await(all_sums_, tiling_.pipeline.lag);
     };
     writer_.lowering().code().loop("step", first, end, 1, add_step, 1);
-    writer_.await(sums_.all(), 0);
+    writer_.await(all_sums_, 0);
     pipeline_.drain();
-    return cells_of(sums_.unpack(tiling_.order));
+    Cells cells;
+    for (const MatrixGrid& sums : sums_) {
+      for (const ir::Expr run : sums.unpack(tiling_.order)) cells.push_back({run});
+    }
+    return cells;
   }
 
  private:
@@ -73,19 +80,19 @@ class MatrixTiles final : public Tiles {
 
   void multiply(ir::Expr slot) {
     const MatrixShape& shape = tiling_.unit.shape;
-    writer_.start(sums_.all());
+    writer_.start(all_sums_);
     for (int depth = 0; depth < plan_.size.depth; depth += shape.k) {
       std::vector<std::vector<int>> lefts(left_.size());
       for (std::size_t part = 0; part < left_.size(); ++part) {
-        for (std::size_t row = 0; row < sums_.down(); ++row)
+        for (std::size_t row = 0; row < sums_[0].down(); ++row)
           lefts[part].push_back(left_[part].take(row, slot, corner_.row + static_cast<int>(row) * shape.m, depth));
       }
-      for (std::size_t column = 0; column < sums_.across(); ++column) {
+      for (std::size_t column = 0; column < sums_[0].across(); ++column) {
         for (std::size_t part = 0; part < right_.size(); ++part) {
           const int right =
-              right_[part].take(0, slot, corner_.column + static_cast<int>(column) * sums_.width(), depth);
-          for (const std::vector<int>& left : std::span(lefts).first(part == 0 ? lefts.size() : 1))
-            multiply_column(writer_, sums_, column, left, right);
+              right_[part].take(0, slot, corner_.column + static_cast<int>(column) * sums_[0].width(), depth);
+          for (std::size_t left = 0; left < (part == 0 ? lefts.size() : 1); ++left)
+            multiply_column(writer_, sums_[(left + part) % sums_.size()], column, lefts[left], right);
         }
       }
     }
@@ -98,7 +105,8 @@ class MatrixTiles final : public Tiles {
   int rows_;
   int columns_;
   Corner corner_;
-  MatrixGrid sums_;
+  std::vector<MatrixGrid> sums_;
+  std::vector<int> all_sums_;
   std::vector<OperandTile> left_;
   std::vector<OperandTile> right_;
   CellLayout layout_;

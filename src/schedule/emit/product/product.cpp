@@ -46,9 +46,9 @@ void emit(Lowering& lowering, const ProductLaunch& launch) {
   };
   const auto store = [&](const Tiles& tiles, const Corner& corner, const Cells& cells) {
     const TileCells tile(lowering, product.rows, product.columns, tiles.layout(), corner);
-    store_slice(lowering, launch.slices, launch.whole, launch.partial, [&](const std::vector<Store>& stores) {
-      tile.store(stores, {{product.result, results_of(cells)}});
-    });
+    const CellValues known = dealt_to(product.results(), results_of(cells));
+    store_slice(lowering, launch.slices, launch.whole, launch.partial,
+                [&](const std::vector<Store>& stores) { tile.store(stores, known); });
   };
 
   if (launch.stride == 0) {

@@ -54,7 +54,7 @@ Cells reduce_in_chains(Lowering& lowering, Tiles& tiles, const TilePlan& plan, c
     return tiles.reduce(corner, first, end);
   }
   ir::Writer& code = lowering.code();
-  Cells totals(tiles.layout().rows.size() * tiles.layout().columns.size());
+  Cells totals(product.results().size() * tiles.layout().rows.size() * tiles.layout().columns.size());
   for (Partial& total : totals) total.value = code.var("total", identity_of(code.pool(), Reduction::Sum, type));
   // Between chains the totals alternate between two halves of an array. That keeps them in memory, and so leaves
   // the registers to the running sums. Mesa would hold an array of up to 64 words in registers all the same.

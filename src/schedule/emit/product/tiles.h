@@ -14,7 +14,7 @@ class Tiles {
   virtual ~Tiles() = default;
 
   virtual const CellLayout& layout() const = 0;
-  /// Reduces over the steps from `first` up to `end`, of which there is at least one.
+  /// Reduces over the steps from `first` up to `end`, of which there is at least one. A twin's cells come last.
   virtual Cells reduce(const Corner& corner, ir::Expr first, ir::Expr end) = 0;
   /// Starts the loads of the next `reduce`, which may lie in the next round of a loop. Once this is used, every
   /// `reduce` needs it.

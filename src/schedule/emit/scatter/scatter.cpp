@@ -22,7 +22,9 @@ void add_to_target(LaunchWriter& launch, const ScatterLaunch& scatter, const ir:
   code.when(ir::both(ir::both(is_own, is_chosen), period < launch.size(scatter.handover->count)), [&] {
     const ir::Expr zero = ir::constant_bits(launch.pool(), value->type, 0);
     const ir::Expr taken = code.var("taken", zero);
-    code.when(to.predicate, [&] { code.assign(taken, code.atomic_exchange({to.buffer, to.index, {}}, zero)); });
+    code.when(to.predicate, [&] {
+      code.assign(taken, code.fetching_atomic(ir::AtomicOp::Exchange, {to.buffer, to.index, {}}, zero));
+    });
     const ir::Buffer* places = launch.destination(scatter.handover->places);
     code.store({launch.destination(scatter.handover->amounts), period, {}}, taken);
     code.store({places, period, {}}, ir::cast(places->element, to.index));

@@ -48,17 +48,20 @@ StepRange unmasked(Lowering& lowering, const StreamLaunch& launch, const StepRan
           lowering.code().let("end", ir::select(takes_all, steps.end, end), ir::Facts{1, steps.end->facts.high, 0})};
 }
 
-/// Under a causal mask the last rows have most to do, so they start first, in `together` members of the batch at a
+/// Under a causal mask the rows at one end have most to do, so they start first, in several members of the batch at a
 /// time.
-void longest_first(Lowering& lowering, ir::Expr& row_tile, Term row_tiles, ir::Expr& member, Term members,
-                   int together) {
+void longest_first(Lowering& lowering, const StreamLaunch& launch, ir::Expr& row_tile, Term row_tiles,
+                   ir::Expr& member) {
+  const Term members = launch.stream.batch().size;
+  const int together = launch.together;
   ir::Writer& code = lowering.code();
   const ir::Expr count = count_of(lowering, row_tiles);
   const ir::Expr first = member / together * together;
   const ir::Expr width =
       code.let("width", ir::min(count_of(lowering, members) - first, together), ir::Facts{1, together, 0});
   const ir::Expr place = code.let("in_band", member % together * count + row_tile);
-  row_tile = code.let("row_tile", count - 1 - place / width, ir::Facts{0, row_tile->facts.high, 0});
+  row_tile = code.let("row_tile", launch.keys.ends.empty() ? place / width : count - 1 - place / width,
+                      ir::Facts{0, row_tile->facts.high, 0});
   member = code.let("member", first + place % width, ir::Facts{0, member->facts.high, 0});
 }
 
@@ -83,18 +86,20 @@ void store_fields(Lowering& lowering, const StreamLaunch& launch, const StreamTi
   const CellLayout& scores = tiles.score_layout();
   const CellLayout row_layout = {scores.rows, {lowering.launch().thread() & scores.team_bits}};
   const AxisGroup no_columns = group_axes(lowering.terms(), {});
+  std::vector<Term> results;
+  for (const Field& sum : stream.weighted_sums()) results.push_back(sum.result);
   store_slice(lowering, launch.slices, launch.whole, launch.partial, [&](const std::vector<Store>& stores) {
     std::array<std::vector<Store>, 2> by_columns;
     for (const Store& store : stores) {
       const bool has_columns = depends_on(store.offset, stream.values.columns.axes) ||
-                               (stream.weighted && holds(store.value, stream.weighted->result));
+                               std::ranges::any_of(results, [&](Term sum) { return holds(store.value, sum); });
       by_columns[has_columns ? 1 : 0].push_back(store);
     }
     if (!by_columns[0].empty())
       TileCells(lowering, stream.rows(), no_columns, row_layout, corner).store(by_columns[0], of_rows);
     if (by_columns[1].empty()) return;
     const CellLayout& layout = tiles.value_layout();
-    CellValues known = {{stream.weighted->result, sums}};
+    CellValues known = dealt_to(results, sums);
     for (const auto& [field, values] : of_rows) {
       std::vector<ir::Expr>& spread = known.emplace_back(field, std::vector<ir::Expr>()).second;
       for (const ir::Expr value : values) spread.insert(spread.end(), layout.columns.size(), value);
@@ -113,8 +118,7 @@ void emit(Lowering& lowering, const StreamLaunch& launch) {
   const Term value_tiles = terms.ceil_div(stream.values.columns.size, plan.value_columns);
   std::vector<ir::Expr> position = grid_position(lowering, lowering.launch().workgroup(),
                                                  {value_tiles, row_tiles, launch.slices.count, stream.batch().size});
-  if (launch.takes_all)
-    longest_first(lowering, position[1], row_tiles, position[3], stream.batch().size, launch.together);
+  if (launch.takes_all) longest_first(lowering, launch, position[1], row_tiles, position[3]);
   const ir::Expr row_tile = position[1];
   const Corner corner = {tile_start(lowering, row_tile, plan.size.rows),
                          tile_start(lowering, position[0], plan.value_columns)};

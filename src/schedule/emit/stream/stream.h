@@ -21,14 +21,15 @@ struct Weights {
 /// Writes the loop over a row's tiles.
 class StreamTiles {
  public:
-  using Weigh = std::function<Weights(ir::Expr tile, const CellValues& scores)>;
+  /// Gives the weights of each sum.
+  using Weigh = std::function<std::vector<Weights>(ir::Expr tile, const CellValues& scores)>;
 
   virtual ~StreamTiles() = default;
 
   virtual const CellLayout& score_layout() const = 0;
   /// It has the same rows.
   virtual const CellLayout& value_layout() const = 0;
-  /// Gives the weighted sums, whose tile starts at `corner`, over the tiles of scores from `first` up to `end`.
+  /// Gives the weighted sums in turn, whose tile starts at `corner`, over the tiles of scores from `first` up to `end`.
   virtual std::vector<ir::Expr> run(const Corner& corner, ir::Expr first, ir::Expr end, const Weigh& weigh) = 0;
 };
 

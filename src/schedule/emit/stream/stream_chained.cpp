@@ -23,8 +23,9 @@ class ChainedStream final : public StreamTiles {
       sum = code.var("weighted", ir::real(code.pool(), {ScalarType::F32, value_layout().lanes}, 0));
     const auto add_tile = [&](ir::Expr tile) {
       const Lowering::Scope scope(lowering_);
-      const Weights weights = weigh(tile, scores_of({corner.row, tile * keys_}));
+      const std::vector<Weights> all = weigh(tile, scores_of({corner.row, tile * keys_}));
       if (!values_) return;
+      const Weights& weights = all[0];
       const Cells more = weighted_values(corner, tile, weights.cells);
       for (std::size_t n = 0; n < sums.size(); ++n) {
         code.assign(sums[n], weights.rescaling.empty()

@@ -20,13 +20,14 @@ class MatrixStream final : public StreamTiles {
         team_rows_(launch.tiles.size.rows * tiling.unit.team / launch.tiles.size.threads),
         writer_(lowering, tiling.unit),
         value_writer_(lowering, tiling.value_unit),
-        corner_{writer_.team() * team_rows_, number(lowering, 0)},
-        sums_(accumulators("sum", launch.tiles.value_columns)),
-        value_layout_(sums_.layout(corner_)) {
+        corner_{writer_.team() * team_rows_, number(lowering, 0)} {
+    while (std::ssize(sums_) < tiling.sums) sums_.push_back(accumulators("sum", launch.tiles.value_columns));
+    value_layout_ = sums_[0].layout(corner_);
     const int step = tiling.unit.shape.k;
     for (const OperandSource& part : tiling.values) {
       values_.emplace_back(value_writer_, ir::MatrixUse::Right, part,
-                           TileFormat{launch.tiles.value_columns, keys_in_tile_, tiling.pipeline.slots}, sums_.width());
+                           TileFormat{launch.tiles.value_columns, keys_in_tile_, tiling.pipeline.slots},
+                           sums_[0].width());
     }
     for (std::size_t n = 0; n < tiling.depths.size(); ++n) {
       queries_.emplace_back(writer_, "query", ir::MatrixUse::Left, team_rows_, tiling.depths[n], step);
@@ -37,11 +38,12 @@ class MatrixStream final : public StreamTiles {
       in_first_products_.insert(in_first_products_.end(), scores_[n].all().begin(), scores_[n].all().end());
     }
     score_layout_ = scores_[0].layout(corner_);
-    for (int part = 0; part < (tiling.has_remainders ? 2 : 1); ++part) {
+    for (int part = 0; part < (tiling.has_remainders ? 2 : tiling.sums); ++part) {
       weights_.emplace_back(value_writer_, "weight", ir::MatrixUse::Left, team_rows_, keys_in_tile_, step);
       in_second_product_.insert(in_second_product_.end(), weights_.back().all().begin(), weights_.back().all().end());
     }
-    in_second_product_.insert(in_second_product_.end(), sums_.all().begin(), sums_.all().end());
+    for (const MatrixGrid& sums : sums_)
+      in_second_product_.insert(in_second_product_.end(), sums.all().begin(), sums.all().end());
   }
 
   const CellLayout& score_layout() const override { return score_layout_; }
@@ -51,7 +53,7 @@ class MatrixStream final : public StreamTiles {
     Pipeline pipeline(lowering_, plan_.pipeline, in_order({plan_.keys, plan_.values}));
     pipeline.start(first, end + 1, [&](const Request& request) { return fetch(corner, end, request); });
     for (std::size_t n = 0; n < queries_.size(); ++n) load_queries(queries_[n], stream_.scores[n], corner.row);
-    sums_.clear();
+    for (const MatrixGrid& sums : sums_) sums.clear();
     for (const MatrixGrid& weights : weights_) weights.clear();
     const auto add_tile = [&](ir::Expr tile) {
       const ir::Expr slot = pipeline.arrive(tile);
@@ -60,18 +62,16 @@ class MatrixStream final : public StreamTiles {
       for (std::size_t n = 0; n < scores_.size(); ++n) multiply(scores_[n], queries_[n], keys_[n], slot, true);
       add_values(slot);
       if (plan_.unit.in_background) pipeline.prefetch(tile);
-      writer_.await(in_first_products_, plan_.value_products());
+      writer_.await(in_first_products_, plan_.sums * plan_.value_passes());
       CellValues scores;
       for (std::size_t n = 0; n < scores_.size(); ++n)
         scores.emplace_back(stream_.scores[n].result, scores_[n].unpack());
-      const Weights weights = weigh(tile, scores);
+      const std::vector<Weights> weights = weigh(tile, scores);
       writer_.await(in_second_product_, 0);
-      if (!weights.rescaling.empty()) {
-        std::vector<ir::Expr> sums = sums_.unpack();
-        for (std::size_t n = 0; n < sums.size(); ++n) sums[n] = sums[n] * weights.factor(n, sums.size());
-        sums_.pack(sums);
+      for (std::size_t n = 0; n < weights.size(); ++n) {
+        rescale(sums_[n], weights[n]);
+        set_weights(n, weights[n].cells);
       }
-      set_weights(weights.cells);
       pipeline.leave();
     };
     lowering_.code().loop("tile", first, end, 1, add_tile, 1);
@@ -81,12 +81,21 @@ class MatrixStream final : public StreamTiles {
     add_values(slot);
     writer_.await(in_second_product_, 0);
     pipeline.drain();
-    std::vector<ir::Expr> sums = sums_.unpack();
-    for (ir::Expr& sum : sums) sum = weight_scale() != 1 ? sum * (1 / weight_scale()) : sum;
-    return sums;
+    std::vector<ir::Expr> all;
+    for (const MatrixGrid& sums : sums_) {
+      for (const ir::Expr sum : sums.unpack()) all.push_back(weight_scale() != 1 ? sum * (1 / weight_scale()) : sum);
+    }
+    return all;
   }
 
  private:
+  static void rescale(const MatrixGrid& sums, const Weights& weights) {
+    if (weights.rescaling.empty()) return;
+    std::vector<ir::Expr> runs = sums.unpack();
+    for (std::size_t n = 0; n < runs.size(); ++n) runs[n] = runs[n] * weights.factor(n, runs.size());
+    sums.pack(runs);
+  }
+
   MatrixGrid accumulators(const std::string& name, int columns) {
     return {writer_,    name,    ir::MatrixUse::Accumulator,
             team_rows_, columns, plan_.unit.in_background ? columns : plan_.unit.shape.n};
@@ -133,15 +142,16 @@ class MatrixStream final : public StreamTiles {
   }
 
   void add_values(ir::Expr slot) {
-    for (const MatrixGrid& weights : weights_) multiply(sums_, weights, values_[0], slot, false);
-    if (values_.size() > 1) multiply(sums_, weights_[0], values_[1], slot, false);
+    for (std::size_t n = 0; n < sums_.size(); ++n) multiply(sums_[n], weights_[n], values_[n], slot, false);
+    if (plan_.has_remainders) multiply(sums_[0], weights_[1], values_[0], slot, false);
+    if (plan_.value_parts > 1) multiply(sums_[0], weights_[0], values_[1], slot, false);
   }
 
-  void set_weights(std::vector<ir::Expr> weights) const {
+  void set_weights(std::size_t sum, std::vector<ir::Expr> weights) const {
     if (!plan_.has_remainders) {
       // Packing rounds.
       for (ir::Expr& weight : weights) weight = unrounded(weight);
-      return weights_[0].pack(weights);
+      return weights_[sum].pack(weights);
     }
     std::vector<ir::Expr> remainders;
     for (ir::Expr& weight : weights) {
@@ -182,7 +192,7 @@ class MatrixStream final : public StreamTiles {
   MatrixWriter writer_;
   MatrixWriter value_writer_;
   Corner corner_;
-  MatrixGrid sums_;
+  std::vector<MatrixGrid> sums_;
   std::vector<OperandTile> values_;
   CellLayout value_layout_;
   CellLayout score_layout_;

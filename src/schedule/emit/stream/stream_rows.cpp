@@ -94,7 +94,7 @@ Partial RunningRows::best_of_row(Reduction reduction, const TileCells& tile, con
   return {best, code_.let("best_at", at_lane(tile.columns_of(0), 0) + place / lanes * step + place % lanes)};
 }
 
-Weights RunningRows::add(ir::Expr number, CellValues known) {
+std::vector<Weights> RunningRows::add(ir::Expr number, CellValues known) {
   const ir::Expr first_key = number * tile_keys_;
   const Lowering::Scope scope(lowering_);
   const TileCells tile(lowering_, stream_.rows(), stream_.keys(), layout_, {first_row_, first_key});
@@ -121,9 +121,10 @@ Weights RunningRows::add(ir::Expr number, CellValues known) {
       if (running.position) code_.assign(running.position, after.position);
     }
   }
-  if (!stream_.weighted) return {};
-  return {terms_of(*stream_.weighted, tile, known),
-          stream_.weighted->follows_top ? powers.rescaling : std::vector<ir::Expr>()};
+  std::vector<Weights> weights;
+  for (const Field& sum : stream_.weighted_sums())
+    weights.push_back({terms_of(sum, tile, known), sum.follows_top ? powers.rescaling : std::vector<ir::Expr>()});
+  return weights;
 }
 
 Cells RunningRows::merged(std::size_t statistic) const {

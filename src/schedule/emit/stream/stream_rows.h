@@ -20,7 +20,7 @@ class RunningRows {
               const TileKeys& keys);
 
   /// Takes in the scores of tile number `tile`.
-  Weights add(ir::Expr tile, CellValues known);
+  std::vector<Weights> add(ir::Expr tile, CellValues known);
 
   /// For each row, the most of `RunningMax::logit`.
   const std::vector<ir::Expr>& tops() const { return tops_; }
