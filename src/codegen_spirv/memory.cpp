@@ -163,8 +163,7 @@ Type Memory::moved_type(const Buffer* buffer, int lanes) const {
   const int bytes = byte_width(buffer->element);
   // In large kernels NVIDIA 580 can give a loaded pair of 64-bit values its third word in place of the fourth. It takes
   // a vector of bytes apart, even to put it together again as a word.
-  const bool in_words = (!buffer->writable && bytes == 8 && lanes == 2) || (bytes == 1 && lanes == 4) ||
-                        (getenv("LC_X") && bytes == 2 && lanes > 1);
+  const bool in_words = (!buffer->writable && bytes == 8 && lanes == 2) || (bytes == 1 && lanes == 4);
   return in_words && is_by_address(buffer) ? kU32.with_lanes(bytes * lanes / 4) : Type{buffer->element, lanes};
 }
 

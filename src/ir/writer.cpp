@@ -104,6 +104,11 @@ Expr Writer::shuffle(Expr value, Expr source, int width) {
 void Writer::check(Expr condition, int fault, Expr value) {
   if (is_true(condition)) return;
   if (value && condition->type.lanes == 1) condition = broadcast(condition, value->type.lanes);
+  if (!condition->is_volatile && !(value && value->is_volatile)) {
+    const std::array key = {condition->id, fault, value ? value->id : -1};
+    if (std::ranges::any_of(checks_, [&](const auto& made) { return made.contains(key); })) return;
+    checks_.back().insert(key);
+  }
   add({Check{condition, fault, value}});
 }
 
@@ -111,13 +116,18 @@ Block Writer::nested(const std::function<void()>& body) {
   Block block;
   if (!body) return block;
   Block* outer = std::exchange(block_, &block);
+  checks_.emplace_back();
+  const auto close = [&] {
+    block_ = outer;
+    checks_.pop_back();
+  };
   try {
     body();
   } catch (...) {
-    block_ = outer;
+    close();
     throw;
   }
-  block_ = outer;
+  close();
   return block;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <functional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -41,6 +43,7 @@ class Writer {
 
   void barrier() { add({Barrier{}}); }
   Expr shuffle(Expr value, Expr source, int width);
+  /// Adds nothing where the same check has been made on every way here: its branch would hold loads back.
   void check(Expr condition, int fault, Expr value = {});
 
  private:
@@ -49,6 +52,8 @@ class Writer {
   Pool& pool_;
   Block* block_;
   Location location_;
+  /// The condition's node, the fault and the value's node of each check so far: a set for each open block.
+  std::vector<std::set<std::array<int, 3>>> checks_ = {{}};
 };
 
 }  // namespace lanecast::ir

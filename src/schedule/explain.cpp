@@ -65,9 +65,10 @@ Explanation describe(const Schedule& schedule, const Machine& machine, std::span
     const double work = chosen.seconds - Machine::kLaunchSeconds;
     const double usual_bytes = std::max(typical(chosen.bytes), 1.0);
     const double moving = std::min(work, machine.seconds_to_move(usual_bytes));
-    const double seconds = Machine::kLaunchSeconds +
-                           std::max(work * (static_cast<double>(value(chosen.operations)) / typical(chosen.operations)),
-                                    moving * (static_cast<double>(value(chosen.bytes)) / usual_bytes));
+    const double usual_operations = std::max(typical(chosen.operations), 1.0);
+    const double seconds =
+        Machine::kLaunchSeconds + std::max(work * (static_cast<double>(value(chosen.operations)) / usual_operations),
+                                           moving * (static_cast<double>(value(chosen.bytes)) / usual_bytes));
     Explanation::Launch launch = {chosen.name,
                                   kind_of(chosen),
                                   statements_of(graph, group),

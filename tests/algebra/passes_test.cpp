@@ -59,6 +59,25 @@ TEST(LowerArithmetic, KeepsTheValueForEveryTypeAndRange) {
   }
 }
 
+TEST(ConvertFields, KeepsTheValueOfEveryField) {
+  Module module;
+  Sandbox box(*module.pool, 1);
+  const Target target = named_target("h100-vulkan");
+  for (const ScalarType type : {ScalarType::U32, ScalarType::I32}) {
+    for (int width = 1; width <= 9; ++width) {
+      for (int first = 0; first < 32; ++first) {
+        const Expr word = use(*module.pool, module.pool->variable("word", {type, box.random().pick({1, 4})}));
+        const Expr field = cast(ScalarType::I32, (word >> first) & ((1 << width) - 1));
+        const Expr before = cast(ScalarType::F32, field - box.random().pick({0, 1, 8, 128, -3, 1 << 23}));
+        ASSERT_TRUE(box.agree(before, lowered(module, before, convert_fields, target)));
+      }
+    }
+  }
+  const Expr word = use(*module.pool, module.pool->variable("word", {ScalarType::U32}));
+  lowered(module, cast(ScalarType::F32, cast(ScalarType::I32, (word >> 8) & 15) - 8), convert_fields, target);
+  EXPECT_THAT(operations(module), ElementsAre(Op::BitOr, Op::BitAnd, Op::Bitcast, Op::Sub));
+}
+
 class Costs : public testing::Test {
  protected:
   std::vector<Op> cost(Expr value, const char* target = "h100-vulkan") {

@@ -79,6 +79,15 @@ TEST(Extremes, MaskedTermsKeepTheirInfinities) {
   expect_as_written(given, {{{3, 5, kInfinity}}, {{5, 2, kInfinity}}, {{4, 1, -kInfinity}}, {{0, 7, kInfinity}}});
 }
 
+// One row's blocks are summed before they are scaled, but an infinite scale makes infinities of both signs.
+TEST(Extremes, BlocksWithInfiniteScalesAreSummedAsWritten) {
+  const Case given = {"nibbles", ScalarType::F32, {{"M", 1}, {"K", 1024}, {"N", 8}}};
+  expect_as_written(given, {{{2, 3, kInfinity}, {2, 100, -kInfinity}},
+                            {{2, Change::kAll, kInfinity}},
+                            {{0, 5, kInfinity}, {2, 0, 0}},
+                            {{0, Change::kAll, 6e4}, {2, Change::kAll, 6e4}}});
+}
+
 // Weights of four bits times these scales are past the range of f16, or among its subnormals.
 TEST(Extremes, QuantisedWeightsInHalfPartsKeepTheirRange) {
   const Case given = {"nibbles", ScalarType::F32, {{"M", 8}, {"K", 1024}, {"N", 8}}};

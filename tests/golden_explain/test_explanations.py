@@ -16,6 +16,9 @@ CASES = {
     "one_pass_statistics": "spellings.lc -k variance_in_steps N=256 C=96 P=3136",
     "scan": "layouts.lc -k long_cumsum N=67108864",
     "scan_in_reduction": "spellings.lc -k peak_of_walk N=500000 T=256",
+    "stencil": "real_work.lc -k gaussian H=8192 W=8192 T=13",
+    "band": "real_work.lc -k layer_norm_backward N=16384 D=4096",
+    "twin_products": "real_work.lc -k gated_mlp M=2048 K=4096 N=14336",
     "scatter": "real_work.lc -k embedding_backward N=65536 D=768 V=50257",
     "product_f32": "basics.lc -k matmul M=4096 K=4096 N=4096",
     "product_on_units": "basics.lc -k linear_relu M=4096 K=4096 N=4096",
@@ -48,6 +51,7 @@ class Explanations(unittest.TestCase):
     def test_every_kind_of_launch_has_one(self):
         text = "".join(path.read_text() for path in HERE.glob("*.txt"))
         kinds = {"map", "reduction", "scan", "scatter", "product", "stream", "sort", "recurrence", "loop"}
+        kinds |= {"stencil", "band", "setup"}
         self.assertEqual(set(re.findall(r"^\w+: (\w+),", text, re.M)), kinds)
 
 

@@ -15,6 +15,7 @@ struct LongScan {
 
 const std::vector<LongScan> kLongRows = {
     {"kernel k(x: f32[N]) -> (y: f32[N]) { y[i] = cumsum[i](x[i]) * 2 }", {{"N", 70004}}},
+    {"kernel k(x: f16[N]) -> (y: f32[N]) { y[i] = cumsum[i](x[i]) }", {{"N", 50001}}},
     {"kernel k(x: i32[2, N]) -> (y: i64[2, N]) { y[r, i] = cumsum[i](i64(x[r, i]) << 30) }", {{"N", 18001}}},
     {"kernel k(x: f64[N]) -> (y: f64[N]) { y[i] = cummax[i](x[i] + f64(i) / 1000) }", {{"N", 20000}}},
 };

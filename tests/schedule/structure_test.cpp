@@ -84,6 +84,52 @@ TEST(Structure, ProvenReadsAreNotChecked) {
   EXPECT_TRUE(for_gpu(text, {{"N", 100}, {"M", 7}}).plan.faults.empty());
 }
 
+TEST(Structure, SubscriptsMadeFromFloatsAreProvenByTheirRange) {
+  const auto is_checked = [](const char* subscript) {
+    const std::string text =
+        fmt::format("kernel k(x: f32[100], t: f32[64]) -> (y: f32[64]) {{ y[i] = x[{}] }}", subscript);
+    return !for_gpu(text, {}).plan.faults.empty();
+  };
+  for (const char* inside : {"i32((i + 0.5) * 1.5)", "i32(clamp(t[i], 0, 99))", "i32(round(sqrt(f32(i)) * 12))",
+                             "i32(min(abs(t[i]), 99.5))"})
+    EXPECT_FALSE(is_checked(inside)) << inside;
+  // A NaN becomes 0.
+  for (const char* outside : {"i32((i + 0.5) * 1.6)", "i32(clamp(t[i], 0, 100))", "i32(clamp(t[i], 1, 99)) - 1",
+                              "i32(floor(i - 0.5))", "i32(t[i])"})
+    EXPECT_TRUE(is_checked(outside)) << outside;
+}
+
+TEST(Structure, ACheckThatThreadsWouldRepeatIsMadeOnce) {
+  const char* text = R"(kernel k(q: f16[8, 64], turn: f16[16, 64], k: f16[512, 64], at: i32) -> (y: f32[8, 64]) {
+    s[i, j] = sum[d](f16(q[i, d] * turn[at, d]) * k[j, d])
+    e[i, j] = exp(s[i, j] - max[n](s[i, n]))
+    y[i, d] = sum[j](f16(e[i, j]) * k[j, d]) / sum[j](e[i, j]) })";
+  int checks = 0;
+  for (const ir::Kernel& kernel : for_gpu(text, {}).kernels) checks += count_statements<ir::Check>(kernel);
+  EXPECT_EQ(checks, 1);
+}
+
+TEST(Structure, EqualTemporariesAreOne) {
+  const char* text = R"(kernel k(x: f32[N, K], w: f32[K, N]) -> (y: f32[N, N]) {
+    a[i, j] = sum[k](x[i, k] * w[k, j])
+    b[m, n] = sum[c](x[m, c] * w[c, n])
+    y[i, j] = a[i, j] + b[j, i] })";
+  EXPECT_EQ(scratch_elements(for_gpu(text, {{"N", 4096}, {"K", 512}})), 4096 * 4096);
+}
+
+TEST(Structure, ABlocksScaleIsTakenOutAndItsRowsShareOneBarrier) {
+  const char* text = R"(kernel k<T>(x: T[4096], q: u8[N, 128, 16], s: f16[N, 128]) -> (y: f32[N]) {
+    y[i] = sum[k](x[k] * (((q[i, k // 32, k % 16] >> k % 32 // 16 * 4 & 15) - 8) * s[i, k // 32])) })";
+  for (const ScalarType type : {ScalarType::F16, ScalarType::F32}) {
+    const ir::Module module =
+        schedule_on_deep_stack(program_of(text, {{"N", 6144}}, {}, type), named_target("h100-vulkan")).module;
+    int tests = 0;
+    ir::for_each_node(module.kernels[0].body, [&](ir::Expr node) { tests += node->op == ir::Op::IsInf ? 1 : 0; });
+    EXPECT_EQ(tests, type == ScalarType::F16 ? 4 : 0) << "a sum of f32 might overflow without its scale";
+    EXPECT_EQ(count_statements<ir::Barrier>(module.kernels[0]), 1);
+  }
+}
+
 TEST(Structure, OutputsOfOneShapeShareALaunch) {
   const char* text = R"(kernel k(x: f32[N, D], s: f32[N, D]) -> (h: f32[N, D], scale: f32[N], y: f32[N, D]) {
     h[n, d] = x[n, d] + s[n, d]

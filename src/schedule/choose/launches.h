@@ -57,6 +57,7 @@ struct LookBackLaunch {
 
   NestLaunch nest;
   Term scan = nullptr;
+  Term is_inside = nullptr;  ///< The stores' test for the row's end.
   /// Cleared words: whether any workgroup gave up, whether each did, and the levels.
   StageId board = 0;
   std::vector<Level> levels = {};

@@ -110,9 +110,10 @@ void LayoutBuilder::choose_copies(double work, int most) {
   }
   if (!tiling_.down) return;
   // Such as the rows of a tall stencil, or planes that are all sampled at the same places.
-  if (best > 0.5 && !on_cpu_ && tiling_.lanes == 4 && !has_loops_) most = std::max(most, 4);
-  const int wanted =
-      std::min({most, power_at_most(work / chooser_.machine.full_load()), power_at_most(8.0 / unrolled_)});
+  const bool shares_most = best > 0.5 && !on_cpu_ && tiling_.lanes >= 4 && !has_loops_;
+  if (shares_most && (tiling_.lanes == 4 || unrolled_ > 1)) most = std::max(most, 4);
+  const int wanted = std::min({most, power_at_most(work / chooser_.machine.full_load()),
+                               power_at_most((shares_most ? 12.0 : 8.0) / unrolled_)});
   tiling_.copies = choose("copies", wanted, powers(1, 8));
   if (tiling_.copies == 1) tiling_.down.reset();
 }

@@ -15,6 +15,8 @@ namespace {
 
 /// A tile's loader gets this share of a nest's speed, since it has few threads to hide its waits.
 constexpr double kLoaderEfficiency = 0.35;
+/// Where a copy too would pass through registers, matrix tiles wait on shared memory, and that hides half of it.
+constexpr double kHiddenShare = 0.5;
 /// In instructions: what hides behind a plain tile's arithmetic, and a load that shares no cache line with its
 /// neighbours.
 constexpr double kCheapOperand = 12;
@@ -296,8 +298,9 @@ std::vector<OperandSource> matrix_sources(Chooser& chooser, const std::string& r
   const double evaluations = typical_points(all) / typical(part->extent) * reuse;
   // While the copy stays in the cache it costs little, and lets the tiles load in the background.
   const bool is_cheap = bytes * 4 <= static_cast<double>(chooser.target.hardware.cache_bytes);
+  const double cost = (element_cost(value) + 1) * (chooser.target.background_copies ? 1 : 1 - kHiddenShare);
   const bool is_stored = can_store(chooser, terms.cast(element, operand)) &&
-                         should_store(chooser, role, bytes, evaluations * (element_cost(value) + 1), is_cheap);
+                         should_store(chooser, role, bytes, evaluations * cost, is_cheap);
   if (is_stored) value = store_scratch(chooser, role, all, value);
   while (sources.size() < parts.size()) {
     sources.push_back({group_axes(terms, {along_depth ? line : place}), group_axes(terms, {along_depth ? place : line}),

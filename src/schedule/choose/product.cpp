@@ -18,6 +18,8 @@ constexpr double kLaunchCycles = 6000;
 constexpr double kLoneStepCycles = 150;
 constexpr int kMostSlices = 512;
 constexpr int kLeastDynamicSteps = 8;
+/// Shorter tiles do as well or better where the device deals them out itself.
+constexpr double kLeastStepsForTurns = 96;
 
 double tiles_along(const AxisGroup& group, int tile) { return std::ceil(typical(group.size) / tile); }
 
@@ -76,7 +78,8 @@ Term choose_turns(Chooser& chooser, ProductLaunch& launch, Term tiles) {
       launch.slices.length->high > plan.chain / plan.size.depth || typical(tiles) <= static_cast<double>(stride) ||
       chooser.graph.limits.index_type(terms.mul(terms.add(tiles, stride * kMostTilesInTurn), plan.size.threads)) !=
           ScalarType::I32 ||
-      chooser.choose("turns", plan.resident == 1 ? 1 : 0, {0, 1}) == 0)
+      chooser.choose("turns", plan.resident == 1 && typical(launch.slices.length) >= kLeastStepsForTurns ? 1 : 0,
+                     {0, 1}) == 0)
     return tiles;
   launch.stride = stride;
   const Term span = terms.number(stride * kMostTilesInTurn);

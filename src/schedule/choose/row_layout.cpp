@@ -147,6 +147,8 @@ class RowLayoutBuilder : LayoutBuilder {
     const auto reductions = static_cast<double>(find_all(terms_of(nest_.stores), Kind::Reduce).size());
     is_large_ = cost_of(terms_of(nest_.stores)) > reductions * kLargeBody;
     choose_row_copies(2 * points_, power_at_most(4 / reductions));
+    // Smaller workgroups fill the registers better, and end closer together.
+    usual_threads_ = std::min(usual_threads_, 128);
     const int for_load =
         std::clamp(power_at_most(chooser_.machine.full_load() / items()), std::min(32, usual_threads_), usual_threads_);
     choose_team(std::min(power_at_most(length_), for_load), largest_team(), points_);

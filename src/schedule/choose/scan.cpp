@@ -100,7 +100,8 @@ void scan_in_segments(Chooser& chooser, Nest nest, Term scan, const Rows& rows, 
   add_nest(chooser, nest, {within}, layout, {.condition = condition, .role = "segments"});
 }
 
-bool scan_in_one_pass(Chooser& chooser, Nest nest, Term scan, const Rows& rows, NestLayout layout, Term condition) {
+bool scan_in_one_pass(Chooser& chooser, Nest nest, Term scan, const Rows& rows, NestLayout layout, Term condition,
+                      int natural_lanes) {
   Graph& graph = chooser.graph;
   Terms& terms = chooser.terms;
   const std::vector<Term> roots = terms_of(nest.stores);
@@ -110,6 +111,9 @@ bool scan_in_one_pass(Chooser& chooser, Nest nest, Term scan, const Rows& rows, 
       find_all(roots, Kind::Scan).size() > 1 || graph.limits.index_type(terms.points(nest.axes)) != ScalarType::I32 ||
       chooser.choose("one_pass", 1, {0, 1}) == 0)
     return false;
+  // A lone row's segments start aligned whatever its length.
+  if (const int lanes = std::min(natural_lanes, 8); rows.axes.empty() && alignment_of(rows.length) < lanes)
+    layout.loop.lanes = lanes;
   layout.loop.straight_steps = chooser.choose(
       "steps", std::min(power_at_most(128.0 / static_cast<double>(bytes) / layout.loop.lanes), 8), powers(2, 16));
   const std::int64_t length = std::int64_t{layout.team} * layout.loop.lanes * layout.loop.straight_steps;
@@ -134,8 +138,9 @@ bool scan_in_one_pass(Chooser& chooser, Nest nest, Term scan, const Rows& rows, 
     whole = terms.combine(scan->reduction, launch.levels.back().prefix, whole);
   }
   for (Store& store : nest.stores) store.value = terms.replace(store.value, {{scan, whole}});
-  launch.nest.stores = only_where(terms, substitute(terms, nest.stores, {{rows.along[0], position}}),
-                                  terms.less(position, rows.length), within);
+  launch.is_inside = terms.less(position, rows.length);
+  launch.nest.stores =
+      only_where(terms, substitute(terms, nest.stores, {{rows.along[0], position}}), launch.is_inside, within);
   launch.scan = find_all(terms_of(launch.nest.stores), Kind::Scan).at(0);
   launch.patience = chooser.choose("patience", kPatience, {0, kPatience});
 
@@ -190,7 +195,8 @@ void choose_scan(Chooser& chooser, const Nest& given) {
     if (lengths.may_be_long && !layout.loop.is_consecutive) {
       const Segments segments = plan_segments(chooser, nest, layout, rows.length);
       const Term condition = terms.both(lengths.condition, segments.wanted);
-      if (!is_constant(segments.wanted, 0) && !scan_in_one_pass(chooser, nest, scans[0], rows, layout, condition))
+      if (!is_constant(segments.wanted, 0) &&
+          !scan_in_one_pass(chooser, nest, scans[0], rows, layout, condition, traffic.natural_lanes()))
         scan_in_segments(chooser, nest, scans[0], rows, layout, condition, segments);
       lengths.condition = terms.both(lengths.condition, terms.negation(segments.wanted));
     }

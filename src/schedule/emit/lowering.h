@@ -61,6 +61,8 @@ class Lowering {
   ir::Expr value_as(ScalarType type, Term term) { return ir::cast(type, value(term)); }
   /// Evaluates here, before a loop, the loads, reductions and long functions in `roots` that are ready.
   void hoist(std::span<const Term> roots);
+  /// Starts here, before a branch, the loads in `roots` that are ready. Their elements are taken apart where used.
+  void fetch(std::span<const Term> roots);
 
   /// Evaluates every value and then stores them, where `active`, a scalar `bool` or null, holds.
   void store(std::span<const Store> stores, ir::Expr active = {});
@@ -108,6 +110,7 @@ class Lowering {
   LaunchWriter& launch_;
   std::deque<Bindings> frames_;
   std::map<BlockKey, BlockUse> blocks_;
+  bool names_loads_ = false;
 };
 
 }  // namespace lanecast::schedule

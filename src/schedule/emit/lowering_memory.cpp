@@ -80,10 +80,11 @@ ir::Expr Lowering::load_element(StageId id, const Element& element) {
     const bool inside = element.shift >= 0 && element.shift < std::ssize(*stage.table);
     return ir::constant_bits(launch_.pool(), {stage.type}, inside ? (*stage.table)[element.shift] : 0);
   }
-  const auto fetch = [&](std::int64_t shift, Term predicate, int lanes) {
+  const auto load = [&](std::int64_t shift, Term predicate, int lanes) {
     const ir::Buffer* buffer = launch_.source(id);
     const ir::Expr index = offset_in(id, terms().add(element.base, shift));
-    return code().load({buffer, index, lower(predicate)}, lanes);
+    const ir::Expr value = code().load({buffer, index, lower(predicate)}, lanes);
+    return names_loads_ ? code().let(stage.name + "_value", value) : value;
   };
   const int width = block_width(id, element.base);
   const std::int64_t block = block_of(element.shift, width);
@@ -92,7 +93,7 @@ ir::Expr Lowering::load_element(StageId id, const Element& element) {
   const std::uint32_t wanted = use == blocks_.end() ? 0 : use->second.elements;
   if (std::popcount(wanted) < 2 || (wanted >> place & 1U) == 0 ||
       (element.predicate->reads_memory && !element.base->reads_memory)) {
-    return fetch(element.shift, element.predicate, 1);
+    return load(element.shift, element.predicate, 1);
   }
   // The narrowest aligned part of the block that holds all that is wanted of it.
   const auto first = static_cast<unsigned>(std::countr_zero(wanted));
@@ -100,8 +101,16 @@ ir::Expr Lowering::load_element(StageId id, const Element& element) {
   const int start = place / lanes * lanes;
   // A load from a writable buffer is a statement, which nothing else would share.
   ir::Expr& fetched = use->second.fetched;
-  if (!fetched) fetched = fetch(block * width + start, use->second.predicate, lanes);
+  if (!fetched) fetched = load(block * width + start, use->second.predicate, lanes);
   return ir::lane(fetched, place - start);
+}
+
+void Lowering::fetch(std::span<const Term> roots) {
+  std::vector<Term> loads = find_all(roots, Kind::Load);
+  std::erase_if(loads, [&](Term load) { return !is_ready(load); });
+  names_loads_ = true;
+  values(loads);
+  names_loads_ = false;
 }
 
 ir::Expr Lowering::lower_load(Term load) {

@@ -65,15 +65,29 @@ class LookBackWriter {
       std::vector<Copy> copies;
       for (const Step& step : steps) copies.push_back({{{within, step.position}}, step.valid});
       code_.when(
-          is_whole,
-          [&] {
-            const Lowering::Scope scope(lowering_);
-            lowering_.store(stores_at(terms, launch_.nest.stores, copies));
-          },
+          is_whole, [&] { store(copies); },
           [&] {
             if (!launch_.mends) code_.atomic(ir::AtomicOp::Or, {board_, thread_ * (item + 1), thread_ < 2}, word(1));
           });
     });
+  }
+
+  /// Where the row may end within a vector, the segments before its last still store whole ones.
+  void store(const std::vector<Copy>& copies) {
+    Terms& terms = lowering_.terms();
+    const auto store_all = [&](const std::vector<Store>& stores) {
+      const Lowering::Scope scope(lowering_);
+      lowering_.store(stores_at(terms, stores, copies));
+    };
+    const Term within = launch_.nest.spread[0];
+    const Term lane = terms.lane(launch_.nest.layout.loop.lanes);
+    if (!lane_of(terms.substitute(launch_.is_inside, {{within, lane}}))) return store_all(launch_.nest.stores);
+    std::vector<Store> unguarded = launch_.nest.stores;
+    for (Store& next : unguarded)
+      next.predicate = terms.replace(next.predicate, {{launch_.is_inside, terms.truth(true)}});
+    code_.when(
+        lowering_.value(terms.substitute(launch_.is_inside, {{within, terms.add(within->extent, -1)}})),
+        [&] { store_all(unguarded); }, [&] { store_all(launch_.nest.stores); });
   }
 
   /// Binds the prefixes, and gives whether they are whole.

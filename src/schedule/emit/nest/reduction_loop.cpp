@@ -4,6 +4,7 @@
 
 #include "schedule/emit/nest/running_scans.h"
 #include "schedule/emit/nest/team.h"
+#include "schedule/graph/shared_scale.h"
 
 namespace lanecast::schedule {
 namespace {
@@ -31,16 +32,25 @@ class SharedLoop {
       for (std::size_t n = 0; n < results.size(); ++n) part[n] = merge(reductions_[n]->reduction, results[n], part[n]);
       results = std::move(part);
     });
+    std::vector<Reduction> kinds;
+    for (Term reduce : reductions_) kinds.push_back(reduce->reduction);
+    if (loop.team) loop.team->reduce(kinds, results);
     for (std::size_t n = 0; n < results.size(); ++n) {
-      const Reduction kind = reductions_[n]->reduction;
-      const Partial total = loop.team ? loop.team->reduce(kind, results[n]) : results[n];
       const std::string name = reductions_[n]->statement ? reductions_[n]->statement->name : "reduced";
-      lowering_.bind(reductions_[n], lowering_.code().let(name, is_arg(kind) ? total.position : total.value));
+      lowering_.bind(reductions_[n],
+                     lowering_.code().let(name, is_arg(kinds[n]) ? results[n].position : results[n].value));
     }
     lowering_.code().move_to(outer);
   }
 
  private:
+  /// What one round adds to each accumulator, step by step.
+  struct Operands {
+    std::vector<Term> written = {};
+    std::vector<Term> faster = {};
+    Term needs_written = nullptr;
+  };
+
   std::vector<Term> bodies() const {
     std::vector<Term> all;
     for (Term reduce : reductions_) all.push_back(reduce->operands[0]);
@@ -78,21 +88,35 @@ class SharedLoop {
     RunningScans scans(lowering_, loop, length);
     for (Term reduce : reductions_) scans.follow(reduce->operands[0], reduce->bound.back());
 
+    const auto add = [&](std::span<const Step> steps, const std::vector<Term>& operands) {
+      const std::vector<ir::Expr> values = lowering_.values(operands);
+      for (std::size_t n = 0; n < values.size(); ++n) {
+        const std::size_t which = n % reductions_.size();
+        Partial next = {values[n]};
+        if (next.value->type.lanes < loop.lanes) next.value = ir::broadcast(next.value, loop.lanes);
+        if (is_arg(reductions_[which]->reduction)) {
+          const Term position = terms_.add(first, steps[n / reductions_.size()].position);
+          next.position = lowering_.value_as(limits.index_type(length_), position);
+        }
+        accumulators[which].add(next);
+      }
+    };
     sweep(lowering_, loop, length, reductions_.front()->bound.back()->name, scans.has_barriers(),
           [&](std::span<const Step> steps, ir::Expr round) {
             scans.advance(steps, round);
-            std::vector<Term> operands;
+            Operands operands = {.needs_written = terms_.truth(false)};
             for (const Step& step : steps) add_operands(terms_.add(first, step.position), step.valid, operands);
-            const std::vector<ir::Expr> values = lowering_.values(operands);
-            for (std::size_t n = 0; n < values.size(); ++n) {
-              const std::size_t which = n % reductions_.size();
-              Partial next = {values[n]};
-              if (next.value->type.lanes < loop.lanes) next.value = ir::broadcast(next.value, loop.lanes);
-              if (is_arg(reductions_[which]->reduction)) {
-                const Term position = terms_.add(first, steps[n / reductions_.size()].position);
-                next.position = lowering_.value_as(limits.index_type(length_), position);
-              }
-              accumulators[which].add(next);
+            if (is_constant(operands.needs_written, 0)) {
+              add(steps, operands.faster);
+            } else {
+              lowering_.fetch(operands.written);  // Or else the other loads would wait for the scales'.
+              const auto arm = [&](const std::vector<Term>& own) {
+                const Lowering::Scope scope(lowering_);
+                add(steps, own);
+              };
+              lowering_.code().when(
+                  lowering_.value(operands.needs_written), [&] { arm(operands.written); },
+                  [&] { arm(operands.faster); });
             }
             for (Accumulator& accumulator : accumulators) {
               if (round) accumulator.end_round(round, static_cast<int>(steps.size()) * loop.lanes / own_lanes);
@@ -107,13 +131,18 @@ class SharedLoop {
     return results;
   }
 
-  void add_operands(Term position, Term valid, std::vector<Term>& operands) {
+  void add_operands(Term position, Term valid, Operands& operands) {
     const std::vector<Term> subscripts = terms_.unflatten(position, extents_);
     for (Term reduce : reductions_) {
       TermMap axes;
       for (std::size_t n = 0; n < subscripts.size(); ++n) axes[reduce->bound[n]] = subscripts[n];
       const Term value = terms_.substitute(reduce->operands[0], axes);
-      operands.push_back(terms_.where(valid, value, terms_.identity(reduce->reduction, value->type)));
+      const Term nothing = terms_.identity(reduce->reduction, value->type);
+      const std::optional<ScaledSum> scaled =
+          reduce->reduction == Reduction::Sum ? with_shared_scale_out(lowering_.graph(), value) : std::nullopt;
+      operands.written.push_back(terms_.where(valid, value, nothing));
+      operands.faster.push_back(terms_.where(valid, scaled ? scaled->value : value, nothing));
+      if (scaled) operands.needs_written = terms_.either(operands.needs_written, scaled->is_infinite);
     }
   }
 

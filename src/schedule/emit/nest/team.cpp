@@ -30,49 +30,67 @@ ir::Expr Team::shuffle(ir::Expr value, ir::Expr source, int width) {
   return value ? ir::cast(value->type.scalar, launch_.code().shuffle(widened(value), source, width)) : value;
 }
 
-std::vector<Partial> Team::exchange(const Partial& own, ir::Expr first, int stride, int count) {
+std::vector<std::vector<Partial>> Team::exchange(std::span<const Partial> own, ir::Expr first, int stride, int count) {
   ir::Writer& code = launch_.code();
-  const int lanes = own.value->type.lanes;
-  const int fields = own.position ? 2 : 1;
-  const auto field = [](auto& partial, int n) -> auto& { return n == 0 ? partial.value : partial.position; };
-  std::array<const ir::Buffer*, 2> buffers = {};
+  const int width = shuffle_width();
+  const ir::Expr thread = launch_.thread();
+  constexpr std::array kFields = {&Partial::value, &Partial::position};
+  const auto buffer_for = [&](const Partial& partial, int field) {
+    const ir::Type type = widened(partial.*kFields[field])->type;
+    const ir::Buffer*& buffer = exchanges_[{type.scalar, type.lanes, field}];
+    if (!buffer) buffer = launch_.shared("exchange", type.scalar, std::int64_t{launch_.threads()} * type.lanes);
+    return buffer;
+  };
   if (std::exchange(is_exchanging_, true)) code.barrier();
-  for (int n = 0; n < fields; ++n) {
-    const ir::Expr value = widened(field(own, n));
-    const ir::Buffer*& buffer = exchanges_[{value->type.scalar, lanes, n}];
-    if (!buffer) buffer = launch_.shared("exchange", value->type.scalar, std::int64_t{launch_.threads()} * lanes);
-    buffers[n] = buffer;
-    code.store({buffer, launch_.thread() * lanes, {}}, value);
-  }
-  code.barrier();
-  std::vector<Partial> others(count);
-  for (int other = 0; other < count; ++other) {
-    for (int n = 0; n < fields; ++n) {
-      const ir::Expr value = code.load({buffers[n], (first + other * stride) * lanes, {}}, lanes);
-      field(others[other], n) = ir::cast(field(own, n)->type.scalar, value);
+  // A group's nth result lies in the place of its nth thread.
+  const ir::Expr is_first = width > 1 ? ir::equal(thread % width, 0) : ir::Expr();
+  for (int n = 0; n < std::ssize(own); ++n) {
+    for (int field = 0; field < (own[n].position ? 2 : 1); ++field) {
+      const ir::Expr value = widened(own[n].*kFields[field]);
+      code.store({buffer_for(own[n], field), (thread + n) * value->type.lanes, is_first}, value);
     }
   }
-  return others;
+  code.barrier();
+  std::vector<std::vector<Partial>> all(own.size(), std::vector<Partial>(count));
+  for (int other = 0; other < count; ++other) {
+    const ir::Expr group = first / width * width + other * stride;
+    for (int n = 0; n < std::ssize(own); ++n) {
+      for (int field = 0; field < (own[n].position ? 2 : 1); ++field) {
+        const ir::Type type = (own[n].*kFields[field])->type;
+        const ir::Expr value = code.load({buffer_for(own[n], field), (group + n) * type.lanes, {}}, type.lanes);
+        all[n][other].*kFields[field] = ir::cast(type.scalar, value);
+      }
+    }
+  }
+  return all;
 }
 
-Partial Team::reduce(Reduction reduction, Partial own) {
+void Team::reduce(std::span<const Reduction> kinds, std::span<Partial> partials) {
   const ir::Expr thread = launch_.thread();
   const int width = shuffle_width();
+  if (const auto most = static_cast<std::size_t>(width); partials.size() > most) {
+    for (std::size_t n = 0; n < partials.size(); n += most)
+      reduce(kinds.subspan(n), partials.subspan(n, std::min(most, partials.size() - n)));
+    return;
+  }
   for (int distance = width / 2; distance > 0; distance /= 2) {
     const ir::Expr source = (thread % width) ^ distance;
-    const ir::Expr value = shuffle(own.value, source, width);
-    own = merge(reduction, own, {value, shuffle(own.position, source, width)});
+    for (std::size_t n = 0; n < partials.size(); ++n) {
+      const ir::Expr value = shuffle(partials[n].value, source, width);
+      partials[n] = merge(kinds[n], partials[n], {value, shuffle(partials[n].position, source, width)});
+    }
   }
   for (int done = width; done < size_;) {
     const int count = std::min(size_ / done, kRadix);
     const int stride = stride_ * done;
     const ir::Expr first = thread / (stride * count) * (stride * count) + thread % stride;
-    const std::vector<Partial> all = exchange(own, first, stride, count);
-    own = all.front();
-    for (int other = 1; other < count; ++other) own = merge(reduction, own, all[other]);
+    const std::vector<std::vector<Partial>> all = exchange(partials, first, stride, count);
+    for (std::size_t n = 0; n < partials.size(); ++n) {
+      partials[n] = all[n].front();
+      for (int other = 1; other < count; ++other) partials[n] = merge(kinds[n], partials[n], all[n][other]);
+    }
     done *= count;
   }
-  return own;
 }
 
 Team::Prefixes Team::scan(Reduction reduction, ir::Expr own) {
@@ -94,8 +112,8 @@ Team::Prefixes Team::scan(Reduction reduction, ir::Expr own) {
   for (int done = shuffle_width(); done < size_;) {
     const int count = std::min(size_ / done, kRadix);
     const int stride = stride_ * done;
-    const std::vector<Partial> totals =
-        exchange({prefixes.total}, thread / (stride * count) * (stride * count) + thread % stride_, stride, count);
+    const ir::Expr first = thread / (stride * count) * (stride * count) + thread % stride_;
+    const std::vector<Partial> totals = exchange(std::array{Partial{prefixes.total}}, first, stride, count).front();
     ir::Expr earlier = identity;
     prefixes.total = totals.front().value;
     for (int other = 1; other < count; ++other) {

@@ -22,8 +22,8 @@ class Team {
 
   /// What follows may run again, while others still read its last exchange.
   void enter_loop() { is_exchanging_ = true; }
-  /// Gives every member the same merge of all their partial results.
-  Partial reduce(Reduction reduction, Partial own);
+  /// Turns each of every member's partial results into the same merge of them all.
+  void reduce(std::span<const Reduction> kinds, std::span<Partial> partials);
 
   struct Prefixes {
     /// The totals of the earlier members, to be added in this order: those nearest first.
@@ -37,8 +37,9 @@ class Team {
  private:
   int shuffle_width() const;
   ir::Expr shuffle(ir::Expr value, ir::Expr source, int width);
-  /// Each thread publishes `own`, and gets the values of `count` threads, `stride` apart, from thread `first` on.
-  std::vector<Partial> exchange(const Partial& own, ir::Expr first, int stride, int count);
+  /// Each group of threads that can shuffle publishes `own`, which they agree on. For each of those, gives the values
+  /// of `count` threads, `stride` apart, from thread `first` on.
+  std::vector<std::vector<Partial>> exchange(std::span<const Partial> own, ir::Expr first, int stride, int count);
 
   LaunchWriter& launch_;
   int size_;
