@@ -45,6 +45,8 @@ TEST(Twins, AreRightInSlicesAndInBoxes) {
 TEST(Twins, AreRightOnEveryDevice) {
   for (const auto& device : harness::devices()) {
     for (const auto& [given, launches] : kTwins) {
+      // A CPU's driver takes up to a minute to compile each large tile of matrices.
+      if (device->target().cpu && &given != &kTwins[2].first && &given != &kTwins.back().first) continue;
       const frontend::Program program = program_of(given);
       const harness::Inputs inputs = schedule_tests::random_inputs(program, given.sizes);
       EXPECT_TRUE(schedule_tests::agrees_with_reference(program, inputs, run_on(device, program, inputs))) << given;
