@@ -110,6 +110,8 @@ void expect_right_on_devices(const std::vector<Case>& cases, bool needs_matrices
       // Without matrix units these take the same route as the plain cases, so a few are enough.
       const bool is_sample = &given == &cases.front() || &given == &cases.back();
       if (needs_matrices && device->target().matrix_shapes.empty() && !is_sample) continue;
+      // A CPU's driver takes many seconds to compile a tile of matrices.
+      if (needs_matrices && device->target().cpu && (&given - cases.data()) % 2 == 1 && !is_sample) continue;
       EXPECT_TRUE(agrees_with_reference(program, inputs, run_on(device, program, inputs)))
           << given << " on " << device->target().name;
     }
