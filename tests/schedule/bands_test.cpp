@@ -55,12 +55,6 @@ const std::vector<Both> kBands = {
      2},
 };
 
-Target with_one_unit(Target target) {
-  target.cpu = false;
-  target.compute_units = 1;
-  return target;
-}
-
 int reads_of_first_input(const ir::Module& module) {
   return static_cast<int>(std::ranges::count_if(module.plan.variants[0].launches, [](const Launch& launch) {
     return std::ranges::count(launch.buffers, BufferRef{BufferRef::Kind::Input, 0}) > 0;
@@ -72,7 +66,7 @@ TEST(Bands, ATensorIsReadOnce) {
     for (const Both& both : kBands) {
       SCOPED_TRACE(both.text);
       const frontend::Program program = program_of(both.text, both.sizes);
-      const ir::Module module = schedule_on_deep_stack(program, with_one_unit(named_target(name))).module;
+      const ir::Module module = schedule_on_deep_stack(program, as_gpu(named_target(name))).module;
       EXPECT_EQ(reads_of_first_input(module), both.reads) << name;
       const harness::Inputs inputs = random_inputs(program, {});
       EXPECT_TRUE(agrees_with_reference(program, inputs, harness::interpret(module, inputs))) << name;
@@ -82,7 +76,7 @@ TEST(Bands, ATensorIsReadOnce) {
 
 TEST(Bands, AnyCountOfRowsIsRight) {
   const frontend::Program program = program_of(kBands[1].text, {{"D", 20}});
-  const ir::Module module = schedule_on_deep_stack(program, with_one_unit(named_target("h100-vulkan"))).module;
+  const ir::Module module = schedule_on_deep_stack(program, as_gpu(named_target("h100-vulkan"))).module;
   EXPECT_EQ(reads_of_first_input(module), 1);
   for (const std::int64_t rows : {1, 2, 33, 1000}) {
     const harness::Inputs inputs = random_inputs(program, {{"N", rows}});
@@ -91,13 +85,9 @@ TEST(Bands, AnyCountOfRowsIsRight) {
 }
 
 TEST(Bands, AreRightOnEveryDevice) {
-  for (const auto& device : harness::devices()) {
-    if (device->target().cpu && device->target().format == CodeFormat::OpenClC) continue;  // It never makes bands.
-    for (const Both& both : kBands) {
-      const frontend::Program program = program_of(both.text, both.sizes);
-      const ir::Module module = schedule_on_deep_stack(program, with_one_unit(device->target())).module;
-      EXPECT_TRUE(matches_reference(program, harness::compile(module, device->target()), device, {})) << both.text;
-    }
+  for (const Both& both : kBands) {
+    SCOPED_TRACE(both.text);
+    expect_right_as_on_gpus(program_of(both.text, both.sizes), [](const Target& target) { return as_gpu(target); });
   }
 }
 

@@ -27,11 +27,7 @@ const std::vector<LongScan> kColumns = {
      {{"N", 256}, {"D", 80}}},
 };
 
-Target gpu_with(int compute_units, Target target = named_target("h100-vulkan")) {
-  target.cpu = false;
-  target.compute_units = compute_units;
-  return target;
-}
+Target gpu_with(int compute_units) { return as_gpu(named_target("h100-vulkan"), compute_units); }
 
 std::vector<harness::Bytes> interpreted(const frontend::Program& program, const harness::Inputs& inputs,
                                         const schedule::Choices& choices) {
@@ -72,14 +68,11 @@ TEST(LongScans, TeamsGoDownColumns) {
 }
 
 TEST(LongScans, AreRightOnEveryDevice) {
-  for (const auto& device : harness::devices()) {
-    if (device->target().cpu && device->target().format == CodeFormat::OpenClC) continue;  // It has no teams.
-    for (const auto& [scans, compute_units] : {std::pair(&kLongRows, 8), std::pair(&kColumns, 1)}) {
-      for (const LongScan& scan : *scans) {
-        const frontend::Program program = program_of(scan.text, scan.sizes);
-        const ir::Module module = schedule_on_deep_stack(program, gpu_with(compute_units, device->target())).module;
-        EXPECT_TRUE(matches_reference(program, harness::compile(module, device->target()), device, {})) << scan.text;
-      }
+  for (const auto& [scans, compute_units] : {std::pair(&kLongRows, 8), std::pair(&kColumns, 1)}) {
+    const auto adapt = [units = compute_units](const Target& target) { return as_gpu(target, units); };
+    for (const LongScan& scan : *scans) {
+      SCOPED_TRACE(scan.text);
+      expect_right_as_on_gpus(program_of(scan.text, scan.sizes), adapt);
     }
   }
 }

@@ -74,4 +74,19 @@ testing::AssertionResult matches_reference(const frontend::Program& program, con
   return agrees_with_reference(program, inputs, harness::run(device, executable, inputs));
 }
 
+Target as_gpu(Target target, int compute_units) {
+  target.cpu = false;
+  target.compute_units = compute_units;
+  return target;
+}
+
+void expect_right_as_on_gpus(const frontend::Program& program, const std::function<Target(Target)>& adapt) {
+  for (const auto& device : harness::devices()) {
+    const Target& target = device->target();
+    if (target.cpu && target.format == CodeFormat::OpenClC) continue;
+    const ir::Module module = schedule_on_deep_stack(program, adapt(target)).module;
+    EXPECT_TRUE(matches_reference(program, harness::compile(module, target), device, {})) << target.name;
+  }
+}
+
 }  // namespace lanecast::schedule_tests

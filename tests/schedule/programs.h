@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -32,5 +33,11 @@ testing::AssertionResult agrees_with_reference(const frontend::Program& program,
 /// Runs on random inputs.
 testing::AssertionResult matches_reference(const frontend::Program& program, const Executable& executable,
                                            const std::shared_ptr<runtime::Device>& device, const Sizes& sizes);
+
+/// With few compute units, small programs get the schedules that large ones would on a GPU.
+Target as_gpu(Target target, int compute_units = 1);
+/// Runs the schedule for each device's target, as `adapt` makes a GPU's of it. A CPU's OpenCL has no teams, and is left
+/// out.
+void expect_right_as_on_gpus(const frontend::Program& program, const std::function<Target(Target)>& adapt);
 
 }  // namespace lanecast::schedule_tests

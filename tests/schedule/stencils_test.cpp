@@ -55,10 +55,8 @@ const std::vector<Chain> kChains = {
 
 /// So slow at arithmetic that small maps are not simply computed where they are read.
 Target small_gpu(Target target) {
-  target.cpu = false;
-  target.compute_units = 1;
   target.hardware = {.f32_multiply_adds = 8, .memory_bytes = 1};
-  return target;
+  return as_gpu(target);
 }
 
 TEST(Stencils, ChainsAreOneLaunch) {
@@ -80,13 +78,9 @@ TEST(Stencils, ChainsAreOneLaunch) {
 }
 
 TEST(Stencils, TilesAreRightOnEveryDevice) {
-  for (const auto& device : harness::devices()) {
-    if (device->target().cpu && device->target().format == CodeFormat::OpenClC) continue;  // It never makes tiles.
-    for (const Chain& chain : kChains) {
-      const frontend::Program program = program_of(chain.text, chain.sizes);
-      const ir::Module module = schedule_on_deep_stack(program, small_gpu(device->target())).module;
-      EXPECT_TRUE(matches_reference(program, harness::compile(module, device->target()), device, {})) << chain.text;
-    }
+  for (const Chain& chain : kChains) {
+    SCOPED_TRACE(chain.text);
+    expect_right_as_on_gpus(program_of(chain.text, chain.sizes), small_gpu);
   }
 }
 

@@ -107,7 +107,7 @@ Schedule choose_schedule(const frontend::Program& program, const Target& target,
       const auto end_of_band = std::ranges::find(rest.subspan(1), false, &Group::is_in_band);
       if (!group.is_in_band && end_of_band != rest.begin() + 1) {
         choose_band(chooser, {rest.begin(), end_of_band});
-      } else if (group.step_loop < 0 || !graph.loops[group.step_loop].is_resident) {
+      } else if (!is_resident(graph, group)) {
         if (!choose_group(chooser, group)) rules.never_streamed.insert(group.root);
       } else if (n == 0 || schedule.groups[n - 1].step_loop != group.step_loop) {
         const auto parts = std::ranges::count(schedule.groups, group.step_loop, &Group::step_loop);

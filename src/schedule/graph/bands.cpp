@@ -17,13 +17,6 @@ constexpr double kLeastRowsForUnit = 8;
 constexpr double kMostBandCost = 160;
 constexpr std::size_t kFarthestMove = 6;
 
-bool is_plain_nest(const Graph& graph, const Group& group) {
-  const auto is_plain = [](const Write& write) { return !write.value->has_scan && !write.value->has_loop; };
-  return group.pattern == Pattern::Nest && !group.loop && !group.is_start && !group.is_update &&
-         group.tiled_maps.empty() && (group.step_loop < 0 || !graph.loops[group.step_loop].is_resident) &&
-         std::ranges::all_of(group.writes, is_plain);
-}
-
 class BandFinder {
  public:
   BandFinder(Graph& graph, const Group& first)

@@ -9,7 +9,7 @@ namespace lanecast::schedule {
 
 enum class Pattern : std::uint8_t {
   Nest,     ///< A map, with any reductions in it.
-  Product,  ///< Writes that hold one `Reduce` over all the group's axes whose operands have reuse.
+  Product,  ///< Writes that hold one `Reduce`, or twins, over all the group's axes, whose operands have reuse.
   Stream,   ///< Writes that `find_stream` takes.
   Scan,     ///< Holds one `Scan`, along one of the group's axes.
   Scatter,
@@ -49,6 +49,11 @@ struct Group {
     return find_all(roots, Kind::Read);
   }
 };
+
+/// Whether it lies in a loop whose steps one workgroup takes.
+bool is_resident(const Graph& graph, const Group& group);
+/// A nest that is launched on its own, over whole tensors, with no scan or loop in it.
+bool is_plain_nest(const Graph& graph, const Group& group);
 
 /// Whether the group writes where the other one reads, which only the end of a launch makes safe.
 bool overwrites(const Graph& graph, const Group& group, const Group& reader);

@@ -229,13 +229,9 @@ class StencilPlanner {
 
 bool is_plain_map(const Graph& graph, const Group& group) {
   const auto is_plain = [&](const Write& write) {
-    const Term value = write.value;
-    return write.subscripts == group.axes && !value->has_reduction && !value->has_scan && !value->has_loop &&
-           !value->has_check;
+    return write.subscripts == group.axes && !write.value->has_reduction && !write.value->has_check;
   };
-  return group.pattern == Pattern::Nest && !group.loop && !group.is_start && !group.is_update && !group.axes.empty() &&
-         (group.step_loop < 0 || !graph.loops[group.step_loop].is_resident) &&
-         std::ranges::all_of(group.writes, is_plain) &&
+  return is_plain_nest(graph, group) && !group.axes.empty() && std::ranges::all_of(group.writes, is_plain) &&
          std::ranges::none_of(group.axes, [](Term axis) { return axis->extent->high < 1; });
 }
 

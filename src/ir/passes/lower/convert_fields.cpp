@@ -1,5 +1,5 @@
 // A field of a word that is given an exponent where it lies is a float already, but for a constant. So each of a word's
-// packed weights takes one mask and one subtraction, where it took a shift, a mask, an addition and a slow conversion.
+// packed weights takes one mask and one subtraction, and needs no shift or slow conversion.
 
 #include <bit>
 #include <cmath>

@@ -6,6 +6,7 @@
 #include "schedule/emit/nest/items.h"
 #include "schedule/emit/nest/running_scans.h"
 #include "schedule/emit/nest/team.h"
+#include "schedule/emit/product/cells.h"
 
 namespace lanecast::schedule {
 namespace {
@@ -28,7 +29,7 @@ class LookBackWriter {
   void write() {
     if (!launch_.mends) return write_segment(ir::cast(ScalarType::I32, lowering_.launch().workgroup()));
     code_.loop(
-        "item", number(0),
+        "item", number(lowering_, 0),
         lowering_.value_as(ScalarType::I32, lowering_.terms().points(launch_.nest.layout.tiling.axes)), 1,
         [&](ir::Expr item) {
           code_.when(ir::not_equal(code_.load({board_, item + 1, {}}, 1), 0), [&] {
@@ -41,7 +42,6 @@ class LookBackWriter {
   }
 
  private:
-  ir::Expr number(int value) const { return ir::integer(code_.pool(), {ScalarType::I32}, value); }
   ir::Expr word(unsigned value) const { return ir::integer(code_.pool(), {ScalarType::U32}, value); }
 
   void write_segment(ir::Expr item) {
@@ -52,7 +52,7 @@ class LookBackWriter {
     const TermMap positions = terms.positions_at(place, layout.tiling.axes);
     for (Term axis : layout.tiling.axes) lowering_.place(axis, lowering_.value_as(ScalarType::I32, positions.at(axis)));
     gave_up_ = lowering_.launch().shared("gave_up", ScalarType::U32, 1);
-    code_.store({gave_up_, number(0), ir::equal(thread_, 0)}, word(0));
+    code_.store({gave_up_, number(lowering_, 0), ir::equal(thread_, 0)}, word(0));
 
     Team team(lowering_, layout.team, true);
     const TeamLoop loop = {layout.loop, &team};
@@ -109,11 +109,11 @@ class LookBackWriter {
       code_.barrier();
       ir::Expr prefix = identity_of(code_.pool(), kind, {type_});
       for (int first = 0; first < kTotals; first += 4) {
-        const ir::Expr four = code_.load({totals, number(first), {}}, 4);
+        const ir::Expr four = code_.load({totals, number(lowering_, first), {}}, 4);
         for (int n = 0; n < 4; ++n) prefix = merge(kind, {prefix}, {ir::lane(four, n)}).value;
         prefix = code_.let("prefix", prefix);
       }
-      is_whole = code_.let("is_whole", ir::equal(code_.load({gave_up_, number(0), {}}, 1), 0));
+      is_whole = code_.let("is_whole", ir::equal(code_.load({gave_up_, number(lowering_, 0), {}}, 1), 0));
       if (&level != &launch_.levels.back()) code_.barrier();
       lowering_.bind(level.prefix, prefix);
       total = merge(kind, {prefix}, {total}).value;
@@ -134,7 +134,7 @@ class LookBackWriter {
   ir::Expr await(ir::Expr at) {
     std::vector<ir::Expr> pieces;
     while (std::ssize(pieces) < pieces_) pieces.push_back(code_.var("piece", word(0)));
-    const ir::Expr tries = code_.var("tries", number(0));
+    const ir::Expr tries = code_.var("tries", number(lowering_, 0));
     ir::Expr marks = word(kPublished);
     for (const ir::Expr piece : pieces) marks = marks & piece;
     code_.loop_while(ir::both(ir::equal(marks, 0), tries < launch_.patience), [&] {
@@ -142,7 +142,7 @@ class LookBackWriter {
         code_.assign(pieces[n], code_.fetching_atomic(ir::AtomicOp::Or, {board_, at + n, {}}, word(0)));
       code_.assign(tries, tries + 1);
     });
-    code_.atomic(ir::AtomicOp::Or, {gave_up_, number(0), ir::equal(marks, 0)}, word(1));
+    code_.atomic(ir::AtomicOp::Or, {gave_up_, number(lowering_, 0), ir::equal(marks, 0)}, word(1));
     std::vector<ir::Expr> words;
     for (int n = 0; n < pieces_; n += 2)
       words.push_back((pieces[n] & (kPublished - 1)) | (pieces[n + 1] << kPieceBits));

@@ -30,8 +30,8 @@ class Team {
     std::vector<ir::Expr> before;
     ir::Expr total;
   };
-  /// It is a Sklansky network, so that a member's last value is, to the
-  /// bit, what the next one's would be if that had only zeros.
+  /// A Sklansky network, so that a member's last value is, to the bit, what the next one's would be if that had only
+  /// zeros.
   Prefixes scan(Reduction reduction, ir::Expr own);
 
  private:
