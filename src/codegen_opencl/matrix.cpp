@@ -281,11 +281,13 @@ class MatrixPrinter {
   }
 
   void pack() {
-    const bool narrows = matrix(0).use == MatrixUse::Left;
+    const bool narrows = matrix(0).use != MatrixUse::Accumulator;
     for (int place = 0; place < registers_of(matrix(0)); ++place) {
-      std::string value = operand(narrows ? place * 2 : place);
+      // A right matrix's registers go column by column.
+      const int pair = matrix(0).use == MatrixUse::Right ? place % 2 * 2 + place / 2 : place;
+      std::string value = operand(narrows ? pair * 2 : place);
       if (narrows) {
-        const std::string high = operand(place * 2 + 1);
+        const std::string high = operand(pair * 2 + 1);
         value = fmt::format("{}({}, {})", pair_function(), value, high);
       }
       printer_.line(fmt::format("{}[{}] = {};", name(0), place, value));

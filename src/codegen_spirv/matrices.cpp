@@ -83,11 +83,11 @@ Id Matrices::product(const ir::MatrixStmt& stmt) {
   return builder_.emit(kOpMatrixMulAdd, sum.type, operands);
 }
 
-// Where the layout is known, the driver numbers a thread's cells row by row.
+// Where the layout is known, the driver numbers a thread's cells row by row, or a right matrix's column by column.
 Id Matrices::cell_pointer(const Declared& matrix, std::size_t place) {
   const int rows = ir::rows_per_thread(*matrix.matrix);
   const int pair = static_cast<int>(place) / kCellPair;
-  const int pairs_in_row = matrix.matrix->columns / kColumnBlock;
+  const int pairs_in_row = ir::cells_per_thread(*matrix.matrix) / kCellPair / rows;
   const int element = (pair % rows * pairs_in_row + pair / rows) * kCellPair + static_cast<int>(place) % kCellPair;
   const Id type = builder_.pointer_type(spv::StorageClassFunction, matrix.element);
   return builder_.emit(spv::OpAccessChain, type, {matrix.variable, builder_.u32(word(element))});
@@ -95,9 +95,10 @@ Id Matrices::cell_pointer(const Declared& matrix, std::size_t place) {
 
 void Matrices::pack(const ir::MatrixStmt& stmt) {
   const Declared& target = declared(stmt, 0);
+  if (target.matrix->element == ScalarType::F16) values_.ask_for_exact_halves();
   for (std::size_t place = 0; place < stmt.operands.size(); ++place) {
     Id cell = values_.emit(stmt.operands[place]);
-    if (target.matrix->use == ir::MatrixUse::Left) cell = builder_.emit(spv::OpFConvert, target.element, {cell});
+    if (target.matrix->use != ir::MatrixUse::Accumulator) cell = builder_.emit(spv::OpFConvert, target.element, {cell});
     // The whole is set first, so that nothing of its earlier value stays alive.
     if (place == 0) builder_.emit_void(spv::OpStore, {target.variable, filled(target, cell)});
     builder_.emit_void(spv::OpStore, {cell_pointer(target, place), cell});

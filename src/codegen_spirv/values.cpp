@@ -250,8 +250,7 @@ Id Values::emit_f16_conversion(Expr expr, Id operand) {
   const Type from = expr->operands[0]->type;
   const bool packs = expr->op == Op::PackF16;
   if (target_.float16 && target_.exact_f16_conversion) {
-    ask_for_float_modes();
-    keep_special_values(ScalarType::F16);
+    ask_for_exact_halves();
     const Type halves = (packs ? from : expr->type).with_scalar(ScalarType::F16);
     if (packs) return bitcast(convert(operand, from, ScalarType::F16), halves, expr->type);
     return convert(bitcast(operand, from, halves), halves, ScalarType::F32);
@@ -319,6 +318,12 @@ void Values::keep_special_values(ScalarType type) {
   }
   builder_.require(spv::CapabilitySignedZeroInfNanPreserve, "SPV_KHR_float_controls");
   builder_.execution_mode(spv::ExecutionModeSignedZeroInfNanPreserve, {word(bit_width(type))});
+}
+
+void Values::ask_for_exact_halves() {
+  if (!target_.exact_f16_conversion) return;
+  ask_for_float_modes();
+  keep_special_values(ScalarType::F16);
 }
 
 void Values::ask_for_float_modes() {

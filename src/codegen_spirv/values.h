@@ -36,6 +36,8 @@ class Values {
   bool uses_subgroups() const { return subgroup_lane_ != 0; }
   /// `u32`: the thread's place in its subgroup.
   Id subgroup_lane() const { return subgroup_lane_; }
+  /// Where the target can, has conversions to `f16` round to nearest, and keep subnormals and special values.
+  void ask_for_exact_halves();
 
  private:
   Id read_builtin(spv::BuiltIn builtin, int lanes, std::string_view name);

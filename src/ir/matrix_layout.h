@@ -9,7 +9,10 @@
 
 namespace lanecast::ir {
 
-inline int rows_per_thread(const Matrix& matrix) { return matrix.rows * kRowTeam / matrix.team; }
+/// A right matrix is held as its transpose would be, so for one these are columns.
+inline int rows_per_thread(const Matrix& matrix) {
+  return (matrix.use == MatrixUse::Right ? matrix.columns : matrix.rows) * kRowTeam / matrix.team;
+}
 inline int cells_per_thread(const Matrix& matrix) { return matrix.rows * matrix.columns / matrix.team; }
 
 template <typename Number>
@@ -25,8 +28,9 @@ Cell<Number> cell_of(const Matrix& matrix, Number member, int place) {
   const int band = std::min(matrix.team / kRowTeam, 8);
   const Number quad = member / kRowTeam;
   const int pair = place / kCellPair;
-  return {quad / band * (band * rows) + quad % band + pair % rows * band,
-          member % kRowTeam * kCellPair + (pair / rows * kColumnBlock + place % kCellPair)};
+  const Number row = quad / band * (band * rows) + quad % band + pair % rows * band;
+  const Number column = member % kRowTeam * kCellPair + (pair / rows * kColumnBlock + place % kCellPair);
+  return matrix.use == MatrixUse::Right ? Cell<Number>{column, row} : Cell<Number>{row, column};
 }
 
 /// Where element `place` of a line lies in its panel. Lines swap their 16-byte pieces, to spread them over the banks.

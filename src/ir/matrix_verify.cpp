@@ -172,9 +172,12 @@ class Rules {
       need(matrix(0).use == MatrixUse::Accumulator, "takes an accumulator");
     }
     if (op == Pack) {
-      const bool is_left = matrix(0).use == MatrixUse::Left && size_of(matrix(0).element) == 2 && !is_view(matrix(0));
-      need(is_left || matrix(0).use == MatrixUse::Accumulator,
-           "takes an accumulator, or a left matrix of 16-bit floats");
+      const Matrix& packed = matrix(0);
+      need(packed.use == MatrixUse::Accumulator || (size_of(packed.element) == 2 && !is_view(packed)),
+           "takes an accumulator, or an operand of 16-bit floats");
+      need(packed.use != MatrixUse::Right ||
+               (packed.rows % kColumnBlock == 0 && packed.columns * kRowTeam % packed.team == 0),
+           "needs a right matrix with a multiple of 8 rows, and whole columns for every four threads");
       check_count("values", stmt_.operands.size(), cells_per_thread(matrix(0)));
     }
     if (op == Fill || op == Pack || op == Unpack) check_cells();

@@ -100,6 +100,8 @@ Target used_features(const Module& module, Target target) {
     });
     for_each_stmt(kernel.body, [&](const Stmt& stmt) {
       shuffles = shuffles || stmt.as<Shuffle>() != nullptr;
+      if (const MatrixStmt* pack = stmt.as<MatrixStmt>(); pack && pack->op == MatrixOp::Pack)
+        converts_halves |= target.exact_f16_conversion && kernel.matrices[pack->matrices[0]].element == ScalarType::F16;
       const Atomic* atomic = stmt.as<Atomic>();
       if (atomic == nullptr) return;
       const Buffer& buffer = *atomic->at.buffer;

@@ -34,6 +34,12 @@ constexpr ScalarType cell_type(ScalarType element) {
   return is_float(element) ? ScalarType::F32 : ScalarType::I32;
 }
 
+/// Whether the code that sets an operand's cells rounds them to nearest. SPIR-V cannot ask that for `bf16`, and NVIDIA
+/// truncates.
+inline bool packs_to_nearest(const Target& target, ScalarType element) {
+  return target.format != CodeFormat::SpirV || (element == ScalarType::F16 && target.exact_f16_conversion);
+}
+
 /// The shared memory that a workgroup needs to `Pack` and `Unpack` matrices of this shape.
 inline std::int64_t exchange_bytes(const Target& target, int threads, int rows, int columns) {
   constexpr std::int64_t kAccumulatorAndLeftBytes = 4 + 2;

@@ -15,6 +15,12 @@ namespace lanecast::contraction_tests {
 
 using schedule_tests::Sizes;
 
+constexpr ScalarType kF32 = ScalarType::F32;
+constexpr ScalarType kF16 = ScalarType::F16;
+constexpr ScalarType kBF16 = ScalarType::BF16;
+
+inline Sizes product_sizes(int m, int k, int n) { return {{"M", m}, {"K", k}, {"N", n}}; }
+
 struct Case {
   std::string kernel;
   ScalarType type = ScalarType::F32;

@@ -90,9 +90,10 @@ TEST(Extremes, BlocksWithInfiniteScalesAreSummedAsWritten) {
 
 // Weights of four bits times these scales are past the range of f16, or among its subnormals.
 TEST(Extremes, QuantisedWeightsInHalfPartsKeepTheirRange) {
-  const Case given = {"nibbles", ScalarType::F32, {{"M", 8}, {"K", 1024}, {"N", 8}}};
-  expect_as_written(given,
+  expect_as_written({"nibbles", ScalarType::F32, {{"M", 8}, {"K", 1024}, {"N", 8}}},
                     {{{2, Change::kAll, 6e4}}, {{2, Change::kAll, 1e-6}}, {{0, 5, kInfinity}, {2, 40, kInfinity}}});
+  expect_as_written({"packed_across", ScalarType::F32, {{"M", 2}, {"K", 1032}, {"N", 256}}},
+                    {{{2, Change::kAll, 1e-6}, {3, Change::kAll, 1e-3}, {2, 7, 6e4}, {2, 128 * 256, kInfinity}}});
 }
 
 TEST(Extremes, ScalesLeaveTheSumOnlyWhereThatIsHarmless) {

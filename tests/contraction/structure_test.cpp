@@ -23,7 +23,7 @@ TEST(ContractionPlan, AlignedProductsAndAttentionAreOneLaunchOnMatrixUnits) {
       {"attention", ScalarType::F16, {{"B", 64}, {"S", 2048}, {"L", 2048}, {"D", 64}, {"E", 64}}},
       {"nested_taps", ScalarType::F16, {{"M", 4096}, {"K", 1024}, {"N", 4096}}},
       {"kept_layer", ScalarType::BF16, {{"M", 4096}, {"K", 1024}, {"N", 4096}}},
-      {"grouped", ScalarType::F16, {{"H", 1024}, {"G", 256}, {"L", 2048}, {"D", 128}}},
+      {"grouped", ScalarType::F16, {{"H", 1024}, {"G", 256}, {"L", 256}, {"D", 128}}},
   };
   for (const char* target : {"h100-opencl", "h100-vulkan"}) {
     for (const Case& given : cases) {

@@ -15,6 +15,7 @@ const std::vector<std::pair<Case, int>> kTwins = {
     {{"two_inputs", ScalarType::F16, {{"M", 130}, {"K", 80}, {"N", 72}}}, 1},
     {{"causal_backward", ScalarType::F16, {{"B", 2}, {"S", 270}, {"D", 16}}}, 2},
     {{"two_values", ScalarType::F16, {{"S", 70}, {"L", 140}, {"D", 16}}}, 1},
+    {{"halves", ScalarType::F16, {{"M", 70}, {"K", 72}, {"N", 40}}}, 1},
 };
 
 int launches_on_matrix_units(const ir::Module& module) {
@@ -46,7 +47,7 @@ TEST(Twins, AreRightOnEveryDevice) {
   for (const auto& device : harness::devices()) {
     for (const auto& [given, launches] : kTwins) {
       // A CPU's driver takes up to a minute to compile each large tile of matrices.
-      if (device->target().cpu && &given != &kTwins[2].first && &given != &kTwins.back().first) continue;
+      if (device->target().cpu && &given != &kTwins[2].first && &given != &kTwins[6].first) continue;
       const frontend::Program program = program_of(given);
       const harness::Inputs inputs = schedule_tests::random_inputs(program, given.sizes);
       EXPECT_TRUE(schedule_tests::agrees_with_reference(program, inputs, run_on(device, program, inputs))) << given;

@@ -12,11 +12,6 @@ namespace {
 using schedule_tests::agrees_with_reference;
 using schedule_tests::random_inputs;
 
-constexpr ScalarType kF32 = ScalarType::F32;
-constexpr ScalarType kF16 = ScalarType::F16;
-constexpr ScalarType kBF16 = ScalarType::BF16;
-
-Sizes product_sizes(int m, int k, int n) { return {{"M", m}, {"K", k}, {"N", n}}; }
 Sizes conv_sizes(int side, int channels, int window, int stride) {
   return {{"N", 2}, {"H", side}, {"W", side + 1}, {"C", channels}, {"K", 24}, {"R", window}, {"stride", stride}};
 }
@@ -98,6 +93,8 @@ const std::vector<Case> kMatrixCases = {
     {"causal", kF16, causal_sizes(1000)},
     {"masked", kF16, {{"S", 20}, {"L", 72}, {"D", 16}, {"E", 16}}},
     {"zeroed", kF16, {{"S", 20}, {"L", 20}, {"D", 16}, {"E", 16}}},
+    {"looked_up", kF16, {{"V", 10}, {"M", 70}, {"K", 32}, {"N", 16}}},
+    {"planes_gradient", kF16, {{"N", 8}, {"C", 8}, {"H", 3}, {"W", 5}, {"K", 12}}},
     {"best_match", kF16, {{"M", 40}, {"N", 300}, {"D", 32}}},
     {"log_sum_exp", kF16, {{"M", 40}, {"N", 110}, {"D", 40}}},
 };
@@ -168,6 +165,15 @@ TEST(Contraction, BoxesAndTurnsAreRight) {
   }
   EXPECT_GE(with_boxes, 30);
   EXPECT_GE(with_turns, 2);
+}
+
+TEST(Contraction, ScatteredResultsAreStagedAndRight) {
+  const Case given = {"upconv_planes", kF16, {{"N", 2}, {"C", 8}, {"H", 3}, {"W", 4}, {"K", 12}}};
+  const Target target = small(named_target("h100-vulkan"));
+  const std::vector<schedule::Knob> knobs = schedule_tests::schedule_on_deep_stack(program_of(given), target).knobs;
+  const auto staged = std::ranges::find_if(knobs, [](const auto& knob) { return knob.name.ends_with("staged"); });
+  ASSERT_NE(staged, knobs.end());
+  for (const int value : {0, 1}) EXPECT_TRUE(is_right_when_interpreted(given, target, {{staged->name, value}}));
 }
 
 TEST(Contraction, EveryKnobValueIsRight) {

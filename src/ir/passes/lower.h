@@ -10,7 +10,8 @@ namespace lanecast::ir {
 /// Turns each per-lane `If` into predicates on its accesses and checks, and selects on its assignments.
 void predicate_lanes(Module& module, const Target& target);
 
-/// Packs and unpacks matrices through shared memory, unless the target's layout of their cells is known.
+/// Packs and unpacks matrices through shared memory, unless the target's layout of their cells is known. Then it
+/// only rounds the cells that the target would not.
 void lower_matrix_cells(Module& module, const Target& target);
 
 /// Leaves shuffles of one 32-bit value within a subgroup; wider teams exchange through shared memory.

@@ -18,11 +18,13 @@ constexpr std::uint32_t kSide = 16;
 constexpr std::uint32_t kCells = kSide * kSide;
 constexpr std::uint32_t kTeam = 32;
 constexpr std::uint32_t kOwnCells = kCells / kTeam;
+/// In SPIR-V's order.
+enum Use : std::uint32_t { Left, Right, Accumulator, Uses };
 
 struct ProbeData {
   std::array<float, kCells> accumulator;
-  std::array<std::uint16_t, kCells> left;
-  std::array<float, 2 * kCells> reports;
+  std::array<std::uint16_t, kCells> operand;
+  std::array<float, Uses * kCells> reports;
 };
 
 /// Declares ids in order. A module may name an id before it is declared, so the first few are fixed.
@@ -97,12 +99,15 @@ std::string probe_module() {
   };
   std::vector<std::uint32_t> small;
   while (small.size() <= kSide) small.push_back(number(small.size()));
-  const std::uint32_t left_start = number(offsetof(ProbeData, left) / 4);
+  const std::uint32_t operand_start = number(offsetof(ProbeData, operand) / 4);
   const std::uint32_t reports_start = number(offsetof(ProbeData, reports) / 4);
-  const std::uint32_t accumulator =
-      out.define(kOpTypeMatrix, 0, {f32, small[spv::ScopeSubgroup], small[kSide], small[kSide], small[2]});
-  const std::uint32_t left =
-      out.define(kOpTypeMatrix, 0, {f16, small[spv::ScopeSubgroup], small[kSide], small[kSide], small[0]});
+  const std::uint32_t own_reports = number(std::size_t{Uses} * kOwnCells);
+  std::array<std::uint32_t, Uses> types = {};
+  for (const Use use : {Left, Right, Accumulator}) {
+    types[use] =
+        out.define(kOpTypeMatrix, 0,
+                   {use == Accumulator ? f32 : f16, small[spv::ScopeSubgroup], small[kSide], small[kSide], small[use]});
+  }
   out.add(spv::OpTypeRuntimeArray, {Floats, f32});
   out.add(spv::OpTypeStruct, {Block, Floats});
   const std::uint32_t pointer = out.define(spv::OpTypePointer, 0, {spv::StorageClassStorageBuffer, f32});
@@ -114,15 +119,17 @@ std::string probe_module() {
   out.add(spv::OpFunction, {nothing, Main, spv::FunctionControlMaskNone, signature});
   out.define(spv::OpLabel, 0, {});
   const auto at = [&](std::uint32_t index) { return out.define(spv::OpAccessChain, pointer, {Data, small[0], index}); };
-  const std::uint32_t own = out.define(spv::OpIMul, u32, {out.define(spv::OpLoad, u32, {Lane}), small[2 * kOwnCells]});
+  const std::uint32_t own = out.define(spv::OpIMul, u32, {out.define(spv::OpLoad, u32, {Lane}), own_reports});
   std::uint32_t report = out.define(spv::OpIAdd, u32, {reports_start, own});
-  for (const bool is_left : {false, true}) {
-    const std::uint32_t matrix =
-        out.define(kOpMatrixLoad, is_left ? left : accumulator,
-                   {at(is_left ? left_start : small[0]), small[0], small[is_left ? kSide / 2 : kSide]});
+  for (const Use use : {Left, Right, Accumulator}) {
+    // A right matrix is loaded by columns, so that it should give the same numbers.
+    const bool is_half = use != Accumulator;
+    const std::uint32_t matrix = out.define(
+        kOpMatrixLoad, types[use],
+        {at(is_half ? operand_start : small[0]), small[use == Right ? 1 : 0], small[is_half ? kSide / 2 : kSide]});
     for (std::uint32_t place = 0; place < kOwnCells; ++place) {
-      const std::uint32_t cell = out.define(spv::OpCompositeExtract, is_left ? f16 : f32, {matrix, place});
-      out.add(spv::OpStore, {at(report), is_left ? out.define(spv::OpFConvert, f32, {cell}) : cell});
+      const std::uint32_t cell = out.define(spv::OpCompositeExtract, is_half ? f16 : f32, {matrix, place});
+      out.add(spv::OpStore, {at(report), is_half ? out.define(spv::OpFConvert, f32, {cell}) : cell});
       report = out.define(spv::OpIAdd, u32, {report, small[1]});
     }
   }
@@ -135,7 +142,7 @@ ProbeData run_probe(Queue& queue, const KernelCode& code) {
   ProbeData data = {};
   for (std::uint32_t cell = 0; cell < kCells; ++cell) {
     data.accumulator[cell] = static_cast<float>(cell);
-    data.left[cell] = static_cast<std::uint16_t>(float_bits(ScalarType::F16, cell));
+    data.operand[cell] = static_cast<std::uint16_t>(float_bits(ScalarType::F16, cell));
   }
   const std::unique_ptr<Program> program = queue.build(code, {});
   const std::unique_ptr<Memory> memory = queue.allocate(sizeof data);
@@ -167,7 +174,7 @@ bool has_known_matrix_layout(Queue& queue, const DeviceRecord& record) try {
 
   const ProbeData data = run_probe(queue, code);
   for (std::uint32_t n = 0; n < data.reports.size(); ++n) {
-    const std::uint32_t thread = n / (2 * kOwnCells);
+    const std::uint32_t thread = n / (Uses * kOwnCells);
     const std::uint32_t place = n % kOwnCells;
     const std::uint32_t row = thread / 4 + place / 4 * 8;
     const std::uint32_t column = thread % 4 * 2 + place / 2 % 2 * 8 + place % 2;

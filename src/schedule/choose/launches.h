@@ -128,6 +128,7 @@ struct StreamLaunch {
   Stream stream;
   StreamPlan tiles;
   Slices slices;
+  Slices parts = {};  ///< Of the partial results: one for each slice and each of its key teams.
   KeyRange keys = {};
   /// Tiles that the mask rules out are skipped, unless this `bool` of the batch holds. Null if none are.
   Term takes_all = nullptr;

@@ -61,14 +61,21 @@ void LayoutBuilder::choose_unrolled() {
     if (copies * extent > 16 || contains(loop_axes_, axis) || tiling_.axes.size() == 1) continue;
     const auto [fraction, instructions] = traffic_.shared_work_along(axis);
     const bool shares_work = fraction >= 0.3 && instructions >= 8;
-    const bool is_stub = n + 1 == tiling_.axes.size() && extent < 8 && extent % 4 != 0 &&
-                         traffic_.gathers_if_flattened(tiling_.axes, 4) > 0;
+    const int lanes = on_cpu_ || extent != 4 ? 4 : traffic_.natural_lanes();
+    const bool is_stub = n + 1 == tiling_.axes.size() && extent < 8 && extent % lanes != 0 &&
+                         traffic_.gathers_if_flattened(tiling_.axes, lanes) > 0;
     const auto interleaves = [&](const Traffic::Access& access) {
       return traffic_.is_heavy(access) && stride_of(access.offset, axis) == 1;
     };
     const bool is_interleaved = n + 1 < tiling_.axes.size() && extent <= 4 &&
                                 std::any_of(traffic_.accesses().begin(), traffic_.accesses().end(), interleaves);
     if (!shares_work && !is_stub && !is_interleaved) continue;
+    // A thread with a long run that no vector can store would write each sector many times over.
+    const auto is_long_run = [&](const Traffic::Access& access) {
+      return !access.load && stride_of(access.offset, axis) == copies && copies * extent * access.element_bytes > 32 &&
+             copies * extent % 4 != 0;
+    };
+    if (copies > 1 && !on_cpu_ && std::ranges::any_of(traffic_.accesses(), is_long_run)) continue;
     copies *= extent;
     tiling_.unrolled.insert(tiling_.unrolled.begin(), axis);
     tiling_.axes.erase(tiling_.axes.begin() + static_cast<std::ptrdiff_t>(n));
@@ -109,11 +116,11 @@ void LayoutBuilder::choose_copies(double work, int most) {
     }
   }
   if (!tiling_.down) return;
-  // Such as the rows of a tall stencil, or planes that are all sampled at the same places.
-  const bool shares_most = best > 0.5 && !on_cpu_ && tiling_.lanes >= 4 && !has_loops_;
-  if (shares_most && (tiling_.lanes == 4 || unrolled_ > 1)) most = std::max(most, 4);
-  const int wanted = std::min({most, power_at_most(work / chooser_.machine.full_load()),
-                               power_at_most((shares_most ? 12.0 : 8.0) / unrolled_)});
+  // Where most is shared, as by the rows of a tall window, a thread takes four vectors' worth of points.
+  const int filling = power_at_most(4.0 * traffic_.natural_lanes() / (tiling_.lanes * unrolled_));
+  const int for_sharing = best > 0.5 && !on_cpu_ && !has_loops_ ? std::min(filling, 8) : 1;
+  const int wanted = std::min(std::max(std::min(most, power_at_most(8.0 / unrolled_)), for_sharing),
+                              power_at_most(work / chooser_.machine.full_load()));
   tiling_.copies = choose("copies", wanted, powers(1, 8));
   if (tiling_.copies == 1) tiling_.down.reset();
 }

@@ -14,12 +14,7 @@
 namespace lanecast::schedule {
 namespace {
 
-/// A unit rounds once for each of its products, not for each term, so it takes longer chains.
-constexpr int kLongestMatrixChain = 8192;
 constexpr double kCopyLatency = 1000;
-constexpr double kFewRows = 32;
-/// Of a read, its cast and a guard.
-constexpr double kReadCost = 3;
 
 /// Sizes are for a unit of 16 × 16 or for background products, and shrink with a smaller unit.
 struct MatrixOption {
@@ -160,7 +155,7 @@ std::string describe(Graph& graph, Term operand) {
 
 }  // namespace
 
-std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operands, bool in_background) {
+std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operands) {
   const Target& target = chooser.target;
   const int team = target.subgroup_size;
   const auto suits = [&](const MatrixShape& shape) {
@@ -174,23 +169,25 @@ std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operand
   for (const MatrixShape& shape : target.matrix_shapes) {
     if (suits(shape) && (!unit || shape.m * shape.n > unit->shape.m * unit->shape.n)) unit = Unit{shape, team};
   }
-  if (unit && target.background_products && unit->shape.operand != ScalarType::F64 &&
-      chooser.machine.most_threads() >= kBackgroundTeam &&
-      chooser.choose("background", in_background ? 1 : 0, {0, 1}) != 0) {
-    unit->shape.m = kBackgroundRows;
-    unit->team = kBackgroundTeam;
-    unit->in_background = true;
+  return unit;
+}
+
+Unit widest_unit(Chooser& chooser, Unit unit) {
+  if (chooser.target.background_products && unit.shape.operand != ScalarType::F64 &&
+      chooser.machine.most_threads() >= kBackgroundTeam && chooser.choose("background", 1, {0, 1}) != 0) {
+    unit.shape.m = kBackgroundRows;
+    unit.team = kBackgroundTeam;
+    unit.in_background = true;
   }
   return unit;
 }
 
-std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth, bool in_background) {
+std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth) {
   Graph& graph = chooser.graph;
   if (left->type != ScalarType::F32 || depth->high < kLeastSplitDepth ||
       (!is_narrow(graph, left) && !is_narrow(graph, right)))
     return std::nullopt;
-  return find_unit(chooser, {chooser.terms.cast(ScalarType::F32, chooser.terms.placeholder(ScalarType::BF16))},
-                   in_background);
+  return find_unit(chooser, {chooser.terms.cast(ScalarType::F32, chooser.terms.placeholder(ScalarType::BF16))});
 }
 
 std::int64_t tile_budget(const Machine& machine, const Unit& unit, int threads) {
@@ -210,26 +207,22 @@ std::optional<TilePlan> plan_matrix_tiles(Chooser& chooser, const Product& produ
   Graph& graph = chooser.graph;
   const Term left = product.left[0].value;
   const Term right = product.right[0].value;
-  // Beside a few rows an operand is computed as it loads, and that needs many more threads than large tiles leave room
-  // for.
-  const bool has_fewer_rows = typical(product.rows.size) < typical(product.columns.size);
-  const bool in_background = typical((has_fewer_rows ? product.rows : product.columns).size) > kFewRows ||
-                             element_cost(has_fewer_rows ? right : left) <= kReadCost;
-  if (const std::optional<Product::Twin>& twin = product.twin) {
-    const std::optional<Unit> unit = find_unit(chooser, {left, right, twin->operand}, in_background);
+  const auto plan_on = [&](const std::optional<Unit>& unit, std::array<int, 2> parts) -> std::optional<TilePlan> {
     if (!unit) return std::nullopt;
-    return MatrixPlanner(chooser, product, *unit, {twin->is_right ? 1 : 2, twin->is_right ? 2 : 1}, purpose).plan();
-  }
-  if (const std::optional<Unit> unit = find_unit(chooser, {left, right}, in_background))
-    return MatrixPlanner(chooser, product, *unit, {1, 1}, purpose).plan();
+    std::optional<TilePlan> direct =
+        purpose == Purpose::Product ? plan_direct_tiles(chooser, product, *unit, parts) : std::nullopt;
+    return direct ? direct : MatrixPlanner(chooser, product, widest_unit(chooser, *unit), parts, purpose).plan();
+  };
+  if (const std::optional<Product::Twin>& twin = product.twin)
+    return plan_on(find_unit(chooser, {left, right, twin->operand}), {twin->is_right ? 1 : 2, twin->is_right ? 2 : 1});
+  if (const std::optional<Unit> unit = find_unit(chooser, {left, right})) return plan_on(unit, {1, 1});
   if (product.is_repaired && suits_half_parts(graph, left, right)) {
     const bool is_left_whole = is_narrow(graph, left);
-    if (const std::optional<Unit> unit = find_unit(chooser, {is_left_whole ? left : right}, in_background))
-      return MatrixPlanner(chooser, product, *unit, {is_left_whole ? 1 : 2, is_left_whole ? 2 : 1}, purpose).plan();
+    if (const std::optional<Unit> unit = find_unit(chooser, {is_left_whole ? left : right}))
+      return plan_on(unit, {is_left_whole ? 1 : 2, is_left_whole ? 2 : 1});
   }
-  const std::optional<Unit> unit = find_unit_for_parts(chooser, left, right, product.depth.size, in_background);
-  if (!unit) return std::nullopt;
-  return MatrixPlanner(chooser, product, *unit, {count_parts(graph, left), count_parts(graph, right)}, purpose).plan();
+  return plan_on(find_unit_for_parts(chooser, left, right, product.depth.size),
+                 {count_parts(graph, left), count_parts(graph, right)});
 }
 
 std::string matrix_note(Chooser& chooser, const Product& product, int passes) {

@@ -15,8 +15,10 @@ namespace {
 
 /// A tile's loader gets this share of a nest's speed, since it has few threads to hide its waits.
 constexpr double kLoaderEfficiency = 0.35;
-/// Where a copy too would pass through registers, matrix tiles wait on shared memory, and that hides half of it.
+/// Where a copy too would pass through registers, matrix tiles wait on shared memory, and that hides half of it. Even
+/// so, any arithmetic holds up the stores for about this many instructions.
 constexpr double kHiddenShare = 0.5;
+constexpr double kLeastLoaderCost = 3.3;
 /// In instructions: what hides behind a plain tile's arithmetic, and a load that shares no cache line with its
 /// neighbours.
 constexpr double kCheapOperand = 12;
@@ -36,16 +38,6 @@ double run_length(Term load, const AxisGroup& group) {
   return step == 0 ? 0 : std::min(typical((*last)->extent), kLongRun) / (step * step);
 }
 
-/// Whether neighbours in memory are rather neighbours along `depth` than along `side`.
-bool lies_along_depth(Graph& graph, Term operand, const AxisGroup& side, const AxisGroup& depth) {
-  double balance = 0;
-  for (Term load : find_all(graph.address(operand), Kind::Load)) {
-    if (depends_on(load, side.axes) && depends_on(load, depth.axes))
-      balance += run_length(load, depth) - run_length(load, side);
-  }
-  return balance > 0;
-}
-
 /// Whether each run of `lanes` positions of `group` is one aligned piece of memory for this `Load`.
 bool loads_whole_runs(Graph& graph, Term load, const AxisGroup& group, int lanes) {
   Terms& terms = graph.terms;
@@ -61,24 +53,28 @@ bool loads_whole_runs(Graph& graph, Term load, const AxisGroup& group, int lanes
 /// The operand is `read` where `guard` holds, and otherwise 0.
 struct GuardedRead {
   Term read = nullptr;
-  Term guard = nullptr;
+  Term guard = nullptr;  ///< It holds the read's checks.
 };
 
 std::optional<GuardedRead> as_guarded_read(Terms& terms, Term operand, ScalarType element) {
   Term guard = terms.truth(true);
-  while (!operand->has_check) {
-    if (operand->kind == Kind::Read && operand->type == element) return GuardedRead{operand, guard};
-    if (is_op(operand, Op::Where) && operand->operands[2] == terms.constant(operand->type, 0)) {
+  std::vector<Term> checks;
+  while (operand->kind != Kind::Read) {
+    if (operand->kind == Kind::Checked) {
+      checks.push_back(operand);
+      operand = operand->operands[0];
+    } else if (is_op(operand, Op::Where) && operand->operands[2] == terms.constant(operand->type, 0)) {
       guard = terms.both(guard, operand->operands[0]);
       operand = operand->operands[1];
     } else if (is_op(operand, Op::Cast) && is_float(operand->type) == is_float(element) &&
                (operand->type == element || size_of(operand->type) > size_of(element))) {
       operand = operand->operands[0];
     } else {
-      break;
+      return std::nullopt;
     }
   }
-  return std::nullopt;
+  for (Term check : checks) guard = terms.checked(guard, check->operands[1], check->operands[2], check->ref);
+  return operand->type == element ? std::optional(GuardedRead{operand, guard}) : std::nullopt;
 }
 
 std::optional<OperandSource> as_copy(Graph& graph, const GuardedRead& source, const AxisGroup& side,
@@ -97,9 +93,16 @@ std::optional<OperandSource> as_copy(Graph& graph, const GuardedRead& source, co
   return std::nullopt;
 }
 
-/// A window reads each element many times, so it is cheaper to reorder its tensor than to store all that it reads.
+/// Neither its side nor its depth runs along memory.
+bool is_scattered(Term load, const AxisGroup& side, const AxisGroup& depth) {
+  return depends_on(load, side.axes) && depends_on(load, depth.axes) && !load->operands[0]->reads_memory &&
+         std::max(run_length(load, side), run_length(load, depth)) < 1;
+}
+
+/// A window reads each element many times, so it is cheaper to reorder its tensor than to store all that it reads. It
+/// is also cheaper than scattered loads.
 std::optional<GuardedRead> reordered(Chooser& chooser, const std::string& role, const GuardedRead& source,
-                                     const AxisGroup& depth) {
+                                     const AxisGroup& side, const AxisGroup& depth) {
   Terms& terms = chooser.terms;
   const Term read = source.read;
   const Term inner = depth.axes.back();
@@ -109,7 +112,8 @@ std::optional<GuardedRead> reordered(Chooser& chooser, const std::string& role, 
   const auto place = std::ranges::find(read->operands, inner) - read->operands.begin();
   if (place == std::ssize(shape) || std::ranges::count_if(read->operands, follows) > 1 || follows(source.guard) ||
       alignment_of(shape[place]) < lanes || alignment_of(inner->extent) < lanes ||
-      typical_points(read->axes) < 2 * typical_product(shape)) {
+      typical_points(read->axes) <
+          (is_scattered(chooser.graph.address(read), side, depth) ? 0.5 : 2) * typical_product(shape)) {
     return std::nullopt;
   }
   std::vector<Term> axes;
@@ -130,32 +134,51 @@ bool should_store(Chooser& chooser, const std::string& role, double bytes, doubl
   return chooser.choose(role + ".stored", is_cheap || pays ? 1 : 0, {0, 1}) != 0;
 }
 
-/// The same axes, with one that divides into pieces last, if there is one.
-AxisGroup order_for_copies(Terms& terms, std::vector<Term> axes, ScalarType element) {
+/// The depth, with an axis that divides into pieces last if there is one, unless both operands can be copied as it is.
+AxisGroup order_for_copies(Graph& graph, const Product& product, ScalarType element) {
+  const auto is_copied = [&](const Operand& operand, const AxisGroup& side) {
+    const std::optional<GuardedRead> read = as_guarded_read(graph.terms, operand.value, element);
+    return read && as_copy(graph, *read, side, product.depth);
+  };
+  std::vector<Term> axes = product.depth.axes;
   const auto divides = [&](Term axis) { return alignment_of(axis->extent) >= elements_in(kCopyBytes, element); };
   const auto last = std::find_if(axes.rbegin(), axes.rend(), divides);
-  if (last != axes.rend()) std::rotate(axes.rbegin(), last, last + 1);
-  return group_axes(terms, std::move(axes));
+  if (last == axes.rend() || last == axes.rbegin() ||
+      (is_copied(product.left[0], product.rows) && is_copied(product.right[0], product.columns)))
+    return product.depth;
+  std::rotate(axes.rbegin(), last, last + 1);
+  return group_axes(graph.terms, std::move(axes));
+}
+
+/// A copy's `Load` gives anything where it is not made.
+Term as_value(Terms& terms, const OperandSource& source) {
+  const Term load = source.value;
+  return source.is_copy && load->kind == Kind::Load
+             ? terms.where(load->operands[1], load, terms.constant(load->type, 0))
+             : load;
 }
 
 void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan, MatrixTiling& tiling,
                     Purpose purpose) {
   const Product& product = plan.product;
   const ScalarType element = tiling.unit.shape.operand;
-  const AxisGroup depth = order_for_copies(chooser.terms, product.depth.axes, element);
-  const auto sources = [&](const char* role, Term operand, int n, const AxisGroup& side, double reuse) {
-    std::vector<Term> parts = {operand};
-    if (tiling.parts[n] > 1) {
-      parts = product.twin                 ? std::vector{operand, product.twin->operand}
-              : element == ScalarType::F16 ? half_parts(chooser.terms, operand)
-                                           : parts_of(chooser.graph, operand, 2, tiling.parts[1 - n]);
-    }
-    return matrix_sources(chooser, prefix + role, parts, product.batch, side, depth, element, std::ceil(reuse));
+  const auto parts_on = [&](std::size_t side) {
+    const Term operand = (side == 0 ? product.left : product.right)[0].value;
+    if (tiling.parts[side] == 1) return std::vector{operand};
+    return product.twin                 ? std::vector{operand, product.twin->operand}
+           : element == ScalarType::F16 ? half_parts(chooser.terms, operand, tiling.direct_run == 0)
+                                        : parts_of(chooser.graph, operand, 2, tiling.parts[1 - side]);
   };
-  plan.left =
-      sources("left", product.left[0].value, 0, product.rows, typical(product.columns.size) / plan.size.columns);
-  plan.right =
-      sources("right", product.right[0].value, 1, product.columns, typical(product.rows.size) / plan.size.rows);
+  const AxisGroup depth = tiling.direct_run > 0 ? product.depth : order_for_copies(chooser.graph, product, element);
+  plan.left = matrix_sources(chooser, prefix + "left", parts_on(0), product.batch, product.rows, depth, element,
+                             std::ceil(typical(product.columns.size) / plan.size.columns));
+  if (tiling.direct_run > 0) {
+    for (OperandSource& part : plan.left) part.value = as_value(chooser.terms, part);
+    for (Term part : parts_on(1)) plan.right.push_back({product.columns, depth, true, 1, chooser.graph.address(part)});
+    return;
+  }
+  plan.right = matrix_sources(chooser, prefix + "right", parts_on(1), product.batch, product.columns, depth, element,
+                              std::ceil(typical(product.rows.size) / plan.size.rows));
   // What is computed as it loads waits in registers, so more workgroups serve it better than more slots.
   if (!plan.left[0].is_copy || !plan.right[0].is_copy)
     tiling.pipeline = {std::min(tiling.pipeline.slots, 2), tiling.pipeline.in_background};
@@ -163,7 +186,8 @@ void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan,
   std::vector<TiledOperand> operands;
   for (OperandSource& part : plan.left) operands.push_back({&part, plan.size.rows, plan.size.depth});
   for (OperandSource& part : plan.right) operands.push_back({&part, plan.size.columns, plan.size.depth});
-  if (tiling.unit.in_background) choose_boxes(chooser, prefix, operands, plan.seconds);
+  // With two slots a box is asked for only a step ahead, and gains nothing.
+  if (tiling.unit.in_background) choose_boxes(chooser, prefix, operands, tiling.pipeline.slots > 2 ? plan.seconds : 0);
   const int columns = plan.size.columns / tiling.teams_across;
   // Rows that allow no wide stores are best written by neighbouring threads.
   const std::int64_t alignment = alignment_of(product.columns.size);
@@ -196,9 +220,7 @@ OperandSource shared_source(Chooser& chooser, const std::string& role, Term oper
   Graph& graph = chooser.graph;
   double cost = element_cost(operand) > kCheapOperand ? element_cost(operand) : 0;
   for (Term load : find_all(graph.address(operand), Kind::Load)) {
-    if (depends_on(load, side.axes) && depends_on(load, product.depth.axes) && !load->operands[0]->reads_memory &&
-        std::max(run_length(load, side), run_length(load, product.depth)) < 1)
-      cost += kScatteredLoadCost;
+    if (is_scattered(load, side, product.depth)) cost += kScatteredLoadCost;
   }
   const std::vector<Term> axes =
       followed_by(operand, joined(joined(product.batch.axes, product.depth.axes), side.axes));
@@ -237,6 +259,19 @@ void pack(Chooser& chooser, const std::string& prefix, Product& product, const S
 
 }  // namespace
 
+bool lies_along_depth(Graph& graph, Term operand, const AxisGroup& side, const AxisGroup& depth) {
+  double balance = 0;
+  for (Term load : find_all(graph.address(operand), Kind::Load)) {
+    if (depends_on(load, side.axes) && depends_on(load, depth.axes))
+      balance += run_length(load, depth) - run_length(load, side);
+  }
+  return balance > 0;
+}
+
+bool is_plain_read(Terms& terms, Term operand, ScalarType element) {
+  return as_guarded_read(terms, operand, element).has_value();
+}
+
 bool can_store(Chooser& chooser, Term operand) {
   const std::vector<Term> shape = extents_of(operand->axes);
   const Term bytes = chooser.terms.mul(chooser.terms.product(shape), static_cast<std::int64_t>(size_of(operand->type)));
@@ -272,7 +307,7 @@ std::vector<OperandSource> matrix_sources(Chooser& chooser, const std::string& r
   for (Term part : parts) {
     std::optional<GuardedRead> read = as_guarded_read(terms, part, element);
     std::optional<OperandSource> copy = read ? as_copy(graph, *read, side, depth) : std::nullopt;
-    if (read && !copy && parts.size() == 1) read = reordered(chooser, role, *read, depth);
+    if (read && !copy && parts.size() == 1) read = reordered(chooser, role, *read, side, depth);
     if (read && !copy) copy = as_copy(graph, *read, side, depth);
     if (copy) sources.push_back(*copy);
   }
@@ -298,7 +333,8 @@ std::vector<OperandSource> matrix_sources(Chooser& chooser, const std::string& r
   const double evaluations = typical_points(all) / typical(part->extent) * reuse;
   // While the copy stays in the cache it costs little, and lets the tiles load in the background.
   const bool is_cheap = bytes * 4 <= static_cast<double>(chooser.target.hardware.cache_bytes);
-  const double cost = (element_cost(value) + 1) * (chooser.target.background_copies ? 1 : 1 - kHiddenShare);
+  double cost = element_cost(value) + 1;
+  if (!chooser.target.background_copies) cost = std::max(cost * (1 - kHiddenShare), kLeastLoaderCost);
   const bool is_stored = can_store(chooser, terms.cast(element, operand)) &&
                          should_store(chooser, role, bytes, evaluations * cost, is_cheap);
   if (is_stored) value = store_scratch(chooser, role, all, value);

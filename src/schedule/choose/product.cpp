@@ -6,6 +6,7 @@
 #include "schedule/choose/nest.h"
 #include "schedule/choose/tiles.h"
 #include "schedule/graph/cost.h"
+#include "schedule/graph/slabs.h"
 #include "schedule/graph/split.h"
 #include "schedule/terms/typical.h"
 
@@ -97,6 +98,34 @@ int widest_cell(const Graph& graph, const Group& group) {
   return static_cast<int>(bytes);
 }
 
+/// Where neighbours in memory belong to different tiles, as the phases of a transposed convolution do, every store
+/// would touch a sector of its own. The tiles then write in their own order, and the nest that this gives turns that.
+std::optional<Nest> stage_writes(Chooser& chooser, const Product& product, const Group& group,
+                                 std::vector<Write>& writes) {
+  constexpr double kSectorBytes = 32;
+  Graph& graph = chooser.graph;
+  const auto last = std::find_if(group.axes.rbegin(), group.axes.rend(), [](Term axis) { return axis->high > 0; });
+  const auto is_whole = [&](const Write& write) {
+    return write.subscripts == group.axes && !needs_slabs(graph, chooser.machine, write.stage);
+  };
+  if (chooser.target.cpu || last == group.axes.rend() || !contains(product.batch.axes, *last) || group.loop ||
+      !are_constant(extents_of(group.axes)) || !std::ranges::all_of(writes, is_whole))
+    return std::nullopt;
+  const double saved = product.cells() * (kSectorBytes - 3.0 * widest_cell(graph, group));
+  if (chooser.choose("staged", chooser.machine.seconds_to_move(saved) > 2 * Machine::kLaunchSeconds ? 1 : 0, {0, 1}) ==
+      0)
+    return std::nullopt;
+  const std::vector<Term> axes = joined(joined(product.batch.axes, product.rows.axes), product.columns.axes);
+  Nest nest = {"turn", group.axes};
+  for (Write& write : writes) {
+    const ScalarType type = graph.stages[write.stage].type;
+    const StageId staged = graph.add_scratch(chooser.name + "_staged", type, extents_of(axes));
+    nest.stores.push_back(graph.address(Write{write.stage, write.subscripts, chooser.terms.read(staged, type, axes)}));
+    write = {staged, axes, write.value};
+  }
+  return nest;
+}
+
 }  // namespace
 
 std::size_t offer_tiles(Chooser& chooser, std::span<const TileSize> sizes, std::size_t preferred) {
@@ -186,6 +215,8 @@ bool choose_product(Chooser& chooser, const Group& group) {
       choose_slices(chooser, tiles, terms.ceil_div(product.depth.size, size.depth),
                     is_arg_kind || group.is_repeated ? std::nullopt : std::optional(plan->slices), most_steps);
   replace(product.values);
+  const std::optional<Nest> turn =
+      slices.may_be_several() ? std::nullopt : stage_writes(chooser, product, group, writes);
   ProductLaunch launch = {*plan, slices, address_all(graph, writes)};
   const Work epilogue = work_of(terms, {group.axes}, terms_of(writes));
   std::vector<Store> stores = launch.whole;
@@ -208,6 +239,7 @@ bool choose_product(Chooser& chooser, const Group& group) {
                matrix_note(chooser, *written, passes)},
               stores, loaded_by(*plan));
   finish_slices(chooser, slices, group, writes);
+  if (turn) choose_nest(chooser, *turn);
   return true;
 }
 

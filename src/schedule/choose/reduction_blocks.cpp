@@ -9,6 +9,7 @@ namespace lanecast::schedule {
 namespace {
 
 constexpr std::int64_t kLargestBlock = 32;
+constexpr int kMostChannels = 4;
 constexpr double kFewestPackedBlocks = 8;
 
 /// The size of a block that holds whole periods of how integers are packed along `axis`, or 0.
@@ -26,11 +27,25 @@ std::int64_t packed_block(Term reduce, Term axis) {
   return is_long && std::ranges::any_of(find_all(reduce, Kind::Apply), has_period) ? size : 0;
 }
 
-/// Whether a load moves by one element for each step of `axis`, and for each of `point`.
-bool slides(Term reduce, Term axis, Term point) {
+/// Whether a step of `axis` moves some load as a few of `point` do, either way.
+bool slides(Terms& terms, Term reduce, Term axis, Term point) {
   return std::ranges::any_of(find_all(reduce, Kind::Load), [&](Term load) {
-    return std::abs(stride_of(load->operands[0], axis).value_or(0)) == 1 && stride_of(load->operands[0], point) == 1;
+    const Term offset = load->operands[0];
+    if (!depends_on(offset, axis) || std::abs(stride_of(offset, point).value_or(1)) > kMostChannels) return false;
+    const Term moved = terms.substitute(offset, {{axis, terms.add(axis, 1)}});
+    for (int step = -kMostChannels; step <= kMostChannels; ++step) {
+      if (moved == terms.substitute(offset, {{point, terms.add(point, step)}})) return true;
+    }
+    return false;
   });
+}
+
+/// The last axis, or the one before a pixel's few channels, if there are so many points that a thread can take several.
+Term sliding_axis(const Chooser& chooser, const Nest& nest) {
+  if (nest.axes.empty() || typical_points(nest.axes) < 2 * chooser.machine.full_load()) return nullptr;
+  const bool ends_in_channels = nest.axes.size() > 1 && nest.axes.back()->high < kMostChannels;
+  const Term axis = nest.axes[nest.axes.size() - (ends_in_channels ? 2 : 1)];
+  return typical(axis->extent) >= 16 ? axis : nullptr;
 }
 
 /// Null if that would be too much code. What fills no block is a reduction of its own.
@@ -61,15 +76,14 @@ Term in_blocks(Terms& terms, Term reduce, Term axis, std::int64_t size) {
 
 void unroll_blocks(Chooser& chooser, Nest& nest) {
   Terms& terms = chooser.terms;
-  const bool has_many_points = !nest.axes.empty() && typical_points(nest.axes) >= 2 * chooser.machine.full_load() &&
-                               typical(nest.axes.back()->extent) >= 16;
+  const Term point = sliding_axis(chooser, nest);
   TermMap blocked;
   for (Term reduce : find_all(terms_of(nest.stores), Kind::Reduce)) {
     if (chooser.target.cpu || !has_whole_extents(reduce) || is_arg(reduce->reduction) ||
         reduce->operands[0]->has_reduction || reduce->has_loop || !is_subset(reduce->axes, nest.axes))
       continue;
     const Term axis = reduce->bound.back();
-    const bool is_window = has_many_points && reduce->axes == nest.axes && slides(reduce, axis, nest.axes.back());
+    const bool is_window = point && reduce->axes == nest.axes && slides(terms, reduce, axis, point);
     const std::int64_t length = constant_of(axis->extent).value_or(INT64_MAX);
     const std::int64_t size = !is_window                ? packed_block(reduce, axis)
                               : length <= kLargestBlock ? length

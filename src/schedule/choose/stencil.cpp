@@ -1,5 +1,7 @@
 // The launch for a group with tiled maps: a nest for each tile, over axes of its own.
 
+#include <numeric>
+
 #include "schedule/choose/layout_builder.h"
 #include "schedule/graph/cost.h"
 #include "schedule/graph/stencils.h"
@@ -26,7 +28,10 @@ class StencilBuilder {
       starts_.push_back(is_constant(count, 1) ? terms_.number(0) : terms_.mul(tile, side));
     }
     const int most = std::min(256, chooser_.machine.most_threads());
-    threads_ = chooser_.choose("threads", most, powers(64, most));
+    // A thread needs enough points for their windows to overlap.
+    const std::vector<std::int64_t>& shape = tiles_.back().shape;
+    const double points = std::reduce(shape.begin(), shape.end(), 1.0, std::multiplies());
+    threads_ = chooser_.choose("threads", std::min(points > 12 * 256 ? 256 : 128, most), powers(64, most));
     for (std::size_t n = 0; n < group_.tiled_maps.size(); ++n)
       add_part(tiles_[n], group_.tiled_maps[n].subscripts, {group_.tiled_maps[n]}, true);
     add_part(tiles_.back(), group_.axes, group_.writes, false);

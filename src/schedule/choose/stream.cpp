@@ -166,7 +166,9 @@ Slices slices_of(Chooser& chooser, const Stream& stream, const StreamPlan& plan,
   const double most_slices =
       std::max(typical(key_tiles) / kLeastTilesInSlice,
                typical(key_tiles) > kLeastTilesInSlice ? std::min(typical(key_tiles), filling / 2) : 1);
-  const double preferred = std::min(filling < 1.5 ? 1 : 2 * filling, most_slices);
+  // With few rows it waits on memory, and a compute unit needs two workgroups to keep enough loads in flight.
+  const bool has_few_rows = typical(stream.rows().size) < kLeastSide;
+  const double preferred = std::min(filling < (has_few_rows ? 1 : 1.5) ? 1 : 2 * filling, most_slices);
   return choose_slices(chooser, tiles, key_tiles, std::max(static_cast<int>(preferred), 1), most);
 }
 
@@ -252,6 +254,11 @@ bool choose_stream(Chooser& chooser, const Group& group) {
   const Term key_tiles = terms.ceil_div(stream->keys().size, plan->size.columns);
 
   StreamLaunch launch = {*stream, *plan, slices_of(chooser, *stream, *plan, tiles, key_tiles)};
+  launch.parts = launch.slices;
+  if (plan->key_teams() > 1) {
+    launch.parts.count = terms.mul(launch.slices.count, plan->key_teams());
+    launch.parts.slice = terms.axis("part", launch.parts.count);
+  }
   const std::optional<ZeroMask> zeros = find_zero_mask(terms, *stream);
   if (zeros || stream->softmax) launch.keys = key_range_of(terms, *stream, zeros ? zeros->mask : stream->softmax->mask);
   if (zeros && !(launch.keys.firsts.empty() && launch.keys.ends.empty()) && typical(key_tiles) >= kLeastTilesToSkip)
@@ -259,12 +266,12 @@ bool choose_stream(Chooser& chooser, const Group& group) {
   if (launch.takes_all) launch.together = members_together(chooser, *stream);
   for (const Field& field : stream->statistics) launch.bests.push_back(terms.placeholder(field.body->type));
   launch.whole = address_all(graph, stream->writes);
-  Split split(graph, chooser.name, launch.slices.slice);
+  Split split(graph, chooser.name, launch.parts.slice);
   const std::vector<Write> merged =
-      launch.slices.may_be_several() ? merged_writes(terms, launch, group.axes, split) : stream->writes;
+      launch.parts.may_be_several() ? merged_writes(terms, launch, group.axes, split) : stream->writes;
   launch.partial = address_all(graph, split.writes());
   std::vector<Store> stores = launch.partial;
-  if (launch.slices.count->low == 1) stores.insert(stores.end(), launch.whole.begin(), launch.whole.end());
+  if (launch.parts.count->low == 1) stores.insert(stores.end(), launch.whole.begin(), launch.whole.end());
 
   const Term cells = terms.mul(terms.mul(stream->batch().size, stream->rows().size), stream->keys().size);
   const auto each =
@@ -280,7 +287,7 @@ bool choose_stream(Chooser& chooser, const Group& group) {
   chooser.add({launch, "", terms.mul(tiles, launch.slices.count), plan->size.threads, operations, seconds,
                products > 1 ? products : passes_of(*plan), note},
               stores, loaded);
-  finish_slices(chooser, launch.slices, group, merged);
+  finish_slices(chooser, launch.parts, group, merged);
   return true;
 }
 

@@ -34,7 +34,8 @@ void choose_stream_size(Chooser& chooser, const Stream& stream, StreamPlan& plan
   const double rows = typical(stream.rows().size);
   const bool has_many_rows = rows > 64 && rows * typical(stream.batch().size) >= 96.0 * target.compute_units;
   // Where cells pass through shared memory, a thread also holds copies of them.
-  const bool has_spare_registers = plan.size.depth + plan.value_columns <= 128 && !tiling.has_remainders &&
+  const bool holds_more = tiling.has_remainders && (unit.in_background || tiling.value_parts > 1);
+  const bool has_spare_registers = plan.size.depth + plan.value_columns <= 128 && !holds_more &&
                                    target.known_matrix_layout && tiling.depths.size() == 1 && !stream.twin;
   const int preferred_teams = unit.in_background ? 1 : std::clamp(chooser.machine.most_threads() / unit.team, 1, 4);
   const int teams = chooser.choose("teams", preferred_teams, {preferred_teams, 2 * preferred_teams});
@@ -49,6 +50,20 @@ void choose_stream_size(Chooser& chooser, const Stream& stream, StreamPlan& plan
   tiling.pipeline = {chooser.choose("slots", 2, {least_slots, least_slots + 1}), target.background_copies};
   while (!stream_fits(chooser.machine, plan, tiling) && tiling.pipeline.slots > least_slots) --tiling.pipeline.slots;
   while (!stream_fits(chooser.machine, plan, tiling) && plan.size.columns > least_keys) plan.size.columns /= 2;
+}
+
+/// Teams that would have no rows share the keys instead, if the stream is long enough to repay merging their results.
+void choose_key_teams(Chooser& chooser, const Stream& stream, StreamPlan& plan, MatrixStreamTiling& tiling) {
+  const MatrixShape& shape = tiling.unit.shape;
+  const int most = std::min({plan.size.threads / tiling.unit.team, plan.size.columns / std::max(shape.n, shape.k),
+                             power_at_most(plan.size.rows / typical(stream.rows().size))});
+  const auto finds_position = [](const Field& field) { return is_arg(field.reduction); };
+  if (most == 1 || tiling.unit.in_background || std::ranges::any_of(stream.statistics, finds_position)) return;
+  const double bytes =
+      2 * typical(stream.batch().size) * typical(stream.keys().size) * (plan.size.depth + plan.value_columns);
+  const bool pays = chooser.machine.seconds_to_move(bytes) > 4 * Machine::kLaunchSeconds;
+  tiling.key_teams = chooser.choose("key_teams", pays ? most : 1, {1, most});
+  plan.size.rows /= tiling.key_teams;
 }
 
 /// One product if a unit's type holds the weights and the values. Powers are at most 1, so their parts suit any type.
@@ -90,6 +105,8 @@ std::optional<StreamPlan> plan_on_units(Chooser& chooser, const Stream& stream) 
   MatrixStreamTiling& tiling = *planned;
   MatrixShape alike = tiling.value_unit.shape;
   if (!is_float(std::exchange(alike.operand, unit->shape.operand)) || alike != unit->shape) return std::nullopt;
+  tiling.unit = widest_unit(chooser, tiling.unit);
+  tiling.value_unit = widest_unit(chooser, tiling.value_unit);
   for (const Product& score : stream.scores)
     tiling.depths.push_back(static_cast<int>(round_up(*constant_of(score.depth.size), unit->shape.k)));
   StreamPlan plan = {.size = {.depth = std::reduce(tiling.depths.begin(), tiling.depths.end())}, .tiling = {}};
@@ -101,6 +118,7 @@ std::optional<StreamPlan> plan_on_units(Chooser& chooser, const Stream& stream) 
     return std::nullopt;
   choose_stream_size(chooser, stream, plan, tiling);
   if (!stream_fits(chooser.machine, plan, tiling)) return std::nullopt;
+  choose_key_teams(chooser, stream, plan, tiling);
   plan.most_tiles = kMostKeysInSlice / plan.size.columns;
   plan.tiling = std::move(tiling);
   return plan;

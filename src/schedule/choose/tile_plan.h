@@ -82,6 +82,9 @@ struct MatrixTiling {
   /// Of the left and the right operand: 1, or 2 for a high and a low one. The two low ones do not meet.
   std::array<int, 2> parts = {1, 1};
   int products = 1;  ///< With two, the parts are those of twins, and each has sums of its own.
+  /// If not 0, there are no tiles in shared memory. Each team has the whole block and a share of the depth, and at each
+  /// step a thread computes its operands in registers, at this many consecutive positions.
+  int direct_run = 0;
 
   int passes() const { return parts[0] + parts[1] - products; }
 };
@@ -110,6 +113,8 @@ struct SerialTiling {
 
 /// An `f32` sum of n terms may be off by n × 2^-24 of their magnitudes, and the language allows 1e-4 in all.
 constexpr int kLongestChain = 1024;
+/// A unit rounds once for each of its products, not for each term, so it takes longer chains.
+constexpr int kLongestMatrixChain = 8192;
 constexpr int kMostChains = 512;
 
 struct TilePlan {
@@ -138,6 +143,8 @@ struct MatrixStreamTiling {
   std::vector<OperandSource> keys = {};
   std::vector<OperandSource> values = {};  ///< The parts, or those of each sum.
   int sums = 1;                            ///< Twins have no remainders or parts.
+  /// Teams that have the same rows, and each a share of a tile's keys. Their results are merged as slices' are.
+  int key_teams = 1;
 
   int value_passes() const { return value_parts + (has_remainders ? 1 : 0); }
 
@@ -158,6 +165,11 @@ struct StreamPlan {
   int value_columns = 1;
   int most_tiles = kLongestChain;  ///< That one workgroup may take.
   std::variant<MatrixStreamTiling, ChainedTiling> tiling;
+
+  int key_teams() const {
+    const auto* on_units = std::get_if<MatrixStreamTiling>(&tiling);
+    return on_units ? on_units->key_teams : 1;
+  }
 };
 
 }  // namespace lanecast::schedule

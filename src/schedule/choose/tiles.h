@@ -28,14 +28,19 @@ std::optional<TilePlan> choose_tile(Chooser& chooser, std::vector<Candidate> can
 /// On matrix units if the product's types allow, and otherwise as suits the target.
 std::optional<TilePlan> plan_tiles(Chooser& chooser, const Product& product);
 std::optional<TilePlan> plan_matrix_tiles(Chooser& chooser, const Product& product, Purpose purpose);
+/// For a few rows beside a long operand that cannot be copied in the background. Offers the knob "direct".
+std::optional<TilePlan> plan_direct_tiles(Chooser& chooser, const Product& product, const Unit& unit,
+                                          std::array<int, 2> parts);
 std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& product);
 /// A tile is as many panels as `least_columns` takes.
 std::optional<TilePlan> plan_serial_tiles(Chooser& chooser, const Product& product, int least_columns);
 
-/// The target's unit for an element type that holds all of `operands` exactly. Offers the knob "background".
-std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operands, bool in_background = true);
+/// The target's unit of one subgroup for an element type that holds all of `operands` exactly.
+std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operands);
 /// The unit that takes a wide operand, beside a narrow one, in parts.
-std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth, bool in_background = true);
+std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth);
+/// The same unit for background products, where the target has them. Offers the knob "background".
+Unit widest_unit(Chooser& chooser, Unit unit);
 /// The shared memory that a unit's tiles may use.
 std::int64_t tile_budget(const Machine& machine, const Unit& unit, int threads);
 /// Of one slot, whichever way the operand turns out to lie.
@@ -49,6 +54,10 @@ std::string matrix_note(Chooser& chooser, const Product& product, int passes);
 
 /// Sets the plan's sources. The launches that store operands in a better form have roles that start with `prefix`.
 void load_operands(Chooser& chooser, const std::string& prefix, TilePlan& plan, Purpose purpose);
+/// Whether neighbours in memory are rather neighbours along `depth` than along `side`.
+bool lies_along_depth(Graph& graph, Term operand, const AxisGroup& side, const AxisGroup& depth);
+/// It is an `element` as it lies in memory, or 0.
+bool is_plain_read(Terms& terms, Term operand, ScalarType element);
 /// What the tiles load, once the sources are set.
 std::vector<Term> loaded_by(const TilePlan& plan);
 /// For a unit's tiles, each of which loads the operand's parts, `reuse` in all.

@@ -121,6 +121,15 @@ double element_cost(Term value) {
   return cost;
 }
 
+double bytes_read(const Graph& graph, Term term) {
+  double bytes = 0;
+  for (Term read : find_all(term, Kind::Read)) {
+    const double points = std::min(typical_points(read->axes), typical_product(graph.stages[read->ref].shape));
+    bytes += points * static_cast<double>(size_of(read->type));
+  }
+  return bytes;
+}
+
 Work work_of(Terms& terms, const Loops& loops, std::span<const Term> roots) {
   WorkCounter counter(terms, loops);
   for (Term root : roots) counter.add(root);

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "schedule/terms/term.h"
+#include "schedule/graph/graph.h"
 
 namespace lanecast::schedule {
 
@@ -15,6 +15,8 @@ double cost_of(std::span<const Term> roots);
 inline double cost_of(Term root) { return cost_of({&root, 1}); }
 /// The same for one element of a tile, but for its subscripts and their tests, which neighbouring elements share.
 double element_cost(Term value);
+/// What its `Read`s take from memory, where each is made at every point of its axes.
+double bytes_read(const Graph& graph, Term term);
 
 /// The loops around some terms.
 struct Loops {
@@ -30,6 +32,9 @@ struct Work {
 
 /// Counts each term as often as the loops around it really evaluate it.
 Work work_of(Terms& terms, const Loops& loops, std::span<const Term> roots);
+
+/// Of a window that is written out.
+constexpr double kMostUnrolledTaps = 64;
 
 /// Whether a `Reduce` can be unrolled, has at most `most_steps` steps, and would stay of a modest size.
 bool suits_unrolling(Term reduce, double most_steps);

@@ -29,7 +29,7 @@ bool is_along_rows(Term reduce) {
 }
 
 bool is_tiny(Term reduce) {
-  if (!suits_unrolling(reduce, 64)) return false;
+  if (!suits_unrolling(reduce, kMostUnrolledTaps)) return false;
   if (is_contraction(reduce)) return suits_unrolling(reduce, 8);
   return is_window(reduce) || suits_unrolling(reduce, is_along_rows(reduce) ? 4 : 16);
 }

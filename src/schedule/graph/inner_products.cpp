@@ -150,7 +150,7 @@ Term with_two_operands(Graph& graph, const Target& target, StageId id, Term sum)
 }
 
 Term with_half_parts(Graph& graph, const Target& target, StageId id, Term sum) {
-  if (graph.stages[id].is_repaired || sum->has_check || !is_contraction(sum) ||
+  if (graph.stages[id].is_repaired || sum->has_check || !suits_product(graph, target, sum) ||
       typical_product(bounds_of(sum)) < 4 * kDepthWorthRepair ||
       std::ranges::count(target.matrix_shapes, ScalarType::F16, &MatrixShape::operand) == 0)
     return nullptr;

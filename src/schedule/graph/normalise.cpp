@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "schedule/graph/axis_splitter.h"
+#include "schedule/graph/box_windows.h"
 #include "schedule/graph/cost.h"
 #include "schedule/graph/idle_taps.h"
 #include "schedule/graph/inner_products.h"
@@ -44,13 +45,14 @@ class Normaliser {
     // A repair is one loop, which a driver that limits them could not finish.
     const std::int64_t limit = machine_.target.quirks.loop_iteration_limit;
     const bool may_repair = limit == 0 || terms_.product(bounds_of(open))->high <= limit / 2;
-    if (go_on(id, first, without_idle_taps(graph_, id, open)) ||
+    if (go_on(id, first, with_rows_apart(graph_, id, stage.value)) ||
+        go_on(id, first, without_idle_taps(graph_, id, open)) ||
         go_on(id, first, with_inner_product(graph_, id, open)) ||
         (may_repair && go_on(id, first, with_two_operands(graph_, machine_.target, id, open))) ||
         (may_repair && go_on(id, first, with_half_parts(graph_, machine_.target, id, open))) ||
         go_on(id, first, without_offsets(graph_, machine_.target, id, open)))
       return;
-    if (is_contraction(open)) {
+    if (suits_product(graph_, machine_.target, open)) {
       if (!may_repair || !go_on(id, first, with_mask_on_operand(graph_, id, open))) stage.value = open;
     } else if (const Term product = with_picked_product(graph_, machine_, id, open)) {
       stage.value = product;
@@ -119,6 +121,7 @@ class Normaliser {
   }
 
   /// Where only a part of a product is read, as the last rows or those that data pick, that part is the product.
+  /// Two halves that meet, as in a gated layer, are twins.
   Term with_only_wanted_cells(StageId id, Term value) {
     const auto first = static_cast<StageId>(graph_.stages.size());
     const auto is_own_step = [&](Term read, int depth) {
@@ -130,9 +133,9 @@ class Normaliser {
     const std::vector<Term> reads = find_all(value, Kind::Read);
     TermMap parts;
     for (Term read : reads) {
+      const auto uses = static_cast<double>(std::ranges::count(reads, read->ref, &TermNode::ref));
       if (!is_subset(read->axes, graph_.stages[id].axes) ||
-          2 * typical_points(read->axes) > typical_product(graph_.stages[read->ref].shape) ||
-          std::ranges::count(reads, read->ref, &TermNode::ref) > 1)
+          std::max(uses, 2.0) * typical_points(read->axes) > typical_product(graph_.stages[read->ref].shape))
         continue;
       const Term part = graph_.expand_all(read, is_own_step);
       const std::vector<Term> products = outermost_reductions(part);
@@ -188,16 +191,6 @@ class Normaliser {
     return is_contraction(inner) && !is_contraction(whole) ? outer : whole;
   }
 
-  /// The bytes that a term reads, where each of its reads is made at every point of its axes.
-  double bytes_read(Term term) const {
-    double bytes = 0;
-    for (Term read : find_all(term, Kind::Read)) {
-      const double points = std::min(typical_points(read->axes), typical_product(graph_.stages[read->ref].shape));
-      bytes += points * static_cast<double>(size_of(read->type));
-    }
-    return bytes;
-  }
-
   /// Writes out the maps that are larger than what they read: the differences of all pairs, or weights that are
   /// scaled as they are widened.
   Term with_factors_written_out(Term reduce) {
@@ -212,7 +205,8 @@ class Normaliser {
         const bool is_dynamic_pair = std::ranges::all_of(find_all(value, Kind::Read), [&](Term source) {
           return source->axes.size() < read->axes.size() && !are_constant(extents_of(read->axes));
         });
-        if (cost_of(value) > kMostOperandCost || (!is_dynamic_pair && bytes_read(value) > 0.75 * bytes_read(read)))
+        if (cost_of(value) > kMostOperandCost ||
+            (!is_dynamic_pair && bytes_read(graph_, value) > 0.75 * bytes_read(graph_, read)))
           continue;
         expansions[read] = value;
       }

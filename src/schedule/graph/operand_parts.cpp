@@ -68,13 +68,16 @@ bool suits_half_parts(Graph& graph, Term left, Term right) {
   const Magnitudes half = Magnitudes::of_type(ScalarType::F16);
   const Magnitudes wide = graph.magnitudes(left);
   return is_exact_in(graph, right, ScalarType::F16) && count_parts(graph, right) == 2 && !is_narrow(graph, left) &&
-         wide.quantum >= half.quantum && wide.digits <= 2 * half.digits && wide.most <= half.most * UINT8_MAX;
+         wide.quantum >= half.quantum && wide.most <= half.most * (UINT8_MAX + 2);
 }
 
-std::vector<Term> half_parts(Terms& terms, Term operand) {
-  const auto rounded = [&](Term value) { return terms.cast(operand->type, terms.cast(ScalarType::F16, value)); };
-  const Term high = rounded(operand);
-  return {high, rounded(terms.binary(Op::Sub, operand, high))};
+std::vector<Term> half_parts(Terms& terms, Term operand, bool in_vectors) {
+  const Term bits = terms.apply(Op::Bitcast, ScalarType::U32, {operand});
+  const Term kept = terms.binary(Op::BitAnd, bits, terms.constant(ScalarType::U32, kHalfDigitsMask));
+  // A GPU rounds two lanes in one instruction, and masks one.
+  const Term high = in_vectors ? terms.cast(operand->type, terms.cast(ScalarType::F16, operand))
+                               : terms.apply(Op::Bitcast, operand->type, {kept});
+  return {high, terms.binary(Op::Sub, operand, high)};
 }
 
 std::optional<int> parts_beside(Graph& graph, const Target& target, Term sum, Term operand) {

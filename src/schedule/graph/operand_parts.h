@@ -13,6 +13,8 @@ namespace lanecast::schedule {
 constexpr WideInt kLeastSplitDepth = 128;
 /// A little under 1. Times this and cut to fewer bits, a number leaves a remainder that is not 0.
 constexpr double kJustUnderOne = 1 - 0x1p-16;
+/// Cuts an `f32` to the digits of an `f16`.
+constexpr std::uint32_t kHalfDigitsMask = 0xFFFFE000;
 
 /// It is exact in `f16` or in `bf16`.
 bool is_narrow(Graph& graph, Term operand);
@@ -22,10 +24,11 @@ int count_parts(Graph& graph, Term operand);
 /// The operand itself if `own` is 1, and else its two parts, to suit another operand that has `other` parts.
 std::vector<Term> parts_of(Graph& graph, Term operand, int own, int other);
 
-/// One is an `f16`, and the other is the sum of two wherever it does not overflow, as quantised weights are.
+/// One is an `f16`, and the other is the sum of two, to 21 bits, wherever it does not overflow, as quantised weights
+/// are.
 bool suits_half_parts(Graph& graph, Term left, Term right);
-/// Those two. They make NaN of an overflow, and of an infinity that meets them.
-std::vector<Term> half_parts(Terms& terms, Term operand);
+/// Those two, to be rounded. An overflow, or an infinity that meets them, leaves the sum infinite or NaN.
+std::vector<Term> half_parts(Terms& terms, Term operand, bool in_vectors);
 
 /// If `sum` will take `operand` in parts on this target, how many parts its other operand has.
 std::optional<int> parts_beside(Graph& graph, const Target& target, Term sum, Term operand);

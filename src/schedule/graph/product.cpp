@@ -5,6 +5,7 @@
 
 #include "schedule/graph/cost.h"
 #include "schedule/graph/dot.h"
+#include "schedule/graph/operand_parts.h"
 #include "schedule/terms/typical.h"
 #include "support/matrix_units.h"
 
@@ -114,9 +115,23 @@ bool suits_product(Graph& graph, const Target& target, Term reduce) {
   if (reduce->kind != Kind::Reduce || reduce->reduction != Reduction::Sum || !has_whole_extents(reduce) || target.cpu)
     return false;
   const Term body = reduce->operands[0];
-  const auto is_copy = [](Term side) { return is_op(side, Op::Cast) && side->operands[0]->kind == Kind::Read; };
-  if (!is_op(body, Op::Mul) || !std::ranges::all_of(body->operands, is_copy) ||
-      !suits_matrix_units(graph, target, body->operands[0], body->operands[1]))
+  if (!is_op(body, Op::Mul)) return false;
+  const auto is_copy = [](Term side) {
+    if (!is_op(side, Op::Cast)) return false;
+    Term stored = side->operands[0];
+    while (stored->kind == Kind::Checked) stored = stored->operands[0];
+    return stored->kind == Kind::Read;
+  };
+  // Weights of a byte or less leave a nest no time for more than one row. They need tiles that compute in registers.
+  const auto is_packed = [&](Term side, Term other) {
+    return target.known_matrix_layout && body->type == ScalarType::F32 && is_copy(other) && is_narrow(graph, other) &&
+           bytes_read(graph, side) < 1.5 * typical_points(side->axes) &&
+           typical_points(side->axes) > typical_points(other->axes);
+  };
+  const Term first = body->operands[0];
+  const Term second = body->operands[1];
+  if (!(is_copy(first) && is_copy(second) && suits_matrix_units(graph, target, first, second)) &&
+      !is_packed(first, second) && !is_packed(second, first))
     return false;
   const std::optional<Sides> sides = best_sides(reduce, reduce->axes);
   return sides && sides->shorter() > 1 && sides->longer() >= kVeryLongAxis &&

@@ -1,7 +1,6 @@
 """Every row of the benchmark."""
 
-from . import assorted, basics, layouts, network, new_forms, real_work, spellings
+from . import assorted, basics, layouts, network, new_forms, real_work, siblings, spellings
 
-WORKLOADS = [
-    work for part in (basics, layouts, real_work, network, new_forms, spellings, assorted) for work in part.WORKLOADS
-]
+PARTS = (basics, layouts, real_work, network, new_forms, spellings, assorted, siblings)
+WORKLOADS = [work for part in PARTS for work in part.WORKLOADS]

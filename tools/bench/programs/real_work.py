@@ -44,7 +44,7 @@ def conv_weight_gradient(f: Any, x: Any, dy: Any) -> Any:
     )[1]
 
 
-def attention_backward(f: Any, q: Any, k: Any, v: Any, o: Any, g: Any, lse: Any) -> Any:
+def attention_backward(f: Any, q: Any, k: Any, v: Any, o: Any, g: Any, lse: Any, is_causal: bool = False) -> Any:
     seed = torch().empty(2, dtype=torch().uint64, device="cuda")
     return torch().ops.aten._scaled_dot_product_flash_attention_backward(
         g[None],
@@ -58,7 +58,7 @@ def attention_backward(f: Any, q: Any, k: Any, v: Any, o: Any, g: Any, lse: Any)
         q.shape[1],
         q.shape[1],
         0.0,
-        False,
+        is_causal,
         seed,
         seed[0],
     )

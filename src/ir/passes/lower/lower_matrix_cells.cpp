@@ -1,5 +1,6 @@
 #include <map>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -27,13 +28,16 @@ void lower_kernel_cells(Kernel& kernel, Pool& pool) {
     }
     const Expr thread = local_id(pool, 0, threads);
     const Expr start = thread / matrix.team * (matrix.rows * matrix.columns);
+    const bool by_columns = matrix.use == MatrixUse::Right;
+    const int pitch = by_columns ? matrix.rows : matrix.columns;
     const auto pair_at = [&](int place) {
       const Cell<Expr> cell = cell_of(matrix, thread % matrix.team, place);
-      return Access{exchange, start + cell.row * matrix.columns + cell.column, {}};
+      return Access{
+          exchange, start + (by_columns ? cell.column * pitch + cell.row : cell.row * pitch + cell.column), {}};
     };
     const auto whole = [&](MatrixOp op) {
-      const Expr stride = integer(pool, start->type, matrix.columns);
-      return Stmt{MatrixStmt{op, cells->matrices, {exchange}, {start, stride}}, stmt.location};
+      const Expr stride = integer(pool, start->type, pitch);
+      return Stmt{MatrixStmt{op, cells->matrices, {exchange}, {start, stride}, {}, by_columns}, stmt.location};
     };
 
     Writer writer(pool, out);
@@ -56,12 +60,36 @@ void lower_kernel_cells(Kernel& kernel, Pool& pool) {
   });
 }
 
+/// Rounds an operand's cells ahead of a `Pack` that might not, unless they have no more digits than it holds.
+void round_packed_cells(Kernel& kernel, const Target& target) {
+  std::unordered_map<const Variable*, Expr> definitions;
+  const auto is_bf16_already = [&](Expr cell) {
+    while (cell->op == Op::Slice || (cell->op == Op::Variable && definitions.contains(cell->variable)))
+      cell = cell->op == Op::Slice ? cell->operands[0] : definitions.at(cell->variable);
+    return cell->op == Op::Bitcast && cell->operands[0]->type.scalar == ScalarType::U32 &&
+           cell->operands[0]->facts.zero_bits >= 16;
+  };
+  expand_statements(kernel.body, [&](Stmt stmt, Block& out) {
+    if (const Let* let = stmt.as<Let>(); let && !let->variable->is_mutable) definitions[let->variable] = let->value;
+    MatrixStmt* pack = stmt.as<MatrixStmt>();
+    if (pack && pack->op == MatrixOp::Pack) {
+      const ScalarType element = kernel.matrices[pack->matrices[0]].element;
+      for (Expr& cell : pack->operands) {
+        if (size_of(element) == 2 && !packs_to_nearest(target, element) &&
+            !(element == ScalarType::BF16 && is_bf16_already(cell)))
+          cell = cast(ScalarType::F32, cast(element, cell));
+      }
+    }
+    out.push_back(std::move(stmt));
+  });
+}
+
 }  // namespace
 
 void lower_matrix_cells(Module& module, const Target& target) {
-  if (target.known_matrix_layout) return;
   for (Kernel& kernel : module.kernels) {
-    if (!kernel.matrices.empty()) lower_kernel_cells(kernel, *module.pool);
+    if (kernel.matrices.empty()) continue;
+    target.known_matrix_layout ? round_packed_cells(kernel, target) : lower_kernel_cells(kernel, *module.pool);
   }
 }
 

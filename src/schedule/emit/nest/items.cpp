@@ -129,14 +129,23 @@ class ItemWriter {
     const Term point = terms_.add(terms_.mul(across, tiling_.lanes), terms_.lane(tiling_.lanes));
     Copy copy = {terms_.positions_at(point, grid_.across_axes), valid, tiling_.lanes};
     copy.axes.merge(terms_.positions_at(outer, grid_.outer_axes));
+    if (!tiling_.down) return add_unrolled(copy, copies);
+    const Term axis = tiling_.axes[*tiling_.down];
+    const Term first = terms_.mul(down, tiling_.copies);
+    const bool is_even = is_constant(terms_.mod(axis->extent, terms_.number(tiling_.copies)), 0);
+    // Copies share work only as plain shifts of one another. So the last ones step back to end with the axis, and drop
+    // what they repeat, unless those elements may have been overwritten.
+    const bool steps_back = !is_even && axis->extent->low >= tiling_.copies && !lowering_.launch().may_alias();
+    const Term starts = terms_.add(axis->extent, 1 - tiling_.copies);
+    const Term start = steps_back ? named(axis->name, clamped(first, starts), starts, 1) : first;
     for (int n = 0; n < tiling_.copies; ++n) {
-      if (tiling_.down) {
-        const Term axis = tiling_.axes[*tiling_.down];
-        const Term position = terms_.add(terms_.mul(down, tiling_.copies), n);
-        const bool is_inside = n == 0 || is_constant(terms_.mod(axis->extent, terms_.number(tiling_.copies)), 0);
-        copy.axes[axis] = is_inside ? position : clamped(position, axis->extent);
-        copy.valid = is_inside ? valid : terms_.both(valid, terms_.less(position, axis->extent));
-      }
+      const Term position = terms_.add(start, n);
+      const bool may_overrun = !is_even && !steps_back && n > 0;
+      copy.axes[axis] = may_overrun ? clamped(position, axis->extent) : position;
+      copy.valid = may_overrun ? terms_.both(valid, terms_.less(position, axis->extent))
+                   : steps_back && n + 1 < tiling_.copies
+                       ? terms_.both(valid, terms_.less(first, terms_.add(position, 1)))
+                       : valid;
       add_unrolled(copy, copies);
     }
   }

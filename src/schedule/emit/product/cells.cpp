@@ -23,7 +23,8 @@ ir::Expr tile_start(Lowering& lowering, ir::Expr tile, int cells) {
   return lowering.code().let("tile", tile, ir::Facts{0, Assumptions::kNarrowLimit / cells, 0}) * cells;
 }
 
-Chunks::Chunks(Lowering& lowering, const AxisGroup& group, int lanes) : lowering_(&lowering), lanes_(lanes) {
+Chunks::Chunks(Lowering& lowering, const AxisGroup& group, int lanes)
+    : lowering_(&lowering), lanes_(lanes), group_(group.axes) {
   Terms& terms = lowering.terms();
   const Term count = terms.floor_div(group.size, lanes);
   run_ = lowering.graph().limits.chunk_axis(group.axes.empty() ? "run" : group.axes.back()->name, count, lanes);
@@ -33,7 +34,19 @@ Chunks::Chunks(Lowering& lowering, const AxisGroup& group, int lanes) : lowering
   last_ = ir::max(runs - 1, 0);
 }
 
-void Chunks::place(ir::Expr position) const { lowering_->place(run_, ir::min(position / lanes_, last_)); }
+TermMap Chunks::axes_at(int position) const {
+  Terms& terms = lowering_->terms();
+  return terms.positions_at(terms.add(terms.mul(run_, lanes_), position), group_);
+}
+
+void Chunks::place(ir::Expr position) const {
+  const ir::Expr run = ir::min(position / lanes_, last_);
+  // A name would hide the constant, which an address can hold.
+  const bool has_offset =
+      run->op == ir::Op::Add && ir::constant_value(run->operands[1]) && run->facts.within(0, run_->high);
+  has_offset ? lowering_->bind(run_, lowering_->code().let(run_->name, run->operands[0]) + run->operands[1])
+             : lowering_->place(run_, run);
+}
 
 std::vector<ir::Expr> results_of(const Cells& cells) {
   std::vector<ir::Expr> results;

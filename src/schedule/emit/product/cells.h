@@ -27,6 +27,8 @@ class Chunks {
   /// `term` at the run that `place` names.
   Term at_run(Term term) const { return lowering_->terms().substitute(term, axes_); }
   const TermMap& axes() const { return axes_; }
+  /// At one position of that run.
+  TermMap axes_at(int position) const;
   /// Names the run that starts at `position`, or the last one if that is past the end.
   void place(ir::Expr position) const;
   void place_inside(ir::Expr position) const { lowering_->place(run_, position / lanes_); }
@@ -36,6 +38,7 @@ class Chunks {
   Lowering* lowering_;
   int lanes_;
   Term run_;
+  std::vector<Term> group_;
   TermMap axes_;
   ir::Expr size_;
   ir::Expr last_;

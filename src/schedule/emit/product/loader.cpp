@@ -53,7 +53,10 @@ TileLoader::Piece TileLoader::piece_of(int pass) const {
         place / panel * (lines_ * panel) + ir::swizzled(own_row, place % panel, format_.element) + more_rows * panel;
   }
   if (!source_.along_depth) return {place, row, offset, row < rows};
-  return {format_.interleaved ? interleaved_column(row) : row, place, offset, row < rows};
+  if (!format_.interleaved) return {row, place, offset, row < rows};
+  // Interleaving only moves bits, and these two have none in common.
+  const ir::Expr more = interleaved_column(number(lowering_, more_rows));
+  return {interleaved_column(own_row) + more, place, offset, row < rows};
 }
 
 ir::Expr TileLoader::value_of(ir::Expr is_read) const {

@@ -63,6 +63,14 @@ int MatrixWriter::declare(std::string name, MatrixUse use, int rows, int columns
   return static_cast<int>(matrices.size()) - 1;
 }
 
+ir::Expr MatrixWriter::unrounded(ir::Expr value) const {
+  const auto is_cast_from = [](ir::Expr cast, ScalarType type) {
+    return cast->op == ir::Op::Cast && cast->operands[0]->type.scalar == type;
+  };
+  const bool is_rounded = is_cast_from(value, unit_.shape.operand) && is_cast_from(value->operands[0], ScalarType::F32);
+  return is_rounded ? value->operands[0]->operands[0] : value;
+}
+
 void MatrixWriter::start(std::vector<int> matrices) const {
   if (unit_.in_background) add({MatrixOp::StartProducts, std::move(matrices)});
 }
@@ -95,10 +103,10 @@ int OperandTile::matrix(std::size_t place) {
   return matrices_[place];
 }
 
-int OperandTile::take(std::size_t place, ir::Expr slot, ir::Expr cell, int depth) {
+int OperandTile::take(std::size_t place, ir::Expr slot, ir::Expr cell, ir::Expr depth) {
   const Lowering& lowering = writer_.lowering();
-  const ir::Expr line = along_depth_ ? cell : number(lowering, depth);
-  const ir::Expr first = along_depth_ ? number(lowering, depth) : cell;
+  const ir::Expr line = along_depth_ ? cell : depth;
+  const ir::Expr first = along_depth_ ? depth : cell;
   const ir::Expr start = loader_.start_of(slot);
   const int taken = matrix(place);
   if (writer_.unit().in_background) {
@@ -206,6 +214,12 @@ void multiply_column(const MatrixWriter& writer, const MatrixGrid& sums, std::si
                      int right, bool replaces) {
   for (std::size_t row = 0; row < sums.down(); ++row)
     writer.add({replaces ? MatrixOp::Multiply : MatrixOp::MultiplyAdd, {sums.at(row, column), lefts[row], right}});
+}
+
+void multiply_parts(const MatrixWriter& writer, std::span<const MatrixGrid> sums, std::size_t column,
+                    std::span<const std::vector<int>> lefts, std::size_t part, int right) {
+  for (std::size_t left = 0; left < (part == 0 ? lefts.size() : 1); ++left)
+    multiply_column(writer, sums[(left + part) % sums.size()], column, lefts[left], right);
 }
 
 }  // namespace lanecast::schedule

@@ -23,6 +23,13 @@ class MatrixWriter {
   const ir::Matrix& matrix(int place) const { return lowering_.launch().kernel().matrices[place]; }
   void add(ir::MatrixStmt stmt) const { lowering_.code().add({std::move(stmt)}); }
 
+  /// Sets a matrix from a thread's cells.
+  void pack(int matrix, std::vector<ir::Expr> cells) const {
+    add({ir::MatrixOp::Pack, {matrix}, {}, std::move(cells)});
+  }
+  /// Packing rounds, so an operand's `value` can do without its own rounding to the unit's type.
+  ir::Expr unrounded(ir::Expr value) const;
+
   // These do nothing unless products run in the background.
   void start(std::vector<int> matrices) const;
   void commit() const;
@@ -41,7 +48,7 @@ class OperandTile {
 
   const TileLoader& loader() const { return loader_; }
   /// The operand of one product, in the tile's matrix number `place`.
-  int take(std::size_t place, ir::Expr slot, ir::Expr cell, int depth);
+  int take(std::size_t place, ir::Expr slot, ir::Expr cell, ir::Expr depth);
 
  private:
   int matrix(std::size_t place);
@@ -87,5 +94,8 @@ class MatrixGrid {
 /// Adds to a column of `sums` the products of one step of the unit's depth, or with `replaces` sets it to them.
 void multiply_column(const MatrixWriter& writer, const MatrixGrid& sums, std::size_t column, std::span<const int> lefts,
                      int right, bool replaces = false);
+/// The same for one part of the right operand, and the parts of the left one that meet it. Twins have their own `sums`.
+void multiply_parts(const MatrixWriter& writer, std::span<const MatrixGrid> sums, std::size_t column,
+                    std::span<const std::vector<int>> lefts, std::size_t part, int right);
 
 }  // namespace lanecast::schedule

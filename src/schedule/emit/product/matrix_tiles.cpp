@@ -81,7 +81,8 @@ class MatrixTiles final : public Tiles {
   void multiply(ir::Expr slot) {
     const MatrixShape& shape = tiling_.unit.shape;
     writer_.start(all_sums_);
-    for (int depth = 0; depth < plan_.size.depth; depth += shape.k) {
+    for (int done = 0; done < plan_.size.depth; done += shape.k) {
+      const ir::Expr depth = number(writer_.lowering(), done);
       std::vector<std::vector<int>> lefts(left_.size());
       for (std::size_t part = 0; part < left_.size(); ++part) {
         for (std::size_t row = 0; row < sums_[0].down(); ++row)
@@ -91,8 +92,7 @@ class MatrixTiles final : public Tiles {
         for (std::size_t part = 0; part < right_.size(); ++part) {
           const int right =
               right_[part].take(0, slot, corner_.column + static_cast<int>(column) * sums_[0].width(), depth);
-          for (std::size_t left = 0; left < (part == 0 ? lefts.size() : 1); ++left)
-            multiply_column(writer_, sums_[(left + part) % sums_.size()], column, lefts[left], right);
+          multiply_parts(writer_, sums_, column, lefts, part, right);
         }
       }
     }

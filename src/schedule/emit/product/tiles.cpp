@@ -3,7 +3,8 @@
 namespace lanecast::schedule {
 
 std::unique_ptr<Tiles> start_tiles(Lowering& lowering, const TilePlan& plan, int chained) {
-  if (std::holds_alternative<MatrixTiling>(plan.tiling)) return start_matrix_tiles(lowering, plan);
+  if (const auto* matrix = std::get_if<MatrixTiling>(&plan.tiling))
+    return (matrix->direct_run > 0 ? start_direct_tiles : start_matrix_tiles)(lowering, plan);
   return (std::holds_alternative<SharedTiling>(plan.tiling) ? start_shared_tiles : start_serial_tiles)(lowering, plan,
                                                                                                        chained);
 }

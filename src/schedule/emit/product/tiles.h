@@ -26,6 +26,7 @@ class Tiles {
 /// `chained` is 0, or the depth of the cells that `set_left` will take.
 std::unique_ptr<Tiles> start_tiles(Lowering& lowering, const TilePlan& plan, int chained = 0);
 std::unique_ptr<Tiles> start_matrix_tiles(Lowering& lowering, const TilePlan& plan);
+std::unique_ptr<Tiles> start_direct_tiles(Lowering& lowering, const TilePlan& plan);
 std::unique_ptr<Tiles> start_shared_tiles(Lowering& lowering, const TilePlan& plan, int chained);
 std::unique_ptr<Tiles> start_serial_tiles(Lowering& lowering, const TilePlan& plan, int chained);
 

@@ -88,7 +88,7 @@ void store_fields(Lowering& lowering, const StreamLaunch& launch, const StreamTi
   const AxisGroup no_columns = group_axes(lowering.terms(), {});
   std::vector<Term> results;
   for (const Field& sum : stream.weighted_sums()) results.push_back(sum.result);
-  store_slice(lowering, launch.slices, launch.whole, launch.partial, [&](const std::vector<Store>& stores) {
+  store_slice(lowering, launch.parts, launch.whole, launch.partial, [&](const std::vector<Store>& stores) {
     std::array<std::vector<Store>, 2> by_columns;
     for (const Store& store : stores) {
       const bool has_columns = depends_on(store.offset, stream.values.columns.axes) ||
@@ -123,6 +123,10 @@ void emit(Lowering& lowering, const StreamLaunch& launch) {
   const Corner corner = {tile_start(lowering, row_tile, plan.size.rows),
                          tile_start(lowering, position[0], plan.value_columns)};
   StepRange steps = place_slice(lowering, launch.slices, position[2]);
+  if (const int teams = plan.key_teams(); teams > 1) {
+    const ir::Expr team = lowering.launch().thread() / std::get<MatrixStreamTiling>(plan.tiling).unit.team;
+    lowering.place(launch.parts.slice, position[2] * teams + team % teams);
+  }
   place_axes(lowering, stream.batch(), position[3]);
   const TileKeys keys = keys_of_tile(lowering, launch, corner.row);
   if (launch.takes_all) steps = unmasked(lowering, launch, steps, keys);

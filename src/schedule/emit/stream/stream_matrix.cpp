@@ -17,10 +17,12 @@ class MatrixStream final : public StreamTiles {
         stream_(launch.stream),
         plan_(tiling),
         keys_in_tile_(launch.tiles.size.columns),
-        team_rows_(launch.tiles.size.rows * tiling.unit.team / launch.tiles.size.threads),
+        team_rows_(launch.tiles.size.rows * tiling.unit.team * tiling.key_teams / launch.tiles.size.threads),
+        team_keys_(keys_in_tile_ / tiling.key_teams),
         writer_(lowering, tiling.unit),
         value_writer_(lowering, tiling.value_unit),
-        corner_{writer_.team() * team_rows_, number(lowering, 0)} {
+        corner_{writer_.team() / tiling.key_teams * team_rows_, number(lowering, 0)},
+        first_key_(writer_.team() % tiling.key_teams * team_keys_) {
     while (std::ssize(sums_) < tiling.sums) sums_.push_back(accumulators("sum", launch.tiles.value_columns));
     value_layout_ = sums_[0].layout(corner_);
     const int step = tiling.unit.shape.k;
@@ -31,15 +33,15 @@ class MatrixStream final : public StreamTiles {
     }
     for (std::size_t n = 0; n < tiling.depths.size(); ++n) {
       queries_.emplace_back(writer_, "query", ir::MatrixUse::Left, team_rows_, tiling.depths[n], step);
-      scores_.push_back(accumulators("score", keys_in_tile_));
+      scores_.push_back(accumulators("score", team_keys_));
       keys_.emplace_back(writer_, ir::MatrixUse::Right, tiling.keys[n],
                          TileFormat{keys_in_tile_, tiling.padded(tiling.depths[n]), tiling.pipeline.slots},
                          scores_[n].width());
       in_first_products_.insert(in_first_products_.end(), scores_[n].all().begin(), scores_[n].all().end());
     }
-    score_layout_ = scores_[0].layout(corner_);
+    score_layout_ = scores_[0].layout({corner_.row, first_key_});
     for (int part = 0; part < (tiling.has_remainders ? 2 : tiling.sums); ++part) {
-      weights_.emplace_back(value_writer_, "weight", ir::MatrixUse::Left, team_rows_, keys_in_tile_, step);
+      weights_.emplace_back(value_writer_, "weight", ir::MatrixUse::Left, team_rows_, team_keys_, step);
       in_second_product_.insert(in_second_product_.end(), weights_.back().all().begin(), weights_.back().all().end());
     }
     for (const MatrixGrid& sums : sums_)
@@ -59,10 +61,10 @@ class MatrixStream final : public StreamTiles {
       const ir::Expr slot = pipeline.arrive(tile);
       if (!plan_.unit.in_background) pipeline.prefetch(tile);
       writer_.start(in_second_product_);
-      for (std::size_t n = 0; n < scores_.size(); ++n) multiply(scores_[n], queries_[n], keys_[n], slot, true);
+      for (std::size_t n = 0; n < scores_.size(); ++n) multiply(scores_[n], {&queries_[n], 1}, keys_[n], slot, true);
       add_values(slot);
       if (plan_.unit.in_background) pipeline.prefetch(tile);
-      writer_.await(in_first_products_, plan_.sums * plan_.value_passes());
+      writer_.await(in_first_products_, plan_.sums * plan_.value_parts);
       CellValues scores;
       for (std::size_t n = 0; n < scores_.size(); ++n)
         scores.emplace_back(stream_.scores[n].result, scores_[n].unpack());
@@ -128,60 +130,71 @@ class MatrixStream final : public StreamTiles {
     queries.pack(cells.within_columns(cells.evaluate(query, {}), zero));
   }
 
-  void multiply(const MatrixGrid& sums, const MatrixGrid& left, OperandTile& right, ir::Expr slot, bool replaces) {
-    for (std::size_t step = 0; step < left.across(); ++step) {
-      const int depth = static_cast<int>(step) * left.width();
-      std::vector<int> lefts;
-      for (std::size_t row = 0; row < sums.down(); ++row) lefts.push_back(left.at(row, step));
+  /// Each of `parts` meets `right`, which is loaded once for them all. Scores replace the last tile's.
+  void multiply(const MatrixGrid& sums, std::span<const MatrixGrid> parts, OperandTile& right, ir::Expr slot,
+                bool are_scores) {
+    const ir::Expr first_column = are_scores ? first_key_ : number(lowering_, 0);
+    const ir::Expr first_depth = are_scores ? number(lowering_, 0) : first_key_;
+    for (std::size_t step = 0; step < parts[0].across(); ++step) {
+      const ir::Expr depth = first_depth + static_cast<int>(step) * parts[0].width();
       for (std::size_t column = 0; column < sums.across(); ++column) {
-        const int taken = right.take(0, slot, number(lowering_, static_cast<int>(column) * sums.width()), depth);
-        multiply_column(writer_, sums, column, lefts, taken, replaces && step == 0);
+        const int taken = right.take(0, slot, first_column + static_cast<int>(column) * sums.width(), depth);
+        for (const MatrixGrid& left : parts) {
+          std::vector<int> lefts;
+          for (std::size_t row = 0; row < sums.down(); ++row) lefts.push_back(left.at(row, step));
+          multiply_column(writer_, sums, column, lefts, taken, are_scores && step == 0);
+        }
       }
     }
     writer_.commit();
   }
 
   void add_values(ir::Expr slot) {
-    for (std::size_t n = 0; n < sums_.size(); ++n) multiply(sums_[n], weights_[n], values_[n], slot, false);
-    if (plan_.has_remainders) multiply(sums_[0], weights_[1], values_[0], slot, false);
-    if (plan_.value_parts > 1) multiply(sums_[0], weights_[0], values_[1], slot, false);
+    for (std::size_t n = 0; n < sums_.size(); ++n)
+      multiply(sums_[n], {&weights_[n], plan_.has_remainders ? 2U : 1U}, values_[n], slot, false);
+    if (plan_.value_parts > 1) multiply(sums_[0], {weights_.data(), 1}, values_[1], slot, false);
   }
 
   void set_weights(std::size_t sum, std::vector<ir::Expr> weights) const {
+    ir::Writer& code = lowering_.code();
     if (!plan_.has_remainders) {
-      // Packing rounds.
-      for (ir::Expr& weight : weights) weight = unrounded(weight);
+      const bool rounds_here =
+          !packs_well() && element() == ScalarType::BF16 && stream_.is_bare_power(stream_.weighted_sums()[sum]);
+      for (ir::Expr& weight : weights) {
+        weight = value_writer_.unrounded(weight);
+        if (!rounds_here) continue;
+        // Veltkamp's splitting rounds in two steps what cannot overflow. A running power has no ties worth keeping.
+        weight = code.let("rounded",
+                          cut(ir::fma(weight, ir::real(code.pool(), weight->type, -0x1p16), weight * (0x1p16 + 1))));
+      }
       return weights_[sum].pack(weights);
     }
     std::vector<ir::Expr> remainders;
     for (ir::Expr& weight : weights) {
-      const ir::Expr whole = lowering_.code().let("weight", weight);
-      weight = lowering_.code().let("high", high_part(whole));
-      remainders.push_back(ir::fma(whole, ir::real(lowering_.code().pool(), whole->type, weight_scale()), -weight));
+      const ir::Expr whole = code.let("weight", weight * weight_scale());
+      weight = code.let("high", high_part(whole));
+      remainders.push_back(packs_well() ? whole - weight : code.let("low", cut(whole - weight)));
     }
     weights_[0].pack(weights);
     weights_[1].pack(remainders);
   }
 
-  /// As operand_parts.h makes them. An infinity goes to the remainder.
-  ir::Expr high_part(ir::Expr weight) const {
-    const ScalarType element = plan_.value_unit.shape.operand;
-    if (plan_.clamps_weights) {
-      const double most = Magnitudes::of_type(element).most;
-      weight = ir::binary(ir::Op::NativeMax, ir::binary(ir::Op::NativeMin, weight, most), -most);
-    }
-    if (plan_.value_parts > 1) return ir::cast(ScalarType::F32, ir::cast(element, weight));
-    const ir::Expr bits = ir::bitcast({ScalarType::U32, weight->type.lanes}, weight * (weight_scale() * kJustUnderOne));
-    return ir::bitcast(weight->type, bits & (element == ScalarType::F16 ? 0xFFFFE000U : 0xFFFF0000U));
+  ScalarType element() const { return plan_.value_unit.shape.operand; }
+  bool packs_well() const { return packs_to_nearest(lowering_.launch().machine().target, element()); }
+
+  /// To the digits of the unit's type.
+  ir::Expr cut(ir::Expr value) const {
+    const ir::Expr bits = ir::bitcast({ScalarType::U32, value->type.lanes}, value);
+    return ir::bitcast(value->type, bits & (element() == ScalarType::F16 ? kHalfDigitsMask : 0xFFFF0000U));
   }
 
-  ir::Expr unrounded(ir::Expr weight) const {
-    const auto is_cast_from = [](ir::Expr value, ScalarType type) {
-      return value->op == ir::Op::Cast && value->operands[0]->type.scalar == type;
-    };
-    const bool is_rounded =
-        is_cast_from(weight, plan_.value_unit.shape.operand) && is_cast_from(weight->operands[0], ScalarType::F32);
-    return is_rounded ? weight->operands[0]->operands[0] : weight;
+  /// As operand_parts.h makes them. An infinity goes to the remainder.
+  ir::Expr high_part(ir::Expr weight) const {
+    if (plan_.clamps_weights) {
+      const double most = Magnitudes::of_type(element()).most;
+      weight = ir::binary(ir::Op::NativeMax, ir::binary(ir::Op::NativeMin, weight, most), -most);
+    }
+    return plan_.value_parts > 1 ? ir::cast(ScalarType::F32, ir::cast(element(), weight)) : cut(weight * kJustUnderOne);
   }
 
   Lowering& lowering_;
@@ -189,9 +202,11 @@ class MatrixStream final : public StreamTiles {
   const MatrixStreamTiling& plan_;
   int keys_in_tile_;
   int team_rows_;
+  int team_keys_;
   MatrixWriter writer_;
   MatrixWriter value_writer_;
   Corner corner_;
+  ir::Expr first_key_;  ///< The team's, in each tile.
   std::vector<MatrixGrid> sums_;
   std::vector<OperandTile> values_;
   CellLayout value_layout_;
