@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "contraction/cases.h"
 #include "ir/build.h"
@@ -26,6 +27,8 @@ const std::vector<Case> kProducts = {
     {"shifted_rows", kF16, product_sizes(8, 256, 256)},
     {"gated", kF16, product_sizes(8, 256, 256)},
     {"batched", kF16, {{"B", 2}, {"M", 8}, {"K", 256}, {"N", 256}}},
+    {"matmul", kF16, product_sizes(260, 256, 12)},
+    {"gated", kF16, product_sizes(256, 256, 8)},
     {"looked_up", kF16, {{"V", 10}, {"M", 8}, {"K", 256}, {"N", 256}}},
 };
 
@@ -120,6 +123,25 @@ TEST(FewRows, AreRightOnEveryDevice) {
             << given << " on " << device->target().name;
       }
     }
+  }
+}
+
+// Only keys that the mask rules out are searched for what would spoil a sum.
+TEST(FewRows, AnInfinityPastTheLastKeyStillSpreads) {
+  const Target target = small(named_target("h100-vulkan"));
+  const frontend::Program program = program_of({"cached", kF16, {{"B", 1}, {"S", 16}, {"L", 576}, {"D", 64}}});
+  const schedule::Scheduled scheduled = schedule_tests::schedule_on_deep_stack(program, target);
+  ASSERT_EQ(std::ranges::count(scheduled.knobs, "o.together", &schedule::Knob::name), 1);
+  for (const int key : {0, 99, 100, 575}) {
+    harness::Inputs inputs = schedule_tests::random_inputs(program, {});
+    std::vector<std::uint16_t> values = harness::elements_of<std::uint16_t>(inputs.values[2]);
+    values[key * 64] = static_cast<std::uint16_t>(float_bits(kF16, HUGE_VAL));
+    inputs.values[2] = harness::bytes_of(values);
+    inputs.values[3] = harness::bytes_of(std::vector<std::uint8_t>{100});
+    const std::vector<float> output = harness::elements_of<float>(harness::interpret(scheduled.module, inputs)[0]);
+    EXPECT_FALSE(std::isfinite(output[0])) << key;
+    EXPECT_TRUE(key < 100 || std::isnan(output[0])) << key;
+    EXPECT_TRUE(std::isfinite(output[1])) << key;
   }
 }
 

@@ -95,6 +95,7 @@ const std::vector<Case> kMatrixCases = {
     {"zeroed", kF16, {{"S", 20}, {"L", 20}, {"D", 16}, {"E", 16}}},
     {"looked_up", kF16, {{"V", 10}, {"M", 70}, {"K", 32}, {"N", 16}}},
     {"planes_gradient", kF16, {{"N", 8}, {"C", 8}, {"H", 3}, {"W", 5}, {"K", 12}}},
+    {"doubled", kF16, {{"N", 8}, {"H", 3}, {"W", 2}, {"C", 24}, {"K", 16}}},
     {"best_match", kF16, {{"M", 40}, {"N", 300}, {"D", 32}}},
     {"log_sum_exp", kF16, {{"M", 40}, {"N", 110}, {"D", 40}}},
 };

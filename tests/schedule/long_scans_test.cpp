@@ -67,6 +67,19 @@ TEST(LongScans, TeamsGoDownColumns) {
   }
 }
 
+TEST(LongScans, ChannelsAreScannedSideBySide) {
+  const std::string text = "kernel k(x: f32[H, W, C]) -> (y: f32[H, W, C]) { y[i, j, c] = cumsum[j](x[i, j, c]) }";
+  for (const Sizes& sizes : {Sizes{{"H", 9}, {"W", 300}, {"C", 3}}, Sizes{{"H", 5}, {"W", 77}, {"C", 4}},
+                             Sizes{{"H", 2}, {"W", 20000}, {"C", 2}}}) {
+    for (const Sizes& fixed : {sizes, Sizes{{"C", sizes.at("C")}}}) {
+      const frontend::Program program = program_of(text, fixed);
+      const harness::Inputs inputs = random_inputs(program, sizes);
+      for (const int one_pass : {0, 1})
+        EXPECT_TRUE(agrees_with_reference(program, inputs, interpreted(program, inputs, {{"y.one_pass", one_pass}})));
+    }
+  }
+}
+
 TEST(LongScans, AreRightOnEveryDevice) {
   for (const auto& [scans, compute_units] : {std::pair(&kLongRows, 8), std::pair(&kColumns, 1)}) {
     const auto adapt = [units = compute_units](const Target& target) { return as_gpu(target, units); };

@@ -206,5 +206,21 @@ TEST(Structure, CodeGrowsInProportionToTheProgram) {
   }
 }
 
+TEST(Structure, OnlyTablesThatDataIndexLeaveTheCode) {
+  const auto tables_in_buffers = [](const std::string& subscript) {
+    const frontend::Program program = program_of(
+        fmt::format(
+            "kernel k(x: u8[N]) -> (y: f32[N]) {{ t = [1, 4, 6, 4.5, 2, 8, 3, 7, 9]\n y[i] = t[{} % 9] * x[i] }}",
+            subscript),
+        {{"N", 99}});
+    const ir::Module module = schedule_on_deep_stack(program, named_target("h100-vulkan")).module;
+    const harness::Inputs inputs = random_inputs(program, {});
+    EXPECT_TRUE(agrees_with_reference(program, inputs, harness::interpret(module, inputs)));
+    return std::ranges::count_if(module.plan.variants[0].scratch, &Scratch::is_table);
+  };
+  EXPECT_EQ(tables_in_buffers("i"), 0);
+  EXPECT_EQ(tables_in_buffers("x[i]"), 1);
+}
+
 }  // namespace
 }  // namespace lanecast::schedule_tests

@@ -61,6 +61,23 @@ TEST(Windows, AreRight) {
   }
 }
 
+TEST(Windows, LongOnesAreRightAlongEveryAxis) {
+  Target target = as_gpu(named_target("h100-vulkan"));
+  target.hardware.resident_threads = 16;
+  for (const char* sample : {"x[i, clamp(j + t - 30, 0, W - 1)]", "x[i, (j + t) % W]", "x[i + t - 7, j] ?? 2",
+                             "x[min(i + t, H - 1), j]", "x[i, j + 3 * t - 50] ?? 0"}) {
+    const std::string text = fmt::format(
+        "kernel k(x: f32[H, W], tap: f32[70]) -> (y: f32[H, W]) {{ y[i, j] = sum[t](tap[t] * ({})) }}", sample);
+    const Sizes sizes = {{"H", 19}, {"W", 84}};
+    for (const Sizes& fixed : {sizes, Sizes()}) {
+      const frontend::Program program = program_of(text, fixed);
+      const harness::Inputs inputs = random_inputs(program, sizes);
+      const ir::Module module = schedule_on_deep_stack(program, target).module;
+      EXPECT_TRUE(agrees_with_reference(program, inputs, harness::interpret(module, inputs))) << sample;
+    }
+  }
+}
+
 TEST(Windows, RowsShareTheirLoadsWhateverTheHeight) {
   const auto loads = [](std::int64_t height) {
     const frontend::Program program = program_of(R"(kernel k(x: f32[H + 4, W], H: size) -> (y: f32[H, W]) {

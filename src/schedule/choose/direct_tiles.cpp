@@ -27,6 +27,8 @@ constexpr double kOtherWidthCost = 1.3;
 
 std::optional<TilePlan> plan_direct_tiles(Chooser& chooser, const Product& product, const Unit& unit,
                                           std::array<int, 2> parts) {
+  if (typical(product.columns.size) < typical(product.rows.size))
+    return plan_direct_tiles(chooser, product.transposed(), unit, {parts[1], parts[0]});
   const Hardware& hardware = chooser.target.hardware;
   const MatrixShape& shape = unit.shape;
   const Term right = product.right[0].value;

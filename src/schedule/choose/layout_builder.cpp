@@ -10,6 +10,9 @@ namespace {
 
 /// A CPU thread's share of the work, in points: enough to hide the cost of starting it.
 constexpr double kSerialShare = 16384;
+/// What a window's loads and each of a thread's points need, by NVIDIA's and AMD's compilers.
+constexpr double kWindowRegisters = 96;
+constexpr double kPointRegisters = 2.4;
 
 }  // namespace
 
@@ -61,7 +64,9 @@ void LayoutBuilder::choose_unrolled() {
     if (copies * extent > 16 || contains(loop_axes_, axis) || tiling_.axes.size() == 1) continue;
     const auto [fraction, instructions] = traffic_.shared_work_along(axis);
     const bool shares_work = fraction >= 0.3 && instructions >= 8;
-    const int lanes = on_cpu_ || extent != 4 ? 4 : traffic_.natural_lanes();
+    // Four channels fill a short vector, which will do unless there are registers for several pixels' windows.
+    const bool has_room = chooser_.target.hardware.thread_registers > 2 * kWindowRegisters;
+    const int lanes = extent == 4 && has_room ? traffic_.natural_lanes() : 4;
     const bool is_stub = n + 1 == tiling_.axes.size() && extent < 8 && extent % lanes != 0 &&
                          traffic_.gathers_if_flattened(tiling_.axes, lanes) > 0;
     const auto interleaves = [&](const Traffic::Access& access) {
@@ -90,8 +95,8 @@ bool LayoutBuilder::divides_in_64_bits() {
 
 void LayoutBuilder::choose_outer_lanes(int natural, bool may_cross_rows) {
   if (tiling_.axes.empty() || contains(loop_axes_, tiling_.axes.back())) return;
-  if (!chooser_.machine.serial_threads())
-    natural = std::min(natural, std::max(power_at_most((is_large_ ? 4.0 : 32.0) / unrolled_), 1));
+  const double most_points = is_large_ ? 4 : std::max((chooser_.target.hardware.thread_registers + 1) / 8.0, 16.0);
+  if (!chooser_.machine.serial_threads()) natural = std::min(natural, power_at_most(most_points / unrolled_));
   std::int64_t alignment = alignment_of(tiling_.axes.back()->extent);
   if (may_cross_rows && alignment < natural && traffic_.gathers_if_flattened(tiling_.axes, natural) <= 2 &&
       typical_points(tiling_.axes) >= 4 * natural && !divides_in_64_bits()) {
@@ -110,14 +115,16 @@ void LayoutBuilder::choose_copies(double work, int most) {
     const auto [fraction, instructions] = traffic_.shared_work_along(tiling_.axes[n]);
     const double saving =
         std::max(traffic_.saving_along(tiling_.axes[n], 4), instructions >= 16 && !has_loops_ ? fraction : 0);
-    if (saving > best) {
+    // Beside a pixel's channels, rows are better than columns: they also share their rows' results.
+    if (saving > best || (saving == best && tiling_.down && tiling_.axes.back()->high < 4)) {
       best = saving;
       tiling_.down = n;
     }
   }
   if (!tiling_.down) return;
   // Where most is shared, as by the rows of a tall window, a thread takes four vectors' worth of points.
-  const int filling = power_at_most(4.0 * traffic_.natural_lanes() / (tiling_.lanes * unrolled_));
+  const double fitting = (chooser_.target.hardware.thread_registers - kWindowRegisters) / kPointRegisters;
+  const int filling = power_at_most(std::min(4.0 * traffic_.natural_lanes(), fitting) / (tiling_.lanes * unrolled_));
   const int for_sharing = best > 0.5 && !on_cpu_ && !has_loops_ ? std::min(filling, 8) : 1;
   const int wanted = std::min(std::max(std::min(most, power_at_most(8.0 / unrolled_)), for_sharing),
                               power_at_most(work / chooser_.machine.full_load()));

@@ -172,9 +172,10 @@ std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operand
   return unit;
 }
 
-Unit widest_unit(Chooser& chooser, Unit unit) {
+Unit widest_unit(Chooser& chooser, Unit unit, double side) {
   if (chooser.target.background_products && unit.shape.operand != ScalarType::F64 &&
-      chooser.machine.most_threads() >= kBackgroundTeam && chooser.choose("background", 1, {0, 1}) != 0) {
+      chooser.machine.most_threads() >= kBackgroundTeam &&
+      chooser.choose("background", side > kBackgroundRows / 2.0 ? 1 : 0, {0, 1}) != 0) {
     unit.shape.m = kBackgroundRows;
     unit.team = kBackgroundTeam;
     unit.in_background = true;
@@ -207,11 +208,12 @@ std::optional<TilePlan> plan_matrix_tiles(Chooser& chooser, const Product& produ
   Graph& graph = chooser.graph;
   const Term left = product.left[0].value;
   const Term right = product.right[0].value;
+  const double side = std::max(typical(product.rows.size), typical(product.columns.size));
   const auto plan_on = [&](const std::optional<Unit>& unit, std::array<int, 2> parts) -> std::optional<TilePlan> {
     if (!unit) return std::nullopt;
     std::optional<TilePlan> direct =
         purpose == Purpose::Product ? plan_direct_tiles(chooser, product, *unit, parts) : std::nullopt;
-    return direct ? direct : MatrixPlanner(chooser, product, widest_unit(chooser, *unit), parts, purpose).plan();
+    return direct ? direct : MatrixPlanner(chooser, product, widest_unit(chooser, *unit, side), parts, purpose).plan();
   };
   if (const std::optional<Product::Twin>& twin = product.twin)
     return plan_on(find_unit(chooser, {left, right, twin->operand}), {twin->is_right ? 1 : 2, twin->is_right ? 2 : 1});

@@ -17,11 +17,14 @@ void merge_axes(Chooser& chooser, Nest& nest) {
   Terms& terms = chooser.terms;
   for (std::size_t n = nest.axes.size(); n-- > 1;) {
     const std::span<const Term> pair = std::span(nest.axes).subspan(n - 1, 2);
+    // A window's taps would then lie too far apart for one vector to share them.
+    if (pair[0] == nest.sliding && pair[1]->high >= 4) continue;
     const std::vector<Term> extents = extents_of(pair);
     const Term merged = chooser.graph.limits.chunk_axis(pair[1]->name, terms.product(extents), 1);
     const TermMap positions = terms.positions_at(merged, pair, extents);
     std::vector<Store> stores = substitute(terms, nest.stores, positions);
     if (divides_axis(terms_of(stores), merged)) continue;
+    if (contains(pair, nest.sliding)) nest.sliding = merged;
     nest.stores = std::move(stores);
     nest.axes[n - 1] = merged;
     nest.axes.erase(nest.axes.begin() + static_cast<std::ptrdiff_t>(n));
@@ -50,7 +53,6 @@ Nest simplified(Chooser& chooser, Nest nest) {
   Terms& terms = chooser.terms;
   drop_single_axes(terms, nest);
   if (chooser.machine.plain) return nest;
-  merge_axes(chooser, nest);
   const auto tidy = [&](Term term) {
     if (term->kind != Kind::Reduce) return term;
     if (!is_subset(term->axes, nest.axes) && suits_unrolling(term, 64)) return unroll(terms, term);
@@ -61,6 +63,7 @@ Nest simplified(Chooser& chooser, Nest nest) {
     if (store.value->has_reduction) store.value = terms.rewrite(store.value, tidy, done);
   }
   unroll_blocks(chooser, nest);
+  merge_axes(chooser, nest);
   return nest;
 }
 

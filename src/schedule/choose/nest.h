@@ -18,6 +18,7 @@ struct Nest {
   Term condition = nullptr;
   bool may_split = true;
   Blocks blocks = Blocks::None;
+  Term sliding = nullptr;  ///< The axis along which such a window slides.
 };
 
 Nest nest_of(Graph& graph, const Group& group);

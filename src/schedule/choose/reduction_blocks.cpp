@@ -9,7 +9,8 @@ namespace lanecast::schedule {
 namespace {
 
 constexpr std::int64_t kLargestBlock = 32;
-constexpr int kMostChannels = 4;
+/// Of a tap, in points: a dilation, or the channels of a pixel.
+constexpr int kLongestStep = 4;
 constexpr double kFewestPackedBlocks = 8;
 
 /// The size of a block that holds whole periods of how integers are packed along `axis`, or 0.
@@ -31,21 +32,24 @@ std::int64_t packed_block(Term reduce, Term axis) {
 bool slides(Terms& terms, Term reduce, Term axis, Term point) {
   return std::ranges::any_of(find_all(reduce, Kind::Load), [&](Term load) {
     const Term offset = load->operands[0];
-    if (!depends_on(offset, axis) || std::abs(stride_of(offset, point).value_or(1)) > kMostChannels) return false;
+    if (!depends_on(offset, axis) || !depends_on(offset, point)) return false;
     const Term moved = terms.substitute(offset, {{axis, terms.add(axis, 1)}});
-    for (int step = -kMostChannels; step <= kMostChannels; ++step) {
+    for (int step = -kLongestStep; step <= kLongestStep; ++step) {
       if (moved == terms.substitute(offset, {{point, terms.add(point, step)}})) return true;
     }
     return false;
   });
 }
 
-/// The last axis, or the one before a pixel's few channels, if there are so many points that a thread can take several.
-Term sliding_axis(const Chooser& chooser, const Nest& nest) {
-  if (nest.axes.empty() || typical_points(nest.axes) < 2 * chooser.machine.full_load()) return nullptr;
-  const bool ends_in_channels = nest.axes.size() > 1 && nest.axes.back()->high < kMostChannels;
-  const Term axis = nest.axes[nest.axes.size() - (ends_in_channels ? 2 : 1)];
-  return typical(axis->extent) >= 16 ? axis : nullptr;
+/// The last of the nest's long axes along which the window slides, if there are so many points that a thread can take
+/// several.
+Term sliding_axis(const Chooser& chooser, const Nest& nest, Term reduce, Term tap) {
+  if (!is_subset(nest.axes, reduce->axes) || typical_points(nest.axes) < 2 * chooser.machine.full_load())
+    return nullptr;
+  const auto found = std::find_if(nest.axes.rbegin(), nest.axes.rend(), [&](Term axis) {
+    return typical(axis->extent) >= (axis == nest.axes.back() ? 16 : 8) && slides(chooser.terms, reduce, tap, axis);
+  });
+  return found == nest.axes.rend() ? nullptr : *found;
 }
 
 /// Null if that would be too much code. What fills no block is a reduction of its own.
@@ -76,21 +80,21 @@ Term in_blocks(Terms& terms, Term reduce, Term axis, std::int64_t size) {
 
 void unroll_blocks(Chooser& chooser, Nest& nest) {
   Terms& terms = chooser.terms;
-  const Term point = sliding_axis(chooser, nest);
   TermMap blocked;
   for (Term reduce : find_all(terms_of(nest.stores), Kind::Reduce)) {
     if (chooser.target.cpu || !has_whole_extents(reduce) || is_arg(reduce->reduction) ||
         reduce->operands[0]->has_reduction || reduce->has_loop || !is_subset(reduce->axes, nest.axes))
       continue;
     const Term axis = reduce->bound.back();
-    const bool is_window = point && reduce->axes == nest.axes && slides(terms, reduce, axis, point);
+    const Term point = sliding_axis(chooser, nest, reduce, axis);
     const std::int64_t length = constant_of(axis->extent).value_or(INT64_MAX);
-    const std::int64_t size = !is_window                ? packed_block(reduce, axis)
+    const std::int64_t size = !point                    ? packed_block(reduce, axis)
                               : length <= kLargestBlock ? length
                                                         : kLargestBlock / 2;
     if (const Term found = size > 1 ? in_blocks(terms, reduce, axis, size) : nullptr) {
       blocked[reduce] = found;
-      nest.blocks = is_window ? Blocks::Window : Blocks::Packed;
+      nest.blocks = point ? Blocks::Window : Blocks::Packed;
+      nest.sliding = point;
     }
   }
   for (Store& store : nest.stores) store.value = blocked.empty() ? store.value : terms.replace(store.value, blocked);

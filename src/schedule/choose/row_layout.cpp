@@ -47,7 +47,14 @@ class RowLayoutBuilder : LayoutBuilder {
 
   NestLayout scan(bool across) {
     if (chooser_.machine.plain) return plain();
-    if (across && typical_points(rows_.axes) >= 16) {
+    // A few channels that alternate along the row are scanned side by side.
+    const bool has_channels = across && !on_cpu_ && !is_large_ && loop_axes_.empty() && tiling_.axes.size() > 1 &&
+                              constant_of(tiling_.axes.back()->extent).value_or(INT64_MAX) <= 4 &&
+                              nest_.axes[nest_.axes.size() - 2] == rows_.along[0];
+    if (has_channels) {
+      tiling_.unrolled = {tiling_.axes.back()};
+      tiling_.axes.pop_back();
+    } else if (across && typical_points(rows_.axes) >= 16) {
       choose_outer_lanes(traffic_.natural_lanes(), false);
       loop_.unroll = choose("unroll", 8, powers(1, 16));
       const int team = team_down_columns();
@@ -59,7 +66,7 @@ class RowLayoutBuilder : LayoutBuilder {
     if (rows_.is_uniform && std::ranges::all_of(loop_axes_, [&](Term axis) { return contains(rows_.axes, axis); }))
       loop_.lanes = choose_lanes(std::min(traffic_.natural_lanes(), 8), alignment_of(rows_.length));
     choose_team(power_at_least(chunks() / 4), usual_threads_, points_);
-    loop_.unroll = choose("unroll", on_cpu_ ? 1 : 4, powers(1, 8));
+    loop_.unroll = choose("unroll", on_cpu_ ? 1 : has_channels ? 2 : 4, powers(1, 8));
     return layout_;
   }
 
@@ -154,9 +161,11 @@ class RowLayoutBuilder : LayoutBuilder {
     choose_team(std::min(power_at_most(length_), for_load), largest_team(), points_);
   }
 
-  /// Each thread takes a vector of neighbours along the whole window.
+  /// Each thread takes neighbours along the whole window: the lanes of a vector, or else several vectors.
   void slide_window() {
-    choose_outer_lanes(2 * traffic_.natural_lanes(), true);
+    const bool slides_in_lanes = tiling_.axes.back() == nest_.sliding;
+    choose_outer_lanes((slides_in_lanes ? 2 : 1) * traffic_.natural_lanes(), slides_in_lanes);
+    if (!slides_in_lanes) choose_copies(points_ / length_ / tiling_.lanes, 32 / tiling_.lanes);
     loop_.unroll = 1;
     loop_.straight_steps = 0;
     choose_slots(points_);

@@ -113,6 +113,26 @@ KeyRange key_range_of(Terms& terms, const Stream& stream, Term mask) {
   return range;
 }
 
+/// Whether an input is within the limit. Keys that the mask lets through for all rows are never skipped, so are not
+/// read.
+Term is_ordinary(Terms& terms, const Stream& stream, const ZeroMask& zeros, Term input) {
+  const std::vector<Term>& keys = stream.keys().axes;
+  const bool is_per_key = depends_on(input, keys) && is_subset(zeros.mask->axes, joined(stream.batch().axes, keys)) &&
+                          is_subset(zeros.mask->axes, input->axes) && !zeros.mask->has_check &&
+                          find_all(zeros.mask, Kind::Placeholder).empty();
+  const Term is_taken = is_per_key ? zeros.mask : terms.truth(false);
+  // A read that is out of range is not made.
+  TermMap left_out;
+  for (Term read : find_all(input, Kind::Read)) {
+    if (!depends_on(read, keys)) continue;
+    std::vector<Term> subscripts = read->operands;
+    subscripts[0] = terms.where(is_taken, terms.number(-1), subscripts[0]);
+    left_out[read] = terms.read(read->ref, read->type, std::move(subscripts));
+  }
+  const Term size = terms.unary(Op::Abs, terms.replace(input, std::move(left_out)));
+  return terms.either(is_taken, terms.test(Op::LessEqual, {size, terms.real(size->type, zeros.limit)}));
+}
+
 /// Null unless keys that the mask rules out add nothing. Even so an input that is infinite or NaN makes a sum NaN.
 Term takes_all_keys(Chooser& chooser, const Stream& stream, const ZeroMask& zeros, bool is_one_tile_high) {
   Terms& terms = chooser.terms;
@@ -130,8 +150,7 @@ Term takes_all_keys(Chooser& chooser, const Stream& stream, const ZeroMask& zero
     if (same == searches.end()) same = searches.insert(same, {axes, terms.truth(true)});
     TermMap names;
     for (std::size_t n = 0; n < axes.size(); ++n) names[axes[n]] = same->first[n];
-    const Term size = terms.unary(Op::Abs, terms.substitute(input, names));
-    same->second = terms.both(same->second, terms.test(Op::LessEqual, {size, terms.real(size->type, zeros.limit)}));
+    same->second = terms.both(same->second, terms.substitute(is_ordinary(terms, stream, zeros, input), names));
   }
   Term takes_all = terms.truth(false);
   for (std::size_t n = 0; n < searches.size(); ++n) {

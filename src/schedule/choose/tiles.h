@@ -2,6 +2,8 @@
 
 // Chooses a product's tiles, and then how their operands are loaded. Only the second adds launches.
 
+#include <array>
+#include <cmath>
 #include <optional>
 #include <span>
 #include <string>
@@ -39,8 +41,9 @@ std::optional<TilePlan> plan_serial_tiles(Chooser& chooser, const Product& produ
 std::optional<Unit> find_unit(Chooser& chooser, const std::vector<Term>& operands);
 /// The unit that takes a wide operand, beside a narrow one, in parts.
 std::optional<Unit> find_unit_for_parts(Chooser& chooser, Term left, Term right, Term depth);
-/// The same unit for background products, where the target has them. Offers the knob "background".
-Unit widest_unit(Chooser& chooser, Unit unit);
+/// The same unit for background products, where the target has them and the longer `side` suits them. Offers the knob
+/// "background".
+Unit widest_unit(Chooser& chooser, Unit unit, double side = HUGE_VAL);
 /// The shared memory that a unit's tiles may use.
 std::int64_t tile_budget(const Machine& machine, const Unit& unit, int threads);
 /// Of one slot, whichever way the operand turns out to lie.

@@ -141,15 +141,6 @@ const ir::Buffer* LaunchWriter::buffer(StageId id) {
     return known = shared(spelt_for_code(stage.name), stage.type,
                           round_up(*constant_of(graph().terms.product(stage.shape)), block));
   }
-  if (stage.table && table_entries_in_code(kernel_) + stage.table->size() <= kMaxTableEntriesInCode) {
-    known = pool().buffer({.name = stage.name,
-                           .element = stage.type,
-                           .space = ir::Space::Constant,
-                           .elements = static_cast<std::int64_t>(stage.table->size()),
-                           .table = *stage.table});
-    kernel_.locals.push_back(known);
-    return known;
-  }
   known = pool().buffer({.name = spelt_for_code(stage.name),
                          .element = stage.type,
                          .writable = writable,
@@ -157,6 +148,21 @@ const ir::Buffer* LaunchWriter::buffer(StageId id) {
   kernel_.buffers.push_back(known);
   bound_.push_back(id);
   return known;
+}
+
+const ir::Buffer* LaunchWriter::source(StageId id, Term offset) {
+  const Stage& stage = graph().stages[id];
+  // A GPU's constant memory serves one address at a time, and data give each thread its own.
+  if (!stage.table || (offset->reads_memory && !machine().target.cpu)) return buffer(id);
+  const ir::Buffer*& known = tables_[id];
+  if (!known && table_entries_in_code(kernel_) + stage.table->size() <= kMaxTableEntriesInCode) {
+    known = kernel_.locals.emplace_back(pool().buffer({.name = stage.name,
+                                                       .element = stage.type,
+                                                       .space = ir::Space::Constant,
+                                                       .elements = static_cast<std::int64_t>(stage.table->size()),
+                                                       .table = *stage.table}));
+  }
+  return known ? known : buffer(id);
 }
 
 const ir::Buffer* LaunchWriter::shared(std::string name, ScalarType element, std::int64_t elements) {

@@ -47,6 +47,8 @@ class LaunchWriter {
   void begin_part(ir::Expr workgroup);
 
   const ir::Buffer* source(StageId stage) { return buffer(stage); }
+  /// For a `Load` at that offset. A small table may then lie in the code.
+  const ir::Buffer* source(StageId id, Term offset);
   const ir::Buffer* destination(StageId stage) { return buffer(stage); }
   const ir::Buffer* shared(std::string name, ScalarType element, std::int64_t elements);
   ir::Expr scalar(int input);
@@ -75,6 +77,7 @@ class LaunchWriter {
   ir::Expr workgroup_;
   ir::Expr in_grid_;
   std::map<StageId, const ir::Buffer*> buffers_;
+  std::map<StageId, const ir::Buffer*> tables_;
   std::map<int, ir::Expr> scalars_;
   std::unordered_map<Term, ir::Expr> sizes_;
 };

@@ -81,7 +81,7 @@ ir::Expr Lowering::load_element(StageId id, const Element& element) {
     return ir::constant_bits(launch_.pool(), {stage.type}, inside ? (*stage.table)[element.shift] : 0);
   }
   const auto load = [&](std::int64_t shift, Term predicate, int lanes) {
-    const ir::Buffer* buffer = launch_.source(id);
+    const ir::Buffer* buffer = launch_.source(id, element.base);
     const ir::Expr index = offset_in(id, terms().add(element.base, shift));
     const ir::Expr value = code().load({buffer, index, lower(predicate)}, lanes);
     return names_loads_ ? code().let(stage.name + "_value", value) : value;
@@ -120,7 +120,7 @@ ir::Expr Lowering::lower_load(Term load) {
   const bool gather = is_gather(offset, predicate);
   // A CPU loads a vector from any address.
   if (gather || (launch_.machine().serial_threads() && is_contiguous(offset, predicate))) {
-    const ir::Buffer* buffer = launch_.source(load->ref);
+    const ir::Buffer* buffer = launch_.source(load->ref, offset);
     ir::Expr index = offset_in(load->ref, gather ? offset : terms().substitute(offset, {{lane, terms().number(0)}}));
     if (gather && index->type.lanes == 1) index = ir::broadcast(index, lanes_in(lane));
     return code().load({buffer, index, lower(predicate)}, lanes_in(lane));

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "schedule/graph/axis_splitter.h"
-#include "schedule/graph/box_windows.h"
 #include "schedule/graph/cost.h"
 #include "schedule/graph/idle_taps.h"
 #include "schedule/graph/inner_products.h"
@@ -12,6 +11,7 @@
 #include "schedule/graph/profile.h"
 #include "schedule/graph/rewrites.h"
 #include "schedule/graph/scatter_sums.h"
+#include "schedule/graph/windows.h"
 #include "schedule/terms/typical.h"
 
 namespace lanecast::schedule {
@@ -19,6 +19,8 @@ namespace {
 
 /// A map of more instructions is not written out in a product.
 constexpr double kMostOperandCost = 48;
+/// Rows or columns that fill a tile.
+constexpr double kFullSide = 64;
 
 class Normaliser {
  public:
@@ -46,6 +48,7 @@ class Normaliser {
     const std::int64_t limit = machine_.target.quirks.loop_iteration_limit;
     const bool may_repair = limit == 0 || terms_.product(bounds_of(open))->high <= limit / 2;
     if (go_on(id, first, with_rows_apart(graph_, id, stage.value)) ||
+        go_on(id, first, with_padded_rows(graph_, id, stage.value)) ||
         go_on(id, first, without_idle_taps(graph_, id, open)) ||
         go_on(id, first, with_inner_product(graph_, id, open)) ||
         (may_repair && go_on(id, first, with_two_operands(graph_, machine_.target, id, open))) ||
@@ -83,8 +86,8 @@ class Normaliser {
     }
   }
 
-  /// Cuts an axis in two where that shows a product, as `p // N` and `p % N` of merged axes do, or the heads that share
-  /// their keys. The same tells apart the phases of a product's taps.
+  /// Cuts an axis in two where that shows a product or a larger one, as `p // N` and `p % N` of merged axes do, or the
+  /// heads that share their keys. The same tells apart the phases of a product's taps.
   bool split_for_product(StageId id, Term reduce) {
     if (!has_whole_extents(reduce) || std::ranges::any_of(bounds_of(reduce), [](Term n) { return n->high < 1; }) ||
         !splitter_.can_split(id))
@@ -95,18 +98,19 @@ class Normaliser {
       return true;
     };
     const bool is_product = suits_product(graph_, machine_.target, reduce);
+    const double side = is_product ? shorter_side(reduce) : 0;
     for (Term axis : graph_.stages[id].axes) {
       for (Term test : is_product ? phase_tests(reduce) : std::vector<Term>()) {
         const Term phases = test->operands[0]->operands[1];
         if (!depends_on(test, axis) || typical(axis->extent) <= typical(phases)) continue;
         if (const std::vector<Term> parts = splitter_.parts_of(axis, phases); !parts.empty()) return split(axis, parts);
       }
-      for (Term divisor : is_product ? std::vector<Term>() : divisors_of(reduce, axis)) {
+      for (Term divisor : side >= kFullSide ? std::vector<Term>() : divisors_of(reduce, axis)) {
         const std::vector<Term> parts = splitter_.parts_of(axis, divisor);
         if (parts.empty()) continue;
         const Term apart = terms_.substitute(reduce, {{axis, terms_.flatten(parts, extents_of(parts))}});
         if (is_subset(parts, apart->axes)) {
-          if (suits_product(graph_, machine_.target, apart)) return split(axis, parts);
+          if (suits_product(graph_, machine_.target, apart) && shorter_side(apart) > side) return split(axis, parts);
           continue;
         }
         // Only one part matters, and each of its values would otherwise be reduced many times over.

@@ -102,13 +102,23 @@ bool Product::is_dot() const {
          contains(body->operands, left[0].placeholder) && contains(body->operands, right[0].placeholder);
 }
 
+Product Product::transposed() const {
+  Product other = *this;
+  std::swap(other.rows, other.columns);
+  std::swap(other.left, other.right);
+  if (twin) other.twin = {!twin->is_right, twin->operand, twin->result};
+  return other;
+}
+
 double Product::cells() const { return typical(batch.size) * typical(rows.size) * typical(columns.size); }
 
-bool is_contraction(Term reduce) {
-  if (reduce->kind != Kind::Reduce || !std::ranges::all_of(bounds_of(reduce), &TermNode::sizes_only)) return false;
+double shorter_side(Term reduce) {
+  if (reduce->kind != Kind::Reduce || !std::ranges::all_of(bounds_of(reduce), &TermNode::sizes_only)) return 0;
   const std::optional<Sides> sides = best_sides(reduce, reduce->axes);
-  return sides && sides->shorter() >= kLongAxis;
+  return sides ? sides->shorter() : 0;
 }
+
+bool is_contraction(Term reduce) { return shorter_side(reduce) >= kLongAxis; }
 
 bool suits_product(Graph& graph, const Target& target, Term reduce) {
   if (is_contraction(reduce)) return true;

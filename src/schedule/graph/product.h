@@ -49,10 +49,14 @@ struct Product {
   std::vector<Term> results() const { return twin ? std::vector{result, twin->result} : std::vector{result}; }
   /// It is the sum of one left operand times one right one.
   bool is_dot() const;
+  /// With its rows and columns swapped.
+  Product transposed() const;
   /// The typical count of rows times columns, over the whole batch.
   double cells() const;
 };
 
+/// The typical count of its rows or of its columns, whichever is less; 0 if it is no product.
+double shorter_side(Term reduce);
 /// Whether a `Reduce` of `Read`s is a contraction: two of its reads each stay the same along a long axis that
 /// the other follows.
 bool is_contraction(Term reduce);
