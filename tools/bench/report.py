@@ -12,6 +12,7 @@ from typing import Any
 
 ROOT = Path(__file__).parents[2]
 APIS = {"opencl": "OpenCL", "vulkan": "Vulkan"}
+REAL_WORK = ("decode", "prefill", "train", "vision", "image", "science")
 FAMILIES = {
     "stream": "maps, stencils, gathers, transposes",
     "reduce": "sums, softmax, norms",
@@ -24,6 +25,7 @@ FAMILIES = {
     "vision": "convolutions, norms, resizing",
     "image": "filters",
     "science": "stencils, contractions, search",
+    **{f"{family} siblings": "other formats, layouts and sizes" for family in REAL_WORK},
     "network": "ResNet-50",
     "order": "sorts and top-k",
     "state": "loops, recurrences, scatters, random numbers",

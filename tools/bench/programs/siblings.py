@@ -135,7 +135,7 @@ def causal_fir(f: Any, x: Any, tap: Any) -> Any:
 
 
 # fmt: off
-WORKLOADS = [
+ROWS = [
     resized("q4_linear", "decode", "M=4 B=128 N=57344 q<256"),
     resized("linear", "decode", "T=bf16 M=24 K=14336 N=8192"),
     resized("decode_attention", "decode", "B=8 H=28 G=4 S=10000 D=128"),
@@ -223,3 +223,4 @@ WORKLOADS = [
     ]),
 ]
 # fmt: on
+WORKLOADS = [replace(work, family=f"{work.family} siblings") for work in ROWS]
