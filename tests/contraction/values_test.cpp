@@ -127,6 +127,15 @@ TEST(Contraction, PlainTilesAreRightOnSmallAndLargeTargets) {
   }
 }
 
+TEST(Contraction, PlainTilesOfWideElementsAreRight) {
+  constexpr ScalarType kF64 = ScalarType::F64;
+  const Target target = small(named_target("h100-vulkan"));
+  for (const Case& given :
+       {Case{"matmul", kF64, product_sizes(70, 37, 132)}, Case{"linear", kF64, product_sizes(64, 24, 35)},
+        Case{"nearest", kF64, {{"N", 50}, {"K", 90}, {"D", 33}}}})
+    EXPECT_TRUE(is_right_when_interpreted(given, target)) << given;
+}
+
 TEST(Contraction, MatrixTilesAreRightOnEveryKindOfUnit) {
   for (const Target& target : {named_target("h100-opencl"), named_target("h100-vulkan"), unknown_layout_target()}) {
     for (const Case& given : kMatrixCases) {

@@ -132,6 +132,8 @@ std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& produ
   }
   size.depth = chooser.choose("depth", preferred, depths);
   auto& tiling = std::get<SharedTiling>(plan->tiling);
+  // A run longer than one access would have neighbouring threads meet in the same banks.
+  if (!target.cpu) tiling.run = std::min(SharedTiling::kRun, elements_in(kCopyBytes, product.body->type));
   const bool can_spread = size.threads * 2 <= chooser.machine.most_threads();
   const int fewer_rows = std::max(tiling.thread_rows / 2, SharedTiling::kRun);
   tiling.thread_rows =

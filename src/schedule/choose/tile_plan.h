@@ -91,12 +91,13 @@ struct MatrixTiling {
 
 /// For a GPU's ordinary arithmetic: threads in a grid, each with a block of cells. All sizes are powers of two.
 struct SharedTiling {
-  /// A thread takes runs of this many elements of each operand, and as many pad each line of a tile.
+  /// A thread takes runs of at most this many elements of each operand, and as many pad each line of a tile.
   static constexpr int kRun = 4;
   static constexpr int kSlots = 2;
 
   int thread_rows = kRun;
   int thread_columns = kRun;
+  int run = kRun;  ///< The same in all the tiles of a stream, which share their rows.
 
   static ScalarType stored_type(ScalarType type) { return size_of(type) >= 4 ? type : cell_type(type); }
 };

@@ -60,12 +60,17 @@ void lower_kernel_cells(Kernel& kernel, Pool& pool) {
   });
 }
 
+/// A `bf16` holds every integer up to here.
+constexpr int kWholeBf16s = 256;
+
 /// Rounds an operand's cells ahead of a `Pack` that might not, unless they have no more digits than it holds.
 void round_packed_cells(Kernel& kernel, const Target& target) {
   std::unordered_map<const Variable*, Expr> definitions;
   const auto is_bf16_already = [&](Expr cell) {
     while (cell->op == Op::Slice || (cell->op == Op::Variable && definitions.contains(cell->variable)))
       cell = cell->op == Op::Slice ? cell->operands[0] : definitions.at(cell->variable);
+    if (cell->op == Op::Cast && is_integer(cell->operands[0]->type.scalar))
+      return cell->operands[0]->facts.within(-kWholeBf16s, kWholeBf16s);
     return cell->op == Op::Bitcast && cell->operands[0]->type.scalar == ScalarType::U32 &&
            cell->operands[0]->facts.zero_bits >= 16;
   };

@@ -1,5 +1,5 @@
 // Tiles for a GPU's ordinary arithmetic. Operands go through shared memory, one line for each position of the depth,
-// and each thread takes runs of four of them for a block of cells in its registers.
+// and each thread takes runs of them for a block of cells in its registers.
 
 #include <algorithm>
 #include <utility>
@@ -10,21 +10,17 @@
 namespace lanecast::schedule {
 namespace {
 
-constexpr int kRun = SharedTiling::kRun;
-
-int pitch_of(int cells) { return cells + kRun; }
-
 class SharedTiles final : public Tiles {
  public:
   SharedTiles(Lowering& lowering, const TilePlan& plan, const SharedTiling& shape, int chained)
-      : lowering_(lowering), code_(lowering.code()), product_(plan.product), size_(plan.size) {
+      : lowering_(lowering), code_(lowering.code()), product_(plan.product), size_(plan.size), run_(shape.run) {
     if (chained > 0) given_ = lowering.launch().shared("weights", product_.body->type, chained * pitch_of(size_.rows));
     const auto format = [&](const OperandSource& source, int cells) {
       return TileFormat{.cells = cells,
                         .depth = size_.depth,
                         .slots = SharedTiling::kSlots,
                         .element = SharedTiling::stored_type(source.value->type),
-                        .padding = kRun};
+                        .padding = run_};
     };
     for (const OperandSource& source : plan.left)
       left_.emplace_back(lowering, "tile", source, format(source, size_.rows));
@@ -36,24 +32,25 @@ class SharedTiles final : public Tiles {
     const int down = size_.rows / shape.thread_rows;
     const int pair = std::min(down, 2);
     const ir::Expr thread = lowering.launch().thread();
-    const ir::Expr row = code_.let("row", (thread / (pair * across) * pair + thread % pair) * kRun);
-    const ir::Expr column = code_.let("column", thread / pair % across * kRun);
-    for (int n = 0; n < shape.thread_rows; ++n) layout_.rows.push_back(row + (n / kRun * down * kRun + n % kRun));
-    for (int n = 0; n < shape.thread_columns; n += kRun) layout_.columns.push_back(column + n * across);
-    layout_.lanes = kRun;
+    const ir::Expr row = code_.let("row", (thread / (pair * across) * pair + thread % pair) * run_);
+    const ir::Expr column = code_.let("column", thread / pair % across * run_);
+    for (int n = 0; n < shape.thread_rows; ++n) layout_.rows.push_back(row + (n / run_ * down * run_ + n % run_));
+    for (int n = 0; n < shape.thread_columns; n += run_) layout_.columns.push_back(column + n * across);
+    layout_.lanes = run_;
     layout_.team_bits = (across - 1) * pair;
   }
 
   const CellLayout& layout() const override { return layout_; }
 
   void set_left(const CellLayout& layout, const std::vector<ir::Expr>& values) override {
+    const auto lanes = static_cast<std::size_t>(run_);
     const std::size_t runs = layout.columns.size();
-    for (std::size_t cell = 0; cell < runs * kRun; ++cell) {
-      const int lane = static_cast<int>(cell % kRun);
-      const ir::Expr line = (layout.columns[cell / kRun] + lane) * pitch_of(size_.rows);
-      for (std::size_t row = 0; row < layout.rows.size(); row += kRun) {
+    for (std::size_t cell = 0; cell < runs * lanes; ++cell) {
+      const int lane = static_cast<int>(cell % lanes);
+      const ir::Expr line = (layout.columns[cell / lanes] + lane) * pitch_of(size_.rows);
+      for (std::size_t row = 0; row < layout.rows.size(); row += lanes) {
         std::vector<ir::Expr> run;
-        for (std::size_t n = row; n < row + kRun; ++n) run.push_back(ir::lane(values[n * runs + cell / kRun], lane));
+        for (std::size_t n = row; n < row + lanes; ++n) run.push_back(ir::lane(values[n * runs + cell / lanes], lane));
         code_.store({given_, line + layout.rows[row], {}}, ir::concat(std::move(run)));
       }
     }
@@ -62,7 +59,7 @@ class SharedTiles final : public Tiles {
   Cells reduce(const Corner& corner, ir::Expr first, ir::Expr end) override {
     const ir::Expr depth = count_of(lowering_, product_.depth.size);
     const ir::Expr last = (depth - 1) / size_.depth;
-    RunningCells cells(lowering_, product_, layout_.rows.size() * layout_.columns.size(), kRun, first * size_.depth);
+    RunningCells cells(lowering_, product_, layout_.rows.size() * layout_.columns.size(), run_, first * size_.depth);
     Pipeline pipeline(lowering_, {SharedTiling::kSlots});
     pipeline.start(first, end, [&](const Request& request) {
       return fetch(corner, code_.let("next", ir::min(request.step, last)), request);
@@ -91,6 +88,8 @@ class SharedTiles final : public Tiles {
   }
 
  private:
+  int pitch_of(int cells) const { return cells + run_; }
+
   PendingStores fetch(const Corner& corner, ir::Expr step, const Request& request) const {
     std::vector<PendingStores> all;
     for (const TileLoader& loader : left_) all.push_back(loader.fetch(corner.row, step * size_.depth, request, {}));
@@ -102,9 +101,9 @@ class SharedTiles final : public Tiles {
     RunningCells::Side side(product_.left.size());
     for (std::size_t n = 0; n < side.size(); ++n) {
       const ir::Buffer* tile = given_ ? given_ : left_[n].tile();
-      for (std::size_t row = 0; row < layout_.rows.size(); row += kRun) {
-        const ir::Expr run = code_.load({tile, layout_.rows[row] + line * pitch_of(size_.rows), {}}, kRun);
-        for (int lane = 0; lane < kRun; ++lane) side[n].push_back(ir::lane(run, lane));
+      for (std::size_t row = 0; row < layout_.rows.size(); row += run_) {
+        const ir::Expr run = code_.load({tile, layout_.rows[row] + line * pitch_of(size_.rows), {}}, run_);
+        for (int lane = 0; lane < run_; ++lane) side[n].push_back(ir::lane(run, lane));
       }
     }
     return side;
@@ -114,7 +113,7 @@ class SharedTiles final : public Tiles {
     RunningCells::Side side(right_.size());
     for (std::size_t n = 0; n < side.size(); ++n) {
       for (const ir::Expr column : layout_.columns) {
-        side[n].push_back(code_.load({right_[n].tile(), column + line * pitch_of(size_.columns), {}}, kRun));
+        side[n].push_back(code_.load({right_[n].tile(), column + line * pitch_of(size_.columns), {}}, run_));
       }
     }
     return side;
@@ -124,6 +123,7 @@ class SharedTiles final : public Tiles {
   ir::Writer& code_;
   const Product& product_;
   TileSize size_;
+  int run_;
   std::vector<TileLoader> left_;
   std::vector<TileLoader> right_;
   const ir::Buffer* given_ = nullptr;
