@@ -2,6 +2,7 @@
 
 // The kernels of programs.lc at given sizes, and the ways to run them against the reference.
 
+#include <algorithm>
 #include <ostream>
 #include <set>
 #include <string>
@@ -61,6 +62,17 @@ inline testing::AssertionResult is_right_when_interpreted(const Case& given, con
   const ir::Module module = schedule_tests::schedule_on_deep_stack(program, target, {.choices = choices}).module;
   const harness::Inputs inputs = schedule_tests::random_inputs(program, given.sizes);
   return schedule_tests::agrees_with_reference(program, inputs, harness::interpret(module, inputs));
+}
+
+inline void expect_every_knob_value_right(const Case& given, const Target& target) {
+  for (const schedule::Knob& knob : schedule_tests::schedule_on_deep_stack(program_of(given), target).knobs) {
+    for (const std::int64_t value : knob.values) {
+      // A knob with a longer name belongs to a nest that prepares or finishes the tiles.
+      if (value == knob.chosen || std::ranges::count(knob.name, '.') > 1) continue;
+      EXPECT_TRUE(is_right_when_interpreted(given, target, {{knob.name, value}}))
+          << given << " for " << target.name << " with " << knob.name << "=" << value;
+    }
+  }
 }
 
 inline std::vector<harness::Bytes> run_on(const std::shared_ptr<runtime::Device>& device,

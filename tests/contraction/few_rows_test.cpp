@@ -56,14 +56,7 @@ TEST(FewRows, ProductsInRegistersAreRight) {
 }
 
 TEST(FewRows, EveryKnobValueIsRight) {
-  const Target target = small(named_target("h100-vulkan"));
-  const Case given = {"quantised", kF16, product_sizes(3, 640, 256)};
-  for (const schedule::Knob& knob : schedule_tests::schedule_on_deep_stack(program_of(given), target).knobs) {
-    for (const std::int64_t value : knob.values) {
-      if (value == knob.chosen || std::ranges::count(knob.name, '.') > 1) continue;
-      EXPECT_TRUE(is_right_when_interpreted(given, target, {{knob.name, value}})) << knob.name << "=" << value;
-    }
-  }
+  expect_every_knob_value_right({"quantised", kF16, product_sizes(3, 640, 256)}, small(named_target("h100-vulkan")));
 }
 
 // NVIDIA's Vulkan driver truncates what it packs as `bf16`.

@@ -40,6 +40,20 @@ TEST(ContractionPlan, AlignedProductsAndAttentionAreOneLaunchOnMatrixUnits) {
   }
 }
 
+TEST(ContractionPlan, FewQueriesOverManyKeysAreOneLaunchOnMatrixUnitsAndAtMostAFinish) {
+  const Case given = {"grouped", ScalarType::F16, {{"H", 1024}, {"G", 256}, {"L", 2048}, {"D", 128}}};
+  const auto launches = [&](const char* target) {
+    std::vector<bool> on_units;
+    for (const ir::Kernel& kernel : module_of(given, target).kernels) {
+      if (kernel.name.find("_maps") == std::string::npos) on_units.push_back(!kernel.matrices.empty());
+    }
+    return on_units;
+  };
+  EXPECT_THAT(launches("h100-opencl"), testing::ElementsAre(true));
+  // Through Vulkan, teams share the keys, and a second launch merges their results.
+  EXPECT_THAT(launches("h100-vulkan"), testing::ElementsAre(true, false));
+}
+
 TEST(ContractionPlan, ScalesMasksPicksAndScattersLeaveAProductOnMatrixUnits) {
   const Sizes large = {{"M", 4096}, {"K", 4096}, {"N", 4096}};
   const std::vector<Case> cases = {

@@ -196,14 +196,7 @@ TEST(Contraction, EveryKnobValueIsRight) {
     const Target target = small(named_target(name));
     for (const Case& given : cases) {
       if (given.type == kF32 ? target.format == CodeFormat::SpirV : target.cpu) continue;
-      for (const schedule::Knob& knob : schedule_tests::schedule_on_deep_stack(program_of(given), target).knobs) {
-        for (const std::int64_t value : knob.values) {
-          // A knob with a longer name belongs to a nest that prepares or finishes the tiles.
-          if (value == knob.chosen || std::count(knob.name.begin(), knob.name.end(), '.') > 1) continue;
-          EXPECT_TRUE(is_right_when_interpreted(given, target, {{knob.name, value}}))
-              << given << " for " << name << " with " << knob.name << "=" << value;
-        }
-      }
+      expect_every_knob_value_right(given, target);
     }
   }
 }

@@ -37,8 +37,9 @@ std::optional<TilePlan> plan_direct_tiles(Chooser& chooser, const Product& produ
       shape.m != kUnitSide || shape.n != kUnitSide || shape.k != kUnitSide || rows > kMostRows ||
       typical(product.columns.size) < kLongSide || typical(product.depth.size) < kLongSide)
     return std::nullopt;
+  const double all_bytes = bytes_read(chooser.graph, right);
+  const double bytes = all_bytes / typical_points(right->axes);
   // Four threads rather end with the depth than test for its end.
-  const double bytes = bytes_read(chooser.graph, right) / typical_points(right->axes);
   const std::int64_t alignment = alignment_of(product.depth.axes.back()->extent);
   const auto longest = static_cast<int>(std::min<std::int64_t>(
       {kLongestRun, alignment, std::max<std::int64_t>(alignment_of(product.depth.size) / kRowTeam, kShortestRun)}));
@@ -59,7 +60,7 @@ std::optional<TilePlan> plan_direct_tiles(Chooser& chooser, const Product& produ
     const double loaded = run * (products * columns * bytes + 2.0 * parts[0] * size.rows) / kColumnBlock / 4;
     const auto registers = static_cast<int>(sums + loaded) + kAddressRegisters;
     if (registers > hardware.thread_registers || size.threads > chooser.machine.most_threads() ||
-        std::int64_t{teams} * size.rows * (columns + 4) * 4 > chooser.target.shared_bytes)
+        std::int64_t{teams} * size.rows * (columns + MatrixTiling::kMergedLanes) * 4 > chooser.target.shared_bytes)
       continue;
     // In cycles, for one element of the right operand.
     const double instructions =
@@ -73,9 +74,7 @@ std::optional<TilePlan> plan_direct_tiles(Chooser& chooser, const Product& produ
   }
   // Memory serves whichever compute units ask, so it sets a floor but plays no part in sharing out the work.
   std::optional<TilePlan> plan = choose_tile(chooser, std::move(candidates), Purpose::Product);
-  if (plan)
-    plan->seconds =
-        std::max(plan->seconds, chooser.machine.seconds_to_move(products * bytes_read(chooser.graph, right)));
+  if (plan) plan->seconds = std::max(plan->seconds, chooser.machine.seconds_to_move(products * all_bytes));
   return plan;
 }
 

@@ -40,16 +40,9 @@ class MapLayoutBuilder : LayoutBuilder {
     constexpr int kLanes = 4;
     choose_unrolled();
     const bool suits_lanes = traffic_.gathers_if_flattened(std::span(tiling_.axes).last(1), kLanes, false) == 0;
-    // Lanes on rows that start anywhere would each make an access of their own, far from their neighbours'.
-    std::int64_t lanes = suits_lanes ? kLanes : 1;
-    for (const Traffic::Access& access : traffic_.accesses()) {
-      const Term axis = tiling_.axes.back();
-      if (!depends_on(access.offset, axis) || !tiling_.unrolled.empty()) continue;
-      Sum row(terms_.substitute(access.offset, {{axis, terms_.number(0)}}));
-      row.constant = 0;
-      lanes = std::min(lanes, alignment_of(terms_.sum(std::move(row))));
-    }
-    choose_outer_lanes(static_cast<int>(lanes), false);
+    const int most_lanes = suits_lanes ? kLanes : 1;
+    const int lanes = tiling_.unrolled.empty() ? aligned_lanes(most_lanes) : most_lanes;
+    choose_outer_lanes(lanes, false);
     const double points = typical_points(tiling_.axes);
     choose_copies(points / tiling_.lanes / threads * chooser_.machine.full_load(), lanes == kLanes ? 4 : 8);
     tiling_.slots = threads;
@@ -58,6 +51,17 @@ class MapLayoutBuilder : LayoutBuilder {
   }
 
  private:
+  /// Lanes on rows that start anywhere would each make an access of their own, far from their neighbours'.
+  int aligned_lanes(std::int64_t lanes) const {
+    for (const Traffic::Access& access : traffic_.accesses()) {
+      if (!depends_on(access.offset, tiling_.axes.back())) continue;
+      Sum row(terms_.substitute(access.offset, {{tiling_.axes.back(), terms_.number(0)}}));
+      row.constant = 0;
+      lanes = std::min(lanes, alignment_of(terms_.sum(std::move(row))));
+    }
+    return static_cast<int>(lanes);
+  }
+
   bool stores_irregularly() const {
     const Store& store = nest_.stores[0];
     const std::optional<Scatter>& scatter = chooser_.graph.stages[store.stage].scatter;

@@ -6,9 +6,6 @@
 
 namespace lanecast::schedule {
 
-/// What each step of a nest's reductions takes, if not one term.
-enum class Blocks : std::uint8_t { None, Packed, Window };
-
 /// Addressed stores, to be made at every point of `axes`.
 struct Nest {
   std::string role = {};  ///< Tells apart the launches, and the knobs, of one group.
@@ -17,7 +14,8 @@ struct Nest {
   /// A `bool` of sizes: the nest runs only if it holds. Null is true.
   Term condition = nullptr;
   bool may_split = true;
-  Blocks blocks = Blocks::None;
+  /// Each step of its reductions takes a block of terms: part of a window, or else integers that are packed together.
+  bool in_blocks = false;
   Term sliding = nullptr;  ///< The axis along which such a window slides.
 };
 

@@ -93,7 +93,7 @@ void unroll_blocks(Chooser& chooser, Nest& nest) {
                                                         : kLargestBlock / 2;
     if (const Term found = size > 1 ? in_blocks(terms, reduce, axis, size) : nullptr) {
       blocked[reduce] = found;
-      nest.blocks = point ? Blocks::Window : Blocks::Packed;
+      nest.in_blocks = true;
       nest.sliding = point;
     }
   }

@@ -30,9 +30,9 @@ class RowLayoutBuilder : LayoutBuilder {
     const bool is_all_pairs = traffic_.is_shared(rows_.along, rows_.axes) &&
                               points_ > 16 * traffic_.largest_along(rows_.along) && rows_.spread.empty() &&
                               items() >= 64;
-    if (nest_.blocks == Blocks::Window && rows_.spread.empty()) {
+    if (nest_.sliding && rows_.spread.empty()) {
       slide_window();
-    } else if (nest_.blocks == Blocks::Packed && !is_all_pairs && runs_along_rows(traffic_, rows_)) {
+    } else if (nest_.in_blocks && !nest_.sliding && !is_all_pairs && runs_along_rows(traffic_, rows_)) {
       walk_blocks();
     } else if (is_all_pairs && !chooser_.machine.serial_threads()) {
       pair_all();

@@ -1,7 +1,5 @@
 // The launch for a group with tiled maps: a nest for each tile, over axes of its own.
 
-#include <numeric>
-
 #include "schedule/choose/layout_builder.h"
 #include "schedule/graph/cost.h"
 #include "schedule/graph/stencils.h"
@@ -29,9 +27,8 @@ class StencilBuilder {
     }
     const int most = std::min(256, chooser_.machine.most_threads());
     // A thread needs enough points for their windows to overlap.
-    const std::vector<std::int64_t>& shape = tiles_.back().shape;
-    const double points = std::reduce(shape.begin(), shape.end(), 1.0, std::multiplies());
-    threads_ = chooser_.choose("threads", std::min(points > 12 * 256 ? 256 : 128, most), powers(64, most));
+    threads_ =
+        chooser_.choose("threads", std::min(tiles_.back().points() > 12 * 256 ? 256 : 128, most), powers(64, most));
     for (std::size_t n = 0; n < group_.tiled_maps.size(); ++n)
       add_part(tiles_[n], group_.tiled_maps[n].subscripts, {group_.tiled_maps[n]}, true);
     add_part(tiles_.back(), group_.axes, group_.writes, false);

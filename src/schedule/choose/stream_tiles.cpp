@@ -33,8 +33,8 @@ void choose_stream_size(Chooser& chooser, const Stream& stream, StreamPlan& plan
   const Unit& unit = tiling.unit;
   const double rows = typical(stream.rows().size);
   const bool has_many_rows = rows > 64 && rows * typical(stream.batch().size) >= 96.0 * target.compute_units;
-  // Where cells pass through shared memory, a thread also holds copies of them.
   const bool holds_more = tiling.has_remainders && (unit.in_background || tiling.value_parts > 1);
+  // Where cells pass through shared memory, a thread also holds copies of them.
   const bool has_spare_registers = plan.size.depth + plan.value_columns <= 128 && !holds_more &&
                                    target.known_matrix_layout && tiling.depths.size() == 1 && !stream.twin;
   const int preferred_teams = unit.in_background ? 1 : std::clamp(chooser.machine.most_threads() / unit.team, 1, 4);

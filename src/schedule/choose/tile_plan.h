@@ -75,6 +75,9 @@ constexpr int kSpreadColumns = 32;
 
 /// The workgroup's teams form a grid, and each keeps a block of accumulators on its matrix unit.
 struct MatrixTiling {
+  /// Teams that share the depth merge their sums in runs of this many cells, and as many pad each row of them.
+  static constexpr int kMergedLanes = 4;
+
   Unit unit;
   int teams_across = 1;
   PipelineShape pipeline = {};

@@ -18,10 +18,6 @@ constexpr std::int64_t kLeastTilePoints = 512;
 constexpr std::int64_t kMostTileBytes = 40 << 10;
 constexpr std::int64_t kVectorLanes = 4;
 
-std::int64_t points_in(const MapTile& tile) {
-  return std::reduce(tile.shape.begin(), tile.shape.end(), std::int64_t{1}, std::multiplies());
-}
-
 bool is_short(Term extent) { return constant_of(extent).value_or(INT64_MAX) <= kLongestWholeAxis; }
 
 class StencilPlanner {
@@ -179,7 +175,7 @@ class StencilPlanner {
     for (Term axis : group_.axes)
       sides.push_back(is_short(axis->extent) ? std::max<std::int64_t>(*constant_of(axis->extent), 1) : 1);
     const std::vector<double> reach = reaches();
-    while (2 * points_in(tiles_.back()) <= points) {
+    while (2 * tiles_.back().points() <= points) {
       std::optional<std::size_t> best;
       double best_gain = 0;
       std::int64_t run = 1;
@@ -215,7 +211,7 @@ class StencilPlanner {
     for (std::size_t map = 0; map + 1 < tiles_.size(); ++map) {
       const auto each =
           static_cast<std::int64_t>(std::max<std::size_t>(size_of(group_.tiled_maps[map].value->type), 4));
-      total += round_up(points_in(tiles_[map]) * each, kBufferAlignment);
+      total += round_up(tiles_[map].points() * each, kBufferAlignment);
     }
     return total;
   }
@@ -245,7 +241,7 @@ bool tiles_pay(const Machine& machine, const Group& group, const std::vector<Map
   for (std::size_t map = 0; map < count; ++map) {
     const Write& write = group.tiled_maps[map];
     const double points = typical_points(write.subscripts);
-    const double repeated = workgroups * static_cast<double>(points_in(tiles[map])) - points;
+    const double repeated = workgroups * static_cast<double>(tiles[map].points()) - points;
     gain += machine.seconds_to_move(2 * points * static_cast<double>(size_of(write.value->type))) -
             machine.seconds_to_run(repeated * element_cost(write.value));
     has_halo |= std::ranges::any_of(tiles[map].axes, [](const TileAxis& axis) { return axis.halo > 0; });
@@ -254,6 +250,10 @@ bool tiles_pay(const Machine& machine, const Group& group, const std::vector<Map
 }
 
 }  // namespace
+
+std::int64_t MapTile::points() const {
+  return std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
+}
 
 std::optional<std::vector<MapTile>> plan_stencil(Graph& graph, const Machine& machine, const Group& group) {
   return StencilPlanner(graph, machine, group).plan();

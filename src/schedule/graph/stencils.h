@@ -28,6 +28,8 @@ struct MapTile {
   /// For each `Read` in its formula of another tile, and each axis of that: the own axis that moves along it, or null,
   /// and the shift between their places.
   std::unordered_map<Term, std::vector<std::pair<Term, std::int64_t>>> reads = {};
+
+  std::int64_t points() const;
 };
 
 /// A tile for each of the group's `tiled_maps`, and last the group's own. Null if they do not come apart so, or fit.

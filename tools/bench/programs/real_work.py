@@ -15,8 +15,10 @@ def packed_int4(n: int, k: int) -> Any:
     return weights, t.randn(k // 32, n, 2, dtype=t.bfloat16, device="cuda")
 
 
-def q4_few_rows(f: Any, x: Any, q: Any, scale: Any) -> Any:
-    weights, scales = packed_int4(q.shape[0], x.shape[1])
+def q4_few_rows(_: Any, x: Any, q: Any, *rest: Any) -> Any:
+    """PyTorch has one 4-bit format, so its kernel stands for every packing of as many weights."""
+    depth = x.shape[1]
+    weights, scales = packed_int4(2 * q.numel() * q.element_size() // depth, depth)
     return torch()._weight_int4pack_mm(x.view(torch().bfloat16), weights, 32, scales)
 
 

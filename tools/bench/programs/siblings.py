@@ -4,19 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from . import real_work
-from .real_work import box, packed_int4
+from .real_work import box, q4_few_rows
 from .workload import Workload, beside, torch
 
 
 def resized(kernel: str, family: str, spec: str) -> Workload:
     original = next(work for work in real_work.WORKLOADS if (work.kernel, work.family) == (kernel, family))
     return replace(original, spec=spec)
-
-
-def q4_few_rows(x: Any, columns: int) -> Any:
-    """PyTorch has one 4-bit format, so its kernel stands for every packing."""
-    weights, scales = packed_int4(columns, x.shape[1])
-    return torch()._weight_int4pack_mm(x.view(torch().bfloat16), weights, 32, scales)
 
 
 def q4_words(_: Any, x: Any, q: Any, scale: Any, zero: Any) -> Any:
@@ -160,15 +154,12 @@ ROWS = [
     resized("small_products", "science", "B=100000 N=16"),
     resized("linear", "science", "T=f64 M=3000 K=5000 N=2000"),
     *beside(__file__, [
-        Workload("q4_paired", "decode", "M=1 B=64 N=128256 q<256", lambda _, x, q, *rest: q4_few_rows(x, len(q))),
-        Workload("q4_paired", "decode", "M=8 B=64 N=28672 q<256", lambda _, x, q, *rest: q4_few_rows(x, len(q))),
-        Workload("q4_words", "decode", "M=1 B=64 N=28672 q<2147483647 zero<16",
-                 lambda _, x, q, *rest: q4_few_rows(x, q.shape[1])),
-        Workload("q4_words", "decode", "M=16 B=32 N=28672 q<2147483647 zero<16",
-                 lambda _, x, q, *rest: q4_few_rows(x, q.shape[1])),
-        Workload("q4_across", "decode", "M=4 B=64 W=3584 q<2147483647",
-                 lambda _, x, q, scale: q4_few_rows(x, scale.shape[1])),
-        Workload("q4_table", "decode", "M=1 B=64 N=57344 q<256", lambda _, x, q, *rest: q4_few_rows(x, len(q))),
+        Workload("q4_paired", "decode", "M=1 B=64 N=128256 q<256", q4_few_rows),
+        Workload("q4_paired", "decode", "M=8 B=64 N=28672 q<256", q4_few_rows),
+        Workload("q4_words", "decode", "M=1 B=64 N=28672 q<2147483647 zero<16", q4_few_rows),
+        Workload("q4_words", "decode", "M=16 B=32 N=28672 q<2147483647 zero<16", q4_few_rows),
+        Workload("q4_across", "decode", "M=4 B=64 W=3584 q<2147483647", q4_few_rows),
+        Workload("q4_table", "decode", "M=1 B=64 N=57344 q<256", q4_few_rows),
         Workload("q8_blocks", "decode", "M=1 B=128 N=57344", q8_blocks),
         Workload("q8_rows", "decode", "M=16 K=4096 N=28672", q8_rows),
         Workload("dense", "decode", "T=bf16 M=4 K=4096 N=28672", dense),

@@ -94,7 +94,11 @@ void round_packed_cells(Kernel& kernel, const Target& target) {
 void lower_matrix_cells(Module& module, const Target& target) {
   for (Kernel& kernel : module.kernels) {
     if (kernel.matrices.empty()) continue;
-    target.known_matrix_layout ? round_packed_cells(kernel, target) : lower_kernel_cells(kernel, *module.pool);
+    if (target.known_matrix_layout) {
+      round_packed_cells(kernel, target);
+    } else {
+      lower_kernel_cells(kernel, *module.pool);
+    }
   }
 }
 

@@ -140,12 +140,14 @@ class ItemWriter {
     const Term start = steps_back ? named(axis->name, clamped(first, starts), starts, 1) : first;
     for (int n = 0; n < tiling_.copies; ++n) {
       const Term position = terms_.add(start, n);
-      const bool may_overrun = !is_even && !steps_back && n > 0;
-      copy.axes[axis] = may_overrun ? clamped(position, axis->extent) : position;
-      copy.valid = may_overrun ? terms_.both(valid, terms_.less(position, axis->extent))
-                   : steps_back && n + 1 < tiling_.copies
-                       ? terms_.both(valid, terms_.less(first, terms_.add(position, 1)))
-                       : valid;
+      copy.axes[axis] = position;
+      copy.valid = valid;
+      if (steps_back) {
+        if (n + 1 < tiling_.copies) copy.valid = terms_.both(valid, terms_.less(first, terms_.add(position, 1)));
+      } else if (!is_even && n > 0) {
+        copy.axes[axis] = clamped(position, axis->extent);
+        copy.valid = terms_.both(valid, terms_.less(position, axis->extent));
+      }
       add_unrolled(copy, copies);
     }
   }

@@ -44,8 +44,8 @@ void Chunks::place(ir::Expr position) const {
   // A name would hide the constant, which an address can hold.
   const bool has_offset =
       run->op == ir::Op::Add && ir::constant_value(run->operands[1]) && run->facts.within(0, run_->high);
-  has_offset ? lowering_->bind(run_, lowering_->code().let(run_->name, run->operands[0]) + run->operands[1])
-             : lowering_->place(run_, run);
+  if (!has_offset) return lowering_->place(run_, run);
+  lowering_->bind(run_, lowering_->code().let(run_->name, run->operands[0]) + run->operands[1]);
 }
 
 std::vector<ir::Expr> results_of(const Cells& cells) {

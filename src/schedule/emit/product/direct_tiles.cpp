@@ -44,7 +44,7 @@ class DirectTiles final : public Tiles {
     while (std::ssize(sums_) < tiling.products)
       sums_.emplace_back(writer_, "sum", ir::MatrixUse::Accumulator, plan.size.rows, plan.size.columns, shape_.n);
     const int cells = plan.size.rows * plan.size.columns / plan.size.threads;
-    layout_.lanes = std::min(cells, kMergedLanes);
+    layout_.lanes = std::min(cells, MatrixTiling::kMergedLanes);
     const int across = plan.size.columns / layout_.lanes;
     const ir::Expr thread = lowering.launch().thread();
     layout_.columns = {thread % across * layout_.lanes};
@@ -69,7 +69,6 @@ class DirectTiles final : public Tiles {
   }
 
  private:
-  static constexpr int kMergedLanes = 4;
   /// For each part, and each of the thread's rows or columns, the terms along its run of the depth.
   using Runs = std::vector<std::vector<std::vector<Term>>>;
 
@@ -152,18 +151,17 @@ class DirectTiles final : public Tiles {
 
   /// Adds up the teams' sums in shared memory, and puts their columns back in order.
   void merge_teams(const MatrixGrid& sums, Cells& cells) {
-    const int pitch = plan_.size.columns + kMergedLanes;
+    const int pitch = plan_.size.columns + MatrixTiling::kMergedLanes;
     const int each = plan_.size.rows * pitch;
     if (!exchange_) exchange_ = lowering_.launch().shared("team_sums", ScalarType::F32, std::int64_t{teams_} * each);
     const std::vector<ir::Expr> pairs = sums.unpack();
     const ir::Expr start =
         code_.let("own_sums", writer_.team() * each + quad_ * pitch + member_ * (kCellPair * own_columns_));
-    const int lanes = std::min(own_columns_, kMergedLanes);
     code_.barrier();
     for (int row = 0; row < plan_.size.rows / kColumnBlock; ++row) {
-      for (int column = 0; column < kCellPair * own_columns_; column += lanes) {
+      for (int column = 0; column < kCellPair * own_columns_; column += MatrixTiling::kMergedLanes) {
         std::vector<ir::Expr> run;
-        for (int n = column; n < column + lanes; ++n)
+        for (int n = column; n < column + MatrixTiling::kMergedLanes; ++n)
           run.push_back(ir::lane(pairs[row * own_columns_ + n % own_columns_], n / own_columns_));
         code_.store({exchange_, start + (row * kColumnBlock * pitch + column), {}}, ir::concat(std::move(run)));
       }

@@ -202,11 +202,11 @@ std::vector<ir::Expr> MatrixGrid::unpack(RunOrder order) const {
 
 void MatrixGrid::pack(const std::vector<ir::Expr>& runs) const {
   for (std::size_t n = 0; n < matrices_.size(); ++n) {
-    ir::MatrixStmt stmt = {MatrixOp::Pack, {matrices_[n]}};
+    std::vector<ir::Expr> cells;
     for (int cell = 0; cell < ir::cells_per_thread(writer_.matrix(matrices_[n])); ++cell) {
-      stmt.operands.push_back(ir::lane(runs[pair_of(n, cell)], cell % kCellPair));
+      cells.push_back(ir::lane(runs[pair_of(n, cell)], cell % kCellPair));
     }
-    writer_.add(std::move(stmt));
+    writer_.pack(matrices_[n], std::move(cells));
   }
 }
 
