@@ -108,6 +108,10 @@ class ExpressionPrinter {
       case Op::UnpackF16: return call(unpack_f16_function(printer_, type.lanes / 2), expr->operands);
       case Op::PackF16: return call(pack_halves_function(printer_, ScalarType::F16, type.lanes), expr->operands);
       case Op::PackBf16: return call(pack_halves_function(printer_, ScalarType::BF16, type.lanes), expr->operands);
+      case Op::MulSubF16:
+        return call(multiply_subtract_function(printer_, ScalarType::F16, type.lanes), expr->operands);
+      case Op::MulSubBf16:
+        return call(multiply_subtract_function(printer_, ScalarType::BF16, type.lanes), expr->operands);
       default: break;
     }
     const ir::Routine* routine = find_routine(printer_.module(), expr);

@@ -37,6 +37,26 @@ std::string define_for_parts(Printer& printer, const std::string& single, Type p
                       whole, fmt::format("  return ({})({});\n", type_name(whole), calls));
 }
 
+/// The same for a function of several `parameters`, each a letter, that have its result's type.
+std::string define_for_lanes(Printer& printer, const std::string& single, Type type, std::string_view parameters) {
+  if (type.lanes == 1) return single;
+  const std::string name = fmt::format("{}_x{}", single, type.lanes);
+  return printer.define(name, [&] {
+    const auto listed = [&](const auto& spell) {
+      std::string list;
+      for (const char parameter : parameters) list += (list.empty() ? "" : ", ") + spell(std::string(1, parameter));
+      return list;
+    };
+    std::string calls;
+    for (int lane = 0; lane < type.lanes; ++lane) {
+      calls += fmt::format("{}{}({})", lane > 0 ? ", " : "", single,
+                           listed([&](const std::string& vector) { return swizzle({vector}, lane, 1).code; }));
+    }
+    return fmt::format("static inline {0} {1}({2}) {{\n  return ({0})({3});\n}}", type_name(type), name,
+                       listed([&](const std::string& vector) { return type_name(type) + " " + vector; }), calls);
+  });
+}
+
 std::string_view ptx_instruction(ir::Op op) {
   switch (op) {
     case ir::Op::NativeExp2: return "ex2";
@@ -86,6 +106,19 @@ std::string pack_halves_function(Printer& printer, ScalarType half, int words) {
   return define_for_parts(printer, single, kFloat.with_lanes(2), kWord, words);
 }
 
+std::string multiply_subtract_function(Printer& printer, ScalarType half, int words) {
+  const std::string single = fmt::format("lc_mul_sub_{}", name_of(half));
+  printer.define(single, [&] {
+    return fmt::format(R"(static inline uint {0}(uint x, uint y, uint z) {{
+  uint pair;
+  __asm__("{{ .reg .b32 n; neg.{1}x2 n, %3; fma.rn.{1}x2 %0, %1, %2, n; }}" : "=r"(pair) : "r"(x), "r"(y), "r"(z));
+  return pair;
+}})",
+                       single, name_of(half));
+  });
+  return define_for_lanes(printer, single, kWord.with_lanes(words), "xyz");
+}
+
 std::string native_maths_function(Printer& printer, ir::Op op, int lanes) {
   if (!has_ptx(printer)) return op == ir::Op::NativeReciprocal ? "native_recip" : std::string(name_of(op));
   // NVIDIA's built-ins keep subnormals, which takes three more instructions.
@@ -109,17 +142,7 @@ std::string min_max_function(Printer& printer, ir::Op op, Type type) {
 }})",
                        single, name_of(op));
   });
-  if (type.lanes == 1) return single;
-  const std::string name = fmt::format("{}_x{}", single, type.lanes);
-  return printer.define(name, [&] {
-    std::string calls;
-    for (int lane = 0; lane < type.lanes; ++lane) {
-      calls += fmt::format("{}{}({}, {})", lane > 0 ? ", " : "", single, swizzle({"x"}, lane, 1).code,
-                           swizzle({"y"}, lane, 1).code);
-    }
-    return fmt::format("static inline {0} {1}({0} x, {0} y) {{\n  return ({0})({2});\n}}", type_name(type), name,
-                       calls);
-  });
+  return define_for_lanes(printer, single, type, "xy");
 }
 
 std::string shuffle_function(Printer& printer, ScalarType type) {

@@ -281,11 +281,11 @@ class MatrixPrinter {
   }
 
   void pack() {
-    const bool narrows = matrix(0).use != MatrixUse::Accumulator;
+    const bool narrows = matrix(0).use != MatrixUse::Accumulator && !packs_words(stmt_);
     for (int place = 0; place < registers_of(matrix(0)); ++place) {
       // A right matrix's registers go column by column.
       const int pair = matrix(0).use == MatrixUse::Right ? place % 2 * 2 + place / 2 : place;
-      std::string value = operand(narrows ? pair * 2 : place);
+      std::string value = operand(narrows ? pair * 2 : pair);
       if (narrows) {
         const std::string high = operand(pair * 2 + 1);
         value = fmt::format("{}({}, {})", pair_function(), value, high);

@@ -89,6 +89,7 @@ void print_atomic(Printer& printer, const ir::Atomic& atomic);
 // intrinsics.cpp: each defines a helper function where OpenCL C has none that is fast, and gives the name to call.
 std::string unpack_f16_function(Printer& printer, int words);
 std::string pack_halves_function(Printer& printer, ScalarType half, int words);
+std::string multiply_subtract_function(Printer& printer, ScalarType half, int words);
 std::string native_maths_function(Printer& printer, ir::Op op, int lanes);
 std::string min_max_function(Printer& printer, ir::Op op, ir::Type type);
 /// Takes the value, the source and the width.

@@ -96,12 +96,21 @@ Id Matrices::cell_pointer(const Declared& matrix, std::size_t place) {
 void Matrices::pack(const ir::MatrixStmt& stmt) {
   const Declared& target = declared(stmt, 0);
   if (target.matrix->element == ScalarType::F16) values_.ask_for_exact_halves();
-  for (std::size_t place = 0; place < stmt.operands.size(); ++place) {
-    Id cell = values_.emit(stmt.operands[place]);
-    if (target.matrix->use != ir::MatrixUse::Accumulator) cell = builder_.emit(spv::OpFConvert, target.element, {cell});
+  std::size_t place = 0;
+  const auto set_next = [&](Id cell) {
     // The whole is set first, so that nothing of its earlier value stays alive.
     if (place == 0) builder_.emit_void(spv::OpStore, {target.variable, filled(target, cell)});
-    builder_.emit_void(spv::OpStore, {cell_pointer(target, place), cell});
+    builder_.emit_void(spv::OpStore, {cell_pointer(target, place++), cell});
+  };
+  const bool narrows = target.matrix->use != ir::MatrixUse::Accumulator;
+  for (const ir::Expr operand : stmt.operands) {
+    const Id value = values_.emit(operand);
+    if (operand->type != kU32) {
+      set_next(narrows ? builder_.emit(spv::OpFConvert, target.element, {value}) : value);
+      continue;
+    }
+    const Id pair = builder_.emit(spv::OpBitcast, builder_.type(spv::OpTypeVector, {target.element, 2}), {value});
+    for (const int half : {0, 1}) set_next(builder_.emit(spv::OpCompositeExtract, target.element, {pair, word(half)}));
   }
 }
 

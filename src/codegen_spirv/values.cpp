@@ -205,6 +205,7 @@ Id Values::emit_on(Expr expr, const Words& operands) {
     case Op::IsInf: return emit_float_test(expr, operands[0]);
     case Op::UnpackF16:
     case Op::PackF16: return emit_f16_conversion(expr, operands[0]);
+    case Op::MulSubF16: return multiply_subtract_pairs(type, operands);
     case Op::NativeFloatToInt:
       return builder_.emit(is_signed(type.scalar) ? spv::OpConvertFToS : spv::OpConvertFToU, result_type, operands);
     case Op::NativeReciprocal:
@@ -263,6 +264,19 @@ Id Values::emit_f16_conversion(Expr expr, Id operand) {
     parts.push_back(exact(builder_.glsl(function, part_type, {slice(operand, from, first, step)})));
   }
   return concat(expr->type, parts);
+}
+
+Id Values::multiply_subtract_pairs(Type words, const Words& operands) {
+  ask_for_exact_halves();
+  constexpr Type kPair = {ScalarType::F16, 2};
+  Words results;
+  for (int lane = 0; lane < words.lanes; ++lane) {
+    Words pairs;
+    for (const Id operand : operands) pairs.push_back(bitcast(slice(operand, words, lane, 1), kU32, kPair));
+    pairs[2] = exact(builder_.emit(spv::OpFNegate, builder_.type_of(kPair), {pairs[2]}));
+    results.push_back(bitcast(exact(builder_.glsl(GLSLstd450Fma, builder_.type_of(kPair), pairs)), kPair, kU32));
+  }
+  return concat(words, results);
 }
 
 Id Values::convert(Id value, Type from, ScalarType to) {

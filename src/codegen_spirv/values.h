@@ -47,6 +47,7 @@ class Values {
   Id emit_on(ir::Expr expr, const Words& operands);
   Id emit_float_test(ir::Expr test, Id operand);
   Id emit_f16_conversion(ir::Expr expr, Id operand);
+  Id multiply_subtract_pairs(ir::Type words, const Words& operands);
   /// Forbids the driver to reassociate, fuse or drop the operation.
   Id exact(Id result);
   bool preserves_special_values(ScalarType type) const;

@@ -152,6 +152,15 @@ Bits float_lane(Op op, ScalarType from, ScalarType to, Bits a, Bits b, Bits c) {
   }
 }
 
+Bits multiply_subtract_pairs(ScalarType half, Bits a, Bits b, Bits c) {
+  Bits word = 0;
+  for (const int shift : {0, 16}) {
+    const auto value = [&](Bits pair) { return float_value(half, pair >> shift & 0xffff); };
+    word |= rounded(half, std::fma(value(a), value(b), -value(c))) << shift;
+  }
+  return word;
+}
+
 Bits evaluate_lane(const NodeKey& node, std::span<const Lanes> operands, int lane) {
   const ScalarType type = node.type.scalar;
   const ScalarType first = node.operands.front()->type.scalar;
@@ -163,6 +172,8 @@ Bits evaluate_lane(const NodeKey& node, std::span<const Lanes> operands, int lan
   switch (info_of(node.op).typing) {
     case Typing::Select: return a != 0 ? b : c;
     case Typing::MaskSelect: return integer_value(first, a) < 0 ? b : c;
+    case Typing::Words:
+      return multiply_subtract_pairs(node.op == Op::MulSubF16 ? ScalarType::F16 : ScalarType::BF16, a, b, c);
     case Typing::Comparison:
     case Typing::MaskComparison: {
       const bool holds = is_float(first) ? compare(node.op, float_value(first, a), float_value(last, b))

@@ -34,7 +34,7 @@ enum class MatrixOp : std::uint8_t {
   Multiply,     ///< (accumulator, left, right)
   MultiplyAdd,  ///< (accumulator, left, right)
   Unpack,       ///< (accumulator) binds each of this thread's cells.
-  Pack,         ///< (accumulator, or left matrix of floats; each of this thread's cells), rounding to nearest.
+  Pack,         ///< (accumulator, or operand of floats; this thread's cells), rounding to nearest.
 
   /// (view; shared buffer; offset, stride between panels). A panel is a run of 128-byte lines, each a piece of a row
   /// or of a column, laid out as `swizzled` says. The view starts in a line whose number is a multiple of 8.
@@ -73,5 +73,10 @@ struct MatrixStmt {
   std::vector<const Variable*> results = {};
   bool column_major = false;
 };
+
+/// Whether a `Pack` gives an operand's cells as they are held, two to a `u32`.
+inline bool packs_words(const MatrixStmt& pack) {
+  return !pack.operands.empty() && pack.operands[0]->type == Type{ScalarType::U32};
+}
 
 }  // namespace lanecast::ir

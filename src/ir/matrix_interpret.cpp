@@ -166,10 +166,12 @@ class Team {
 
   void pack() {
     reset(0);
+    const bool in_words = packs_words(stmt_);
     for (int member = 0; member < matrix_.team; ++member) {
       for (int place = 0; place < cells_per_thread(matrix_); ++place) {
-        const std::uint64_t bits = threads_.operand(first_ + member, place)[0];
-        cell(member, place) = convert_bits(cell_type(matrix_.element), matrix_.element, bits);
+        const std::uint64_t bits = threads_.operand(first_ + member, in_words ? place / kCellPair : place)[0];
+        cell(member, place) = in_words ? bits >> place % kCellPair * 16 & 0xffff
+                                       : convert_bits(cell_type(matrix_.element), matrix_.element, bits);
       }
     }
   }

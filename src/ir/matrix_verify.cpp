@@ -147,9 +147,11 @@ class Rules {
     }
   }
 
-  void check_cells() const {
-    const Type cell{cell_type(matrix(0).element)};
-    for (const Expr operand : stmt_.operands) need(operand->type == cell, "takes cells as f32 or i32 scalars");
+  void check_cells(bool in_words) const {
+    const Type cell{in_words ? ScalarType::U32 : cell_type(matrix(0).element)};
+    for (const Expr operand : stmt_.operands)
+      need(operand->type == cell,
+           in_words ? "takes every pair as a u32, or none" : "takes cells as f32 or i32 scalars");
     for (const Variable* result : stmt_.results) need(result->type == cell, "gives cells as f32 or i32 scalars");
   }
 
@@ -171,6 +173,7 @@ class Rules {
     if (op == Fill || op == Store || op == Unpack) {
       need(matrix(0).use == MatrixUse::Accumulator, "takes an accumulator");
     }
+    const bool in_words = op == Pack && matrix(0).use != MatrixUse::Accumulator && packs_words(stmt_);
     if (op == Pack) {
       const Matrix& packed = matrix(0);
       need(packed.use == MatrixUse::Accumulator || (size_of(packed.element) == 2 && !is_view(packed)),
@@ -178,9 +181,9 @@ class Rules {
       need(packed.use != MatrixUse::Right ||
                (packed.rows % kColumnBlock == 0 && packed.columns * kRowTeam % packed.team == 0),
            "needs a right matrix with a multiple of 8 rows, and whole columns for every four threads");
-      check_count("values", stmt_.operands.size(), cells_per_thread(matrix(0)));
+      check_count("values", stmt_.operands.size(), cells_per_thread(packed) / (in_words ? kCellPair : 1));
     }
-    if (op == Fill || op == Pack || op == Unpack) check_cells();
+    if (op == Fill || op == Pack || op == Unpack) check_cells(in_words);
     if (is_product(op)) check_product();
     if (!stmt_.buffers.empty()) check_place(0, Space::Shared);
     if (op == Load) need(!is_view(matrix(0)), "cannot fill a view");

@@ -68,6 +68,7 @@ Target used_features(const Module& module, Target target) {
   int float_widths = 0;
   int stored_widths = 0;
   bool fuses = false;
+  bool computes_pairs = false;
   bool converts_halves = false;
   bool has_matrices = false;
   bool has_boxes = false;
@@ -94,7 +95,8 @@ Target used_features(const Module& module, Target target) {
     shared_bytes = std::max(shared_bytes, shared_bytes_used(kernel));
     for_each_node(kernel.body, [&](Expr node) {
       fuses = fuses || node->op == Op::Fma;
-      converts_halves = converts_halves || node->op == Op::PackF16 || node->op == Op::UnpackF16;
+      computes_pairs = computes_pairs || node->op == Op::MulSubF16;
+      converts_halves = converts_halves || computes_pairs || node->op == Op::PackF16 || node->op == Op::UnpackF16;
       // Without float controls, SPIR-V tests the bits.
       if (node->op == Op::IsNan || node->op == Op::IsInf) integer_widths |= bit_width(node->operands[0]->type.scalar);
     });
@@ -113,7 +115,8 @@ Target used_features(const Module& module, Target target) {
   // Matrices bring types of their own.
   if (!has_matrices) {
     target.matrix_shapes.clear();
-    target.known_matrix_layout = target.background_copies = target.background_products = false;
+    target.known_matrix_layout &= computes_pairs;
+    target.background_copies = target.background_products = false;
     target.int8 = (integer_widths & 8) != 0;
     target.int16 = (integer_widths & 16) != 0;
     target.float16 = target.float16 && converts_halves;

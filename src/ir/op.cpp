@@ -86,6 +86,8 @@ constexpr std::array<OpInfo, op_count> table = {{
     {Op::UnpackF16, "unpack_f16", 1, Typing::UnpackF16},
     {Op::PackF16, "pack_f16", 1, Typing::PackF16},
     {Op::PackBf16, "pack_bf16", 1, Typing::PackF16},
+    {Op::MulSubF16, "mul_sub_f16", 3, Typing::Words},
+    {Op::MulSubBf16, "mul_sub_bf16", 3, Typing::Words},
     {Op::MaskEqual, "mask_equal", 2, Typing::MaskComparison},
     {Op::MaskNotEqual, "mask_not_equal", 2, Typing::MaskComparison},
     {Op::MaskLess, "mask_less", 2, Typing::MaskComparison},

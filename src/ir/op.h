@@ -49,6 +49,7 @@ enum class Op : std::uint8_t {
   UnpackF16,  ///< `u32` × n to `f32` × 2n, exactly.
   PackF16,    ///< `f32` × 2n to `u32` × n; needs `Target::exact_f16_conversion`.
   PackBf16,   ///< The same for `bf16`, where a NaN may become any other; needs PTX from sm_80 on.
+  MulSubF16, MulSubBf16,  ///< a * b - c, rounded once, on the pair in each `u32`; see `computes_in_pairs`.
 
   // Masks stand for `bool` vectors where a target has none: signed integer vectors with all bits set for true.
   MaskEqual, MaskNotEqual, MaskLess, MaskLessEqual,  ///< Vectors of one type, to a mask as wide.
@@ -70,6 +71,7 @@ enum class Typing : std::uint8_t {
   Float,
   FloatTest,
   F32,
+  Words,
   UnpackF16,
   PackF16,
   MaskComparison,

@@ -147,6 +147,7 @@ Type result_type(Op op, std::span<const Expr> operands) {
     case Typing::Float: return in.common(is_float, "it takes floats");
     case Typing::FloatTest: return in.common(is_float, "it takes a float").with_scalar(ScalarType::Bool);
     case Typing::F32: return in.common(is_f32, "it takes f32");
+    case Typing::Words: return in.common([](ScalarType type) { return type == ScalarType::U32; }, "it takes u32");
     case Typing::UnpackF16:
       in.require(in[0].scalar == ScalarType::U32, "it takes u32");
       return in.vector(ScalarType::F32, in[0].lanes * 2);

@@ -40,6 +40,15 @@ inline bool packs_to_nearest(const Target& target, ScalarType element) {
   return target.format != CodeFormat::SpirV || (element == ScalarType::F16 && target.exact_f16_conversion);
 }
 
+/// Whether `MulSubF16` or `MulSubBf16` serves this type. They must round once, which only NVIDIA's are known to do.
+inline bool computes_in_pairs(const Target& target, ScalarType half) {
+  if (target.format == CodeFormat::OpenClC)
+    return is_half(half) && target.quirks.inline_ptx >= kFirstPtxWithPackedConversion;
+  return half == ScalarType::F16 && target.known_matrix_layout && target.float16 && target.exact_f16_conversion;
+}
+
+constexpr int digits_of_half(ScalarType half) { return half == ScalarType::F16 ? 11 : 8; }
+
 /// The shared memory that a workgroup needs to `Pack` and `Unpack` matrices of this shape.
 inline std::int64_t exchange_bytes(const Target& target, int threads, int rows, int columns) {
   constexpr std::int64_t kAccumulatorAndLeftBytes = 4 + 2;

@@ -78,6 +78,32 @@ TEST(ConvertFields, KeepsTheValueOfEveryField) {
   EXPECT_THAT(operations(module), ElementsAre(Op::BitOr, Op::BitAnd, Op::Bitcast, Op::Sub));
 }
 
+TEST(ConvertFields, KeepsTheValueOfEveryPairOfFields) {
+  Module module;
+  Sandbox box(*module.pool, 1);
+  const Target target = named_target("h100-opencl");
+  const std::vector<Expr> words = {use(*module.pool, module.pool->variable("word", {ScalarType::I32})),
+                                   use(*module.pool, module.pool->variable("other", {ScalarType::I32}))};
+  const Expr zero_point = box.random().pick(words) & 255;
+  const auto number = [&] {
+    const int width = box.random().pick({1, 2, 3, 4, 4, 4, 5, 7, 8, 9});
+    const int first = box.random().pick({0, 4, 8, 12, 16, 20, 3, 14, 23, 32 - width});
+    const Expr word = box.random().pick(words);
+    const Expr field = box.random().chance(25) ? ((word >> first) << (32 - width)) >> (32 - width)
+                                               : (word >> first) & ((1 << width) - 1);
+    return cast(ScalarType::F32,
+                box.random().chance(10) ? field - zero_point : field - box.random().pick({0, 8, 128, -3, 3001}));
+  };
+  int paired = 0;
+  for (int round = 0; round < 4000; ++round) {
+    const Expr before = call(box.random().pick({Op::PackF16, Op::PackBf16}), {concat({number(), number()})});
+    const Expr after = lowered(module, before, convert_fields, target);
+    ASSERT_TRUE(box.agree(before, after));
+    paired += after->op != before->op ? 1 : 0;
+  }
+  EXPECT_GT(paired, 1000);
+}
+
 class Costs : public testing::Test {
  protected:
   std::vector<Op> cost(Expr value, const char* target = "h100-vulkan") {

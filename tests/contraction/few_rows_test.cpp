@@ -34,6 +34,7 @@ const std::vector<Case> kProducts = {
 
 const std::vector<Case> kStreams = {
     {"grouped", kF16, {{"H", 6}, {"G", 2}, {"L", 260}, {"D", 64}}},
+    {"grouped", kF16, {{"H", 2}, {"G", 2}, {"L", 300}, {"D", 32}}},
     {"grouped", kBF16, {{"H", 8}, {"G", 2}, {"L", 7}, {"D", 64}}, {"L"}},
     {"attention", kF16, {{"B", 1}, {"S", 20}, {"L", 150}, {"D", 40}, {"E", 24}}},
     {"paged", kF16, {{"H", 8}, {"G", 2}, {"P", 10}, {"L", 17}, {"D", 64}}},
@@ -117,6 +118,28 @@ TEST(FewRows, AreRightOnEveryDevice) {
       }
     }
   }
+}
+
+TEST(FewRows, OneRowIsStreamedUnlessItsScoresAreNeededElsewhere) {
+  const auto module_of = [](const frontend::Program& program) {
+    return schedule_tests::schedule_on_deep_stack(program, small(named_target("h100-opencl"))).module;
+  };
+  for (const int depth : {64, 128}) {
+    const Case alone = {"grouped", kF16, {{"H", 3}, {"G", 3}, {"L", 600}, {"D", depth}}};
+    EXPECT_LT(schedule_tests::scratch_elements(module_of(program_of(alone))), 3 * 600);
+    EXPECT_TRUE(is_right_when_interpreted(alone, small(named_target("h100-opencl")))) << alone;
+  }
+  const frontend::Program program = schedule_tests::program_of(
+      R"(kernel k(q: f16[H, D], k: f16[H, L, D], v: f16[H, L, D]) -> (o: f32[H, D], tops: i32[H]) {
+           s[h, j] = sum[d](q[h, d] * k[h, j, d])
+           m[h]    = max[j](s[h, j])
+           tops[h] = sum[j](i32(s[h, j] == m[h]))
+           o[h, d] = sum[j](exp(s[h, j] - m[h]) * v[h, j, d])
+         })",
+      {{"H", 8}, {"L", 600}, {"D", 64}});
+  const std::vector<harness::Bytes> outputs =
+      harness::interpret(module_of(program), schedule_tests::random_inputs(program, {}));
+  EXPECT_THAT(harness::elements_of<std::int32_t>(outputs[1]), testing::Each(1));
 }
 
 // Only keys that the mask rules out are searched for what would spoil a sum.

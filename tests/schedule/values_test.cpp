@@ -57,6 +57,7 @@ const Case kCases[] = {
     {"variance", "(x: f32[M, N]) -> (y: f32[M], z: f32[N]) { a[i, j] = x[i, j] - mean[k](x[i, k]); y[i] = mean[j](a[i, j] * a[i, j]); b[i, j] = x[i, j] - mean[k](x[k, j]); z[j] = mean[i](b[i, j] * b[i, j]) }", matrices({{2, 70001}, {3000, 20}, {1, 65536}})},
     {"masked_long_softmax", "(x: f32[M, N]) -> (y: f32[M, N]) { m[i, j] = where(j > 9000 * i, x[i, j], -inf); e[i, j] = exp(m[i, j] - max[k](m[i, k])); y[i, j] = e[i, j] / sum[k](e[i, k]) }", matrices({{6, 40001}, {3, 64}})},
     {"both_ways", "(x: f32[M, N]) -> (y: f32[M, N]) { y[i, j] = x[i, j] - max[k](x[i, k]) - min[k](x[k, j]) }", kMaps},
+    {"masked_rounds", "(x: f32[M, N, 8], n: u8[M]) -> (y: f32[M], z: f32[M]) { y[i] = sum[j, c](where(j < 300 * n[i], x[i, j, c], 0)); z[i] = max[j, c](where(j < 700 * n[i], -inf, x[i, j, c])) }", matrices({{6, 2500}, {40, 3}})},
     {"triangle", "(x: f32[M, N]) -> (y: f32[M]) { y[i] = sum[j < min(i + 1, N)](x[i, j]) }", kRows},
     {"ragged", "(x: f32[M, N], n: u8[M]) -> (y: f32[M, N]) { y[i, j] = sum[k < n[i] - 2](x[i, j + k] ?? 0) }", kMaps},
     {"negative_extents", "(x: f32[M, N], n: u8[M]) -> (y: f32[M], z: f32[M]) { y[i] = min[j](x[i, j]) + sum[k < n[i] % 4 - 3](1.0 + k); z[i] = sum[j](x[i, j]) + max(max[k < i % 8 - 6](x[i, k % N]), -9) }", matrices({{48, 512}, {131, 77}, {9000, 20}, {1, 54}})},

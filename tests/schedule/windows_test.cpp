@@ -78,6 +78,25 @@ TEST(Windows, LongOnesAreRightAlongEveryAxis) {
   }
 }
 
+TEST(Windows, AFewPointsOfALongSumSlideInSegments) {
+  Target target = as_gpu(named_target("h100-vulkan"));
+  target.hardware.resident_threads = 256;
+  const std::vector<std::pair<std::string, Sizes>> cases = {
+      {"kernel k(x: f32[N], T: size) -> (y: f32[T]) { y[t] = sum[i < N - T](x[i] * x[i + t]) }",
+       {{"N", 9001}, {"T", 20}}},
+      {R"(kernel k(x: f16[H, W, C], g: f16[H, W, C]) -> (y: f32[3, 5, C]) {
+            y[r, s, c] = sum[i, j](g[i, j, c] * (x[i + r - 1, j + s - 2, c] ?? 0)) })",
+       {{"H", 90}, {"W", 28}, {"C", 4}}}};
+  for (const auto& [text, sizes] : cases) {
+    const frontend::Program program = program_of(text, sizes);
+    const harness::Inputs inputs = random_inputs(program, {});
+    const ir::Module module = schedule_on_deep_stack(program, target).module;
+    EXPECT_EQ(module.kernels.size(), 2U) << text;
+    EXPECT_NE(ir::print(module).find("block"), std::string::npos) << text;
+    EXPECT_TRUE(agrees_with_reference(program, inputs, harness::interpret(module, inputs))) << text;
+  }
+}
+
 TEST(Windows, RowsShareTheirLoadsWhateverTheHeight) {
   const auto loads = [](std::int64_t height) {
     const frontend::Program program = program_of(R"(kernel k(x: f32[H + 4, W], H: size) -> (y: f32[H, W]) {

@@ -32,6 +32,7 @@ constexpr Pass kPasses[] = {
     // What the target lacks. Memory comes first, as reaching it takes loops, buffers and narrow or 64-bit values.
     {"check_target_limits", check_target_limits},
     {"lower_constants", lower_constants},
+    {"pair_halves", pair_halves},
     {"lower_small_floats", lower_small_floats},
     {"lower_bool_storage", lower_bool_storage},
     {"lower_atomics", lower_atomics},

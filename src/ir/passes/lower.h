@@ -29,7 +29,11 @@ void lower_maths(Module& module, const Target& target);
 /// allow.
 void lower_arithmetic(Module& module, const Target& target);
 
-/// On a GPU, converts a word's narrow fields to `f32` without moving them. It needs narrow vectors held as words.
+/// Where the target can, computes two at a time the small integers, and their products with 16-bit scales, that are
+/// rounded to 16 bits. It needs those types still there.
+void pair_halves(Module& module, const Target& target);
+
+/// On a GPU, converts a word's narrow fields to floats without moving them. It needs narrow vectors held as words.
 void convert_fields(Module& module, const Target& target);
 
 /// Gives every access a scalar index and a scalar predicate: one access where the lanes are consecutive and share

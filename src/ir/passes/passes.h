@@ -28,7 +28,7 @@
 //   numbers   Load Bitcast Less LessEqual Negate Abs Add Sub Mul, the Mask operations,
 //             Cast (never from or to `bool`, nor from a float to an integer)
 //   integers  LocalId GroupId BitAnd BitOr BitXor BitNot Min Max NativeDiv NativeRem NativeShiftLeft
-//             NativeShiftRight; Popcount and Clz on 32 bits
+//             NativeShiftRight; Popcount and Clz on 32 bits; MulSubF16 MulSubBf16
 //   floats    Div Fma Round Floor Ceil Trunc IsNan IsInf Sqrt NativeMin NativeMax NativeFloatToInt NativeExp2
 //             NativeLog2 NativeSqrt NativeRsqrt NativeReciprocal UnpackF16 PackF16 PackBf16;
 //             Min and Max of `f32` if `nan_keeping_min_max`; any for which the module has a routine

@@ -39,6 +39,16 @@ void hoist_loop_conditions(Block& block, const std::function<bool(Expr)>& needs_
   });
 }
 
+Expr lane_as_operation(Expr value) {
+  if (value->op != Op::Slice || value->type.lanes > 1 || !is_lanewise(value->operands[0]->op)) return value;
+  NodeKey scalar = *value->operands[0].get();
+  scalar.type.lanes = 1;
+  for (Expr& operand : scalar.operands) {
+    if (operand->type.lanes > 1) operand = lane(operand, static_cast<int>(value->bits));
+  }
+  return fold(*value->pool, std::move(scalar));
+}
+
 Expr any_lane(Expr condition) {
   Expr any = lane(condition, 0);
   for (int index = 1; index < condition->type.lanes; ++index) any = either(any, lane(condition, index));

@@ -31,6 +31,9 @@ void expand_statements(Block& block, const std::function<void(Stmt stmt, Block& 
 /// computed before the loop and at the end of its body.
 void hoist_loop_conditions(Block& block, const std::function<bool(Expr)>& needs_statements);
 
+/// One lane of a lanewise operation as that operation on scalars. Anything else stays as it is.
+Expr lane_as_operation(Expr value);
+
 /// Whether some lane of a `bool` is true.
 Expr any_lane(Expr condition);
 

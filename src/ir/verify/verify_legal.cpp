@@ -7,6 +7,7 @@
 #include "ir/needs.h"
 #include "ir/passes/passes.h"
 #include "ir/verify.h"
+#include "support/matrix_units.h"
 
 namespace lanecast::ir {
 namespace {
@@ -46,6 +47,8 @@ bool is_spelt(Expr node, const Target& target) {
     case Cast: return from != ScalarType::Bool && to != ScalarType::Bool && !(is_float(from) && is_integer(to));
     case PackF16: return target.exact_f16_conversion;
     case PackBf16: return target.quirks.inline_ptx >= kFirstPtxWithPackedConversion;
+    case MulSubF16: return computes_in_pairs(target, ScalarType::F16);
+    case MulSubBf16: return computes_in_pairs(target, ScalarType::BF16);
     default: return false;
   }
 }

@@ -15,6 +15,8 @@ namespace lanecast::schedule {
 namespace {
 
 constexpr double kCopyLatency = 1000;
+/// Of their speed, what background products keep where shared memory holds only two steps.
+constexpr double kTwoSlotsShare = 0.85;
 
 /// Sizes are for a unit of 16 × 16 or for background products, and shrink with a smaller unit.
 struct MatrixOption {
@@ -65,8 +67,10 @@ class MatrixPlanner {
       const PipelineShape pipeline = std::get<MatrixTiling>(plan->tiling).pipeline;
       const int ahead = pipeline.in_background ? std::max(pipeline.slots - 1, 1) : 1;
       const auto room = static_cast<int>(target_.hardware.shared_bytes / bytes_of(plan->size, pipeline));
+      const bool is_starved = unit_.in_background && !fits(plan->size, {3, true});
+      const double efficiency = option.efficiency * (is_starved ? kTwoSlotsShare : 1);
       candidates.push_back(
-          {std::move(*plan), peak * option.efficiency, kCopyLatency / ahead, std::clamp(room, 1, option.resident)});
+          {std::move(*plan), peak * efficiency, kCopyLatency / ahead, std::clamp(room, 1, option.resident)});
     }
     std::optional<TilePlan> plan = choose_tile(chooser_, std::move(candidates), purpose_);
     if (plan) offer_knobs(plan->size, std::get<MatrixTiling>(plan->tiling).pipeline);

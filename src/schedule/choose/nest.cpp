@@ -127,7 +127,7 @@ void reduce_in_segments(Chooser& chooser, const Nest& nest, const std::vector<Te
   }
   const std::string prefix = nest.role.empty() ? "" : nest.role + "_";
   choose_nest(chooser, {prefix + "parts", split.with_part(nest.axes), address_all(chooser.graph, split.writes()),
-                        condition, false});
+                        condition, false, nest.sliding != nullptr, nest.sliding});
   Nest rest = {prefix + "finish", nest.axes, nest.stores, condition, false};
   for (Store& store : rest.stores) store.value = terms.replace(store.value, finished);
   choose_nest(chooser, rest);

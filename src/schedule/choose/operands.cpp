@@ -165,9 +165,12 @@ void load_for_units(Chooser& chooser, const std::string& prefix, TilePlan& plan,
   const auto parts_on = [&](std::size_t side) {
     const Term operand = (side == 0 ? product.left : product.right)[0].value;
     if (tiling.parts[side] == 1) return std::vector{operand};
-    return product.twin                 ? std::vector{operand, product.twin->operand}
-           : element == ScalarType::F16 ? half_parts(chooser.terms, operand, tiling.direct_run == 0)
-                                        : parts_of(chooser.graph, operand, 2, tiling.parts[1 - side]);
+    if (product.twin) return std::vector{operand, product.twin->operand};
+    const bool is_rounded = element == ScalarType::F16 ||
+                            (product.is_repaired && suits_bf16_pairs(chooser.graph, chooser.target,
+                                                                     product.left[0].value, product.right[0].value));
+    return is_rounded ? half_parts(chooser.graph, operand, element, tiling.direct_run == 0)
+                      : parts_of(chooser.graph, operand, 2, tiling.parts[1 - side]);
   };
   const AxisGroup depth = tiling.direct_run > 0 ? product.depth : order_for_copies(chooser.graph, product, element);
   plan.left = matrix_sources(chooser, prefix + "left", parts_on(0), product.batch, product.rows, depth, element,

@@ -20,10 +20,12 @@ struct SharedOption {
   int resident;
 };
 
-constexpr std::array<SharedOption, 11> kSharedOptions = {{
+constexpr std::array<SharedOption, 13> kSharedOptions = {{
     {128, 128, {16, 8}, 8, 0.71, 2},
     {128, 64, {8, 8}, 16, 0.70, 3},
     {64, 128, {8, 8}, 16, 0.75, 3},
+    {96, 64, {12, 4}, 16, 0.63, 3},
+    {64, 96, {4, 12}, 16, 0.63, 3},
     {64, 64, {8, 4}, 16, 0.58, 4},
     {128, 32, {8, 4}, 16, 0.52, 4},
     {32, 128, {8, 4}, 16, 0.52, 4},
@@ -92,7 +94,10 @@ double occupancy_of(const Target& target, int threads, int words, std::int64_t s
 
 std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& product) {
   const Target& target = chooser.target;
+  const Hardware& hardware = target.hardware;
   const double cost = step_cost(product);
+  const double slowness =
+      product.body->type == ScalarType::F64 ? hardware.f32_multiply_adds / hardware.f64_multiply_adds : 1;
   const int words = static_cast<int>(size_of(SharedTiling::stored_type(product.body->type)) / 4) +
                     (is_arg(product.reduction) ? 1 : 0);
   // Large blocks of cells gain nothing where arithmetic takes the time, and drivers compile them slowly.
@@ -113,12 +118,18 @@ std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& produ
       return occupancy_of(target, plan.size.threads, cells * words, shared_bytes_of(plan, 0) / plan.size.depth * depth);
     };
     if (plan.size.depth > 8 && occupancy(8) > occupancy(plan.size.depth)) plan.size.depth = 8;
-    if (cells > most_cells || !fits(plan) || plan.size.threads > chooser.machine.most_threads()) continue;
+    // An oblong block holds as many operands as the next square one.
+    if (power_at_least(cells) > most_cells || !fits(plan) || plan.size.threads > chooser.machine.most_threads())
+      continue;
     // The fewer workgroups share a compute unit, the less they hide one another's loading.
     const double loading = (left_cost / option.columns + right_cost / option.rows) * 3 / std::min(option.resident, 3);
     const double rate =
-        target.hardware.f32_multiply_adds * occupancy(plan.size.depth) / (cost / option.efficiency + loading);
-    candidates.push_back({std::move(plan), rate, kMemoryLatency, option.resident});
+        hardware.f32_multiply_adds * occupancy(plan.size.depth) / (slowness * cost / option.efficiency + loading);
+    // Wide cells leave room for fewer workgroups than the option was measured with.
+    const int room = hardware.registers / plan.size.threads / (cells * words + kOtherRegisters);
+    const int resident = words > 1 ? std::clamp(room, 1, option.resident) : option.resident;
+    candidates.push_back(
+        {std::move(plan), rate * std::sqrt(1.0 * resident / option.resident), kMemoryLatency, resident});
   }
   std::optional<TilePlan> plan = choose_tile(chooser, std::move(candidates), Purpose::Product);
   if (!plan) return plan;
@@ -134,10 +145,9 @@ std::optional<TilePlan> plan_shared_tiles(Chooser& chooser, const Product& produ
   auto& tiling = std::get<SharedTiling>(plan->tiling);
   // A run longer than one access would have neighbouring threads meet in the same banks.
   if (!target.cpu) tiling.run = std::min(SharedTiling::kRun, elements_in(kCopyBytes, product.body->type));
-  const bool can_spread = size.threads * 2 <= chooser.machine.most_threads();
-  const int fewer_rows = std::max(tiling.thread_rows / 2, SharedTiling::kRun);
-  tiling.thread_rows =
-      chooser.choose("thread_rows", tiling.thread_rows, {can_spread ? fewer_rows : tiling.thread_rows});
+  const bool can_spread =
+      size.threads * 2 <= chooser.machine.most_threads() && tiling.thread_rows % (2 * SharedTiling::kRun) == 0;
+  tiling.thread_rows = chooser.choose("thread_rows", tiling.thread_rows, {tiling.thread_rows / (can_spread ? 2 : 1)});
   size.threads = size.rows * size.columns / (tiling.thread_rows * tiling.thread_columns);
   return plan;
 }

@@ -12,6 +12,9 @@ constexpr std::int64_t kLargestBlock = 32;
 /// Of a tap, in points: a dilation, or the channels of a pixel.
 constexpr int kLongestStep = 4;
 constexpr double kFewestPackedBlocks = 8;
+constexpr double kFewestPoints = 8;
+/// For all of a thread's points together.
+constexpr double kLeastTermsInSegment = 512;
 
 /// The size of a block that holds whole periods of how integers are packed along `axis`, or 0.
 std::int64_t packed_block(Term reduce, Term axis) {
@@ -41,15 +44,40 @@ bool slides(Terms& terms, Term reduce, Term axis, Term point) {
   });
 }
 
-/// The last of the nest's long axes along which the window slides, if there are so many points that a thread can take
-/// several.
-Term sliding_axis(const Chooser& chooser, const Nest& nest, Term reduce, Term tap) {
-  if (!is_subset(nest.axes, reduce->axes) || typical_points(nest.axes) < 2 * chooser.machine.full_load())
-    return nullptr;
+/// The last of the nest's axes along which the window slides. It has `least` points, or enough for lanes if it is last.
+Term sliding_axis(Terms& terms, const Nest& nest, Term reduce, Term tap, double least) {
+  if (!is_subset(nest.axes, reduce->axes)) return nullptr;
   const auto found = std::find_if(nest.axes.rbegin(), nest.axes.rend(), [&](Term axis) {
-    return typical(axis->extent) >= (axis == nest.axes.back() ? 16 : 8) && slides(chooser.terms, reduce, tap, axis);
+    return typical(axis->extent) >= (axis == nest.axes.back() ? 2 * kFewestPoints : least) &&
+           slides(terms, reduce, tap, axis);
   });
   return found == nest.axes.rend() ? nullptr : *found;
+}
+
+struct Blocks {
+  std::int64_t size = 0;
+  Term sliding = nullptr;
+};
+
+/// A thread can take several points if there are many, or if a long sum's segments make them many, as those of a
+/// filter's gradient or of a correlation do.
+Blocks blocks_of(const Chooser& chooser, const Nest& nest, Term reduce) {
+  const Term axis = reduce->bound.back();
+  const std::int64_t length = constant_of(axis->extent).value_or(INT64_MAX);
+  const double points = typical_points(nest.axes);
+  const double load = chooser.machine.full_load();
+  if (points >= 2 * load) {
+    if (const Term point = sliding_axis(chooser.terms, nest, reduce, axis, kFewestPoints))
+      return {length <= kLargestBlock ? length : kLargestBlock / 2, point};
+  } else if (nest.may_split && points * typical_points(reduce->bound) >= kLeastTermsInSegment * load) {
+    // Segments need one reduction, so no rest may be left to loop over.
+    std::int64_t size = kLargestBlock / 2;
+    const bool takes_rest = reduce->bound.size() == 1 && length != INT64_MAX;
+    while (!takes_rest && (length == INT64_MAX ? alignment_of(axis->extent) : length) % size != 0) --size;
+    if (const Term point = size >= 4 ? sliding_axis(chooser.terms, nest, reduce, axis, 3) : nullptr)
+      return {size, point};
+  }
+  return {packed_block(reduce, axis)};
 }
 
 /// Null if that would be too much code. What fills no block is a reduction of its own.
@@ -79,19 +107,15 @@ Term in_blocks(Terms& terms, Term reduce, Term axis, std::int64_t size) {
 }  // namespace
 
 void unroll_blocks(Chooser& chooser, Nest& nest) {
+  if (nest.in_blocks) return;
   Terms& terms = chooser.terms;
   TermMap blocked;
   for (Term reduce : find_all(terms_of(nest.stores), Kind::Reduce)) {
     if (chooser.target.cpu || !has_whole_extents(reduce) || is_arg(reduce->reduction) ||
         reduce->operands[0]->has_reduction || reduce->has_loop || !is_subset(reduce->axes, nest.axes))
       continue;
-    const Term axis = reduce->bound.back();
-    const Term point = sliding_axis(chooser, nest, reduce, axis);
-    const std::int64_t length = constant_of(axis->extent).value_or(INT64_MAX);
-    const std::int64_t size = !point                    ? packed_block(reduce, axis)
-                              : length <= kLargestBlock ? length
-                                                        : kLargestBlock / 2;
-    if (const Term found = size > 1 ? in_blocks(terms, reduce, axis, size) : nullptr) {
+    const auto [size, point] = blocks_of(chooser, nest, reduce);
+    if (const Term found = size > 1 ? in_blocks(terms, reduce, reduce->bound.back(), size) : nullptr) {
       blocked[reduce] = found;
       nest.in_blocks = true;
       nest.sliding = point;

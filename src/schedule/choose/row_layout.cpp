@@ -165,7 +165,7 @@ class RowLayoutBuilder : LayoutBuilder {
   void slide_window() {
     const bool slides_in_lanes = tiling_.axes.back() == nest_.sliding;
     choose_outer_lanes((slides_in_lanes ? 2 : 1) * traffic_.natural_lanes(), slides_in_lanes);
-    if (!slides_in_lanes) choose_copies(points_ / length_ / tiling_.lanes, 32 / tiling_.lanes);
+    if (!slides_in_lanes) choose_copies(points_ / std::min(length_, 2.0) / tiling_.lanes, 32 / tiling_.lanes);
     loop_.unroll = 1;
     loop_.straight_steps = 0;
     choose_slots(points_);

@@ -113,25 +113,21 @@ KeyRange key_range_of(Terms& terms, const Stream& stream, Term mask) {
   return range;
 }
 
-/// Whether an input is within the limit. Keys that the mask lets through for all rows are never skipped, so are not
-/// read.
-Term is_ordinary(Terms& terms, const Stream& stream, const ZeroMask& zeros, Term input) {
+/// Keys that the mask lets through for all rows are never skipped, so their part of an input is not searched.
+Term is_always_taken(Terms& terms, const Stream& stream, const ZeroMask& zeros, Term input) {
   const std::vector<Term>& keys = stream.keys().axes;
   const bool is_per_key = depends_on(input, keys) && is_subset(zeros.mask->axes, joined(stream.batch().axes, keys)) &&
                           is_subset(zeros.mask->axes, input->axes) && !zeros.mask->has_check &&
                           find_all(zeros.mask, Kind::Placeholder).empty();
-  const Term is_taken = is_per_key ? zeros.mask : terms.truth(false);
-  // A read that is out of range is not made.
-  TermMap left_out;
-  for (Term read : find_all(input, Kind::Read)) {
-    if (!depends_on(read, keys)) continue;
-    std::vector<Term> subscripts = read->operands;
-    subscripts[0] = terms.where(is_taken, terms.number(-1), subscripts[0]);
-    left_out[read] = terms.read(read->ref, read->type, std::move(subscripts));
-  }
-  const Term size = terms.unary(Op::Abs, terms.replace(input, std::move(left_out)));
-  return terms.either(is_taken, terms.test(Op::LessEqual, {size, terms.real(size->type, zeros.limit)}));
+  return is_per_key ? zeros.mask : terms.truth(false);
 }
+
+/// A search of the inputs of one shape for what is beyond the limit.
+struct Search {
+  std::vector<Term> axes;
+  Term is_spared;
+  Term is_ordinary;
+};
 
 /// Null unless keys that the mask rules out add nothing. Even so an input that is infinite or NaN makes a sum NaN.
 Term takes_all_keys(Chooser& chooser, const Stream& stream, const ZeroMask& zeros, bool is_one_tile_high) {
@@ -140,26 +136,30 @@ Term takes_all_keys(Chooser& chooser, const Stream& stream, const ZeroMask& zero
   // Looking for those is a launch of its own, which short rows of keys that are read only once cannot repay.
   const double bytes = 2 * typical_points(zeros.inputs[0]->axes);
   if (is_one_tile_high && chooser.machine.seconds_to_move(bytes) < Machine::kLaunchSeconds) return nullptr;
-  // Inputs of one shape are searched together.
-  std::vector<std::pair<std::vector<Term>, Term>> searches;
+  std::vector<Search> searches;
   for (Term input : zeros.inputs) {
     std::vector<Term> axes = in_subscript_order(input->axes, input);
     std::erase_if(axes, [&](Term axis) { return contains(stream.batch().axes, axis); });
     auto same =
-        std::ranges::find_if(searches, [&](const auto& other) { return extents_of(other.first) == extents_of(axes); });
-    if (same == searches.end()) same = searches.insert(same, {axes, terms.truth(true)});
+        std::ranges::find_if(searches, [&](const Search& other) { return extents_of(other.axes) == extents_of(axes); });
+    if (same == searches.end()) same = searches.insert(same, {axes, terms.truth(true), terms.truth(true)});
     TermMap names;
-    for (std::size_t n = 0; n < axes.size(); ++n) names[axes[n]] = same->first[n];
-    same->second = terms.both(same->second, terms.substitute(is_ordinary(terms, stream, zeros, input), names));
+    for (std::size_t n = 0; n < axes.size(); ++n) names[axes[n]] = same->axes[n];
+    const Term is_within =
+        terms.test(Op::LessEqual, {terms.unary(Op::Abs, input), terms.real(input->type, zeros.limit)});
+    same->is_spared =
+        terms.both(same->is_spared, terms.substitute(is_always_taken(terms, stream, zeros, input), names));
+    same->is_ordinary = terms.both(same->is_ordinary, terms.substitute(is_within, names));
   }
   Term takes_all = terms.truth(false);
   for (std::size_t n = 0; n < searches.size(); ++n) {
-    const Term is_special = terms.cast(ScalarType::I32, terms.negation(searches[n].second));
-    const Term any =
-        searches[n].first.empty() ? is_special : terms.reduce(Reduction::Max, is_special, searches[n].first);
+    const Search& search = searches[n];
+    const Term is_special = terms.where(search.is_spared, terms.identity(Reduction::Max, ScalarType::I32),
+                                        terms.cast(ScalarType::I32, terms.negation(search.is_ordinary)));
+    const Term any = search.axes.empty() ? is_special : terms.reduce(Reduction::Max, is_special, search.axes);
     const Term stored = store_scratch(chooser, n == 0 ? "special" : fmt::format("special{}", n + 1),
                                       followed_by(any, stream.batch().axes), any);
-    takes_all = terms.either(takes_all, terms.test(Op::NotEqual, {stored, terms.constant(ScalarType::I32, 0)}));
+    takes_all = terms.either(takes_all, terms.test(Op::Equal, {stored, terms.constant(ScalarType::I32, 1)}));
   }
   return chooser.graph.address(takes_all);
 }
@@ -187,7 +187,10 @@ Slices slices_of(Chooser& chooser, const Stream& stream, const StreamPlan& plan,
                typical(key_tiles) > kLeastTilesInSlice ? std::min(typical(key_tiles), filling / 2) : 1);
   // With few rows it waits on memory, and a compute unit needs two workgroups to keep enough loads in flight.
   const bool has_few_rows = typical(stream.rows().size) < kLeastSide;
-  const double preferred = std::min(filling < (has_few_rows ? 1 : 1.5) ? 1 : 2 * filling, most_slices);
+  double wanted = filling < (has_few_rows ? 1 : 1.5) ? 1 : 2 * filling;
+  // Ordinary tiles start afresh for each tile of keys, and only other workgroups can hide that.
+  if (!chooser.target.cpu && passes_of(plan) == 0) wanted = filling < 0.4 ? 1 : 8 * filling;
+  const double preferred = std::min(wanted, most_slices);
   return choose_slices(chooser, tiles, key_tiles, std::max(static_cast<int>(preferred), 1), most);
 }
 

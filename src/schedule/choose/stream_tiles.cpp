@@ -89,6 +89,15 @@ std::optional<MatrixStreamTiling> plan_weighted_sum(Chooser& chooser, const Stre
                             .value_parts = count_parts(graph, value)};
 }
 
+/// Even a few rows do best in the background, if each tile is many bytes and they are copied as they lie.
+bool suits_background(Chooser& chooser, const Stream& stream, const Unit& unit) {
+  const auto is_copied = [&](const Product& product) {
+    return is_plain_read(chooser.terms, product.right[0].value, unit.shape.operand);
+  };
+  return typical(stream.values.columns.size) > kMostValueColumns / 2.0 && is_copied(stream.scores[0]) &&
+         is_copied(stream.values);
+}
+
 std::optional<StreamPlan> plan_on_units(Chooser& chooser, const Stream& stream) {
   // A CPU's driver is very slow to compile the barriers by which cells would pass through shared memory.
   if (chooser.target.cpu || !stream.weighted) return std::nullopt;
@@ -105,8 +114,9 @@ std::optional<StreamPlan> plan_on_units(Chooser& chooser, const Stream& stream) 
   MatrixStreamTiling& tiling = *planned;
   MatrixShape alike = tiling.value_unit.shape;
   if (!is_float(std::exchange(alike.operand, unit->shape.operand)) || alike != unit->shape) return std::nullopt;
-  tiling.unit = widest_unit(chooser, tiling.unit);
-  tiling.value_unit = widest_unit(chooser, tiling.value_unit);
+  const double rows = suits_background(chooser, stream, *unit) ? HUGE_VAL : typical(stream.rows().size);
+  tiling.unit = widest_unit(chooser, tiling.unit, rows);
+  tiling.value_unit = widest_unit(chooser, tiling.value_unit, rows);
   for (const Product& score : stream.scores)
     tiling.depths.push_back(static_cast<int>(round_up(*constant_of(score.depth.size), unit->shape.k)));
   StreamPlan plan = {.size = {.depth = std::reduce(tiling.depths.begin(), tiling.depths.end())}, .tiling = {}};

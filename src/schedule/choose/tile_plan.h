@@ -92,7 +92,7 @@ struct MatrixTiling {
   int passes() const { return parts[0] + parts[1] - products; }
 };
 
-/// For a GPU's ordinary arithmetic: threads in a grid, each with a block of cells. All sizes are powers of two.
+/// For a GPU's ordinary arithmetic: threads in a grid, each with a block of cells. The grid's sides are powers of two.
 struct SharedTiling {
   /// A thread takes runs of at most this many elements of each operand, and as many pad each line of a tile.
   static constexpr int kRun = 4;

@@ -80,8 +80,10 @@ Term as_dot(Graph& graph, const Target& target, Term body, Product& product) {
     const Term is_infinite = factor.divides ? terms.test(Op::Equal, {factor.value, terms.real(type, 0)})
                                             : terms.test(Op::IsInf, {factor.value});
     Term& side = sides[is_right(factor.value) ? 1 : 0];
-    const Term infinite = terms.binary(Op::Mul, side, product_of(terms, type, {factor}));
-    side = terms.where(is_infinite, terms.cast(type, terms.cast(ScalarType::F16, infinite)), side);
+    const auto as_half = [&](Term term) { return terms.cast(type, terms.cast(ScalarType::F16, term)); };
+    const Term kept = as_half(terms.where(is_infinite, product_of(terms, type, {factor}), terms.real(type, 1)));
+    const Term scaled = terms.binary(Op::Mul, side, kept);
+    side = is_exact_in(graph, side, ScalarType::F16) ? as_half(scaled) : scaled;
     factor.value = terms.where(is_infinite, terms.real(type, 1), factor.value);
   }
   outside.insert(outside.begin(), {product.result});

@@ -187,7 +187,8 @@ class Grouper {
                               : is_cell && !depends_on(read, depths);
       if (!wanted) return false;
       group.computed.push_back(read->ref);
-      if (is_cell && source.is_tiled) depths = joined(std::move(depths), graph_.stages[read->ref].value->bound);
+      if (is_cell && graph_.stages[read->ref].is_reduction())
+        depths = joined(std::move(depths), graph_.stages[read->ref].value->bound);
       if (read->ref == table) cells = read->operands;
       return true;
     };
@@ -203,6 +204,19 @@ class Grouper {
     const std::set<int>& passes = profile(table).passes;
     const bool has_both = *passes.begin() < 0 && *passes.rbegin() >= 0;
     return 1.0 / static_cast<double>(passes.size() - (has_both && is_weighted ? 1 : 0));
+  }
+
+  /// Nothing else needs the stages that the group computes on the way to its root.
+  bool is_sole_reader(const Group& group) const {
+    const std::set<StageId> stages(group.computed.begin(), group.computed.end());
+    std::map<StageId, std::set<StageId>> readers;
+    for (const StageId id : stages) {
+      for (Term read : find_all(graph_.stages[id].value, Kind::Read)) readers[read->ref].insert(id);
+    }
+    return std::ranges::all_of(stages, [&](StageId id) {
+      const Stage& stage = graph_.stages[id];
+      return id == group.root || (!stage.home && !stage.is_kept && std::ssize(readers[id]) == profile(id).readers);
+    });
   }
 
   /// Makes the stage a write of a stream over the product that it reduces: one that is there, or a new one.
@@ -223,6 +237,8 @@ class Grouper {
         return needs_slabs(graph_, machine_, read->ref) && !depends_on(read, group.axes);
       };
       if (!found || std::ranges::any_of(group.reads(), needs_whole)) continue;
+      // Elsewhere a nest would make such a table, and so give its cells other bits.
+      if (!profile(*table).is_tiled && !is_sole_reader(group)) return false;
       for (auto [known, end] = streams_.equal_range(*table); known != end; ++known) {
         if (join_stream(known->second.first, known->second.second, group, cells)) return true;
       }

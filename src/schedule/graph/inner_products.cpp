@@ -15,6 +15,7 @@ namespace {
 
 /// From this depth on, one more multiplication in each term costs more than a repair's pass over the cells.
 constexpr double kDepthWorthRepair = 256;
+constexpr double kMostRowsForPairs = 64;
 /// What an `f16` factor needs. More would make ordinary values overflow.
 constexpr double kMostLift = 0x1p24;
 
@@ -155,9 +156,13 @@ Term with_half_parts(Graph& graph, const Target& target, StageId id, Term sum) {
       std::ranges::count(target.matrix_shapes, ScalarType::F16, &MatrixShape::operand) == 0)
     return nullptr;
   const std::optional<Product> product = find_product(graph, target, sum, graph.stages[id].axes);
-  if (!product || !product->is_dot() || !suits_half_parts(graph, product->left[0].value, product->right[0].value))
-    return nullptr;
-  return repaired(graph, id, sum, sum, Op::IsFinite);
+  if (!product || !product->is_dot()) return nullptr;
+  const Term left = product->left[0].value;
+  const Term right = product->right[0].value;
+  // With many rows, weights are computed once, and their parts' form does not matter.
+  const bool suits = suits_half_parts(graph, left, right) ||
+                     (shorter_side(sum) <= kMostRowsForPairs && suits_bf16_pairs(graph, target, left, right));
+  return suits ? repaired(graph, id, sum, sum, Op::IsFinite) : nullptr;
 }
 
 Term with_inner_product(Graph& graph, StageId id, Term sum) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedule/graph/product.h"
+#include "support/matrix_units.h"
 
 namespace lanecast::schedule {
 namespace {
@@ -47,6 +48,13 @@ bool is_narrow(Graph& graph, Term operand) {
   return is_exact_in(graph, operand, ScalarType::F16) || is_exact_in(graph, operand, ScalarType::BF16);
 }
 
+bool is_scaled_integer(Graph& graph, Term operand, ScalarType half) {
+  const auto is_held = [&](Term factor) { return is_exact_in(graph, factor, half); };
+  const auto is_whole = [](Term factor) { return is_op(factor, Op::Cast) && is_integer(factor->operands[0]->type); };
+  return is_op(operand, Op::Mul) && std::ranges::all_of(operand->operands, is_held) &&
+         std::ranges::any_of(operand->operands, is_whole);
+}
+
 int count_parts(Graph& graph, Term operand) { return is_exact_in(graph, operand, ScalarType::BF16) ? 1 : 2; }
 
 std::vector<Term> parts_of(Graph& graph, Term operand, int own, int other) {
@@ -71,12 +79,20 @@ bool suits_half_parts(Graph& graph, Term left, Term right) {
          wide.quantum >= half.quantum && wide.most <= half.most * (UINT8_MAX + 2);
 }
 
-std::vector<Term> half_parts(Terms& terms, Term operand, bool in_vectors) {
+bool suits_bf16_pairs(Graph& graph, const Target& target, Term left, Term right) {
+  if (is_narrow(graph, left)) std::swap(left, right);
+  return computes_in_pairs(target, ScalarType::BF16) && is_exact_in(graph, right, ScalarType::BF16) &&
+         !is_narrow(graph, left) && is_scaled_integer(graph, left, ScalarType::BF16);
+}
+
+std::vector<Term> half_parts(Graph& graph, Term operand, ScalarType half, bool in_vectors) {
+  Terms& terms = graph.terms;
   const Term bits = terms.apply(Op::Bitcast, ScalarType::U32, {operand});
   const Term kept = terms.binary(Op::BitAnd, bits, terms.constant(ScalarType::U32, kHalfDigitsMask));
   // A GPU rounds two lanes in one instruction, and masks one.
-  const Term high = in_vectors ? terms.cast(operand->type, terms.cast(ScalarType::F16, operand))
-                               : terms.apply(Op::Bitcast, operand->type, {kept});
+  const Term high = in_vectors || is_scaled_integer(graph, operand, half)
+                        ? terms.cast(operand->type, terms.cast(half, operand))
+                        : terms.apply(Op::Bitcast, operand->type, {kept});
   return {high, terms.binary(Op::Sub, operand, high)};
 }
 

@@ -19,6 +19,9 @@ constexpr std::uint32_t kHalfDigitsMask = 0xFFFFE000;
 /// It is exact in `f16` or in `bf16`.
 bool is_narrow(Graph& graph, Term operand);
 
+/// It is an integer times a scale, and `half` holds both. Some targets compute such weights in pairs.
+bool is_scaled_integer(Graph& graph, Term operand, ScalarType half);
+
 /// 1 if it is exact in `bf16`, and else 2.
 int count_parts(Graph& graph, Term operand);
 /// The operand itself if `own` is 1, and else its two parts, to suit another operand that has `other` parts.
@@ -27,8 +30,10 @@ std::vector<Term> parts_of(Graph& graph, Term operand, int own, int other);
 /// One is an `f16`, and the other is the sum of two, to 21 bits, wherever it does not overflow, as quantised weights
 /// are.
 bool suits_half_parts(Graph& graph, Term left, Term right);
+/// The same in `bf16`, where the target computes such weights in pairs.
+bool suits_bf16_pairs(Graph& graph, const Target& target, Term left, Term right);
 /// Those two, to be rounded. An overflow, or an infinity that meets them, leaves the sum infinite or NaN.
-std::vector<Term> half_parts(Terms& terms, Term operand, bool in_vectors);
+std::vector<Term> half_parts(Graph& graph, Term operand, ScalarType half, bool in_vectors);
 
 /// If `sum` will take `operand` in parts on this target, how many parts its other operand has.
 std::optional<int> parts_beside(Graph& graph, const Target& target, Term sum, Term operand);

@@ -75,6 +75,34 @@ std::optional<Sides> best_sides(Term reduce, const std::vector<Term>& axes) {
   return best_pair(reads, axes);
 }
 
+bool is_widened_read(Term side) {
+  if (!is_op(side, Op::Cast)) return false;
+  Term stored = side->operands[0];
+  while (stored->kind == Kind::Checked) stored = stored->operands[0];
+  return stored->kind == Kind::Read;
+}
+
+bool is_sum_of_products(Term reduce) {
+  return reduce->kind == Kind::Reduce && reduce->reduction == Reduction::Sum && has_whole_extents(reduce) &&
+         is_op(reduce->operands[0], Op::Mul);
+}
+
+bool is_rounded_in_pairs(Graph& graph, const Target& target, Term side) {
+  if (!is_op(side, Op::Cast) || !is_op(side->operands[0], Op::Cast)) return false;
+  const Term rounded = side->operands[0];
+  return computes_in_pairs(target, rounded->type) && is_scaled_integer(graph, rounded->operands[0], rounded->type);
+}
+
+/// Of a matrix times a vector, which has no rows.
+std::optional<Sides> sides_beside_vector(Term reduce, const std::vector<Term>& axes) {
+  if (!is_sum_of_products(reduce)) return std::nullopt;
+  const std::vector<Term>& factors = reduce->operands[0]->operands;
+  const Term vector = std::ranges::min(factors, {}, [](Term factor) { return typical_points(factor->axes); });
+  std::vector<Term> columns = followed_by(reduce, axes);
+  std::erase_if(columns, [&](Term axis) { return depends_on(vector, axis); });
+  return columns.empty() ? std::nullopt : std::optional(Sides{{}, columns});
+}
+
 }  // namespace
 
 bool suits_matrix_units(Graph& graph, const Target& target, Term left, Term right) {
@@ -122,30 +150,38 @@ bool is_contraction(Term reduce) { return shorter_side(reduce) >= kLongAxis; }
 
 bool suits_product(Graph& graph, const Target& target, Term reduce) {
   if (is_contraction(reduce)) return true;
-  if (reduce->kind != Kind::Reduce || reduce->reduction != Reduction::Sum || !has_whole_extents(reduce) || target.cpu)
-    return false;
+  if (!is_sum_of_products(reduce) || target.cpu) return false;
   const Term body = reduce->operands[0];
-  if (!is_op(body, Op::Mul)) return false;
-  const auto is_copy = [](Term side) {
-    if (!is_op(side, Op::Cast)) return false;
-    Term stored = side->operands[0];
-    while (stored->kind == Kind::Checked) stored = stored->operands[0];
-    return stored->kind == Kind::Read;
-  };
   // Weights of a byte or less leave a nest no time for more than one row. They need tiles that compute in registers.
   const auto is_packed = [&](Term side, Term other) {
-    return target.known_matrix_layout && body->type == ScalarType::F32 && is_copy(other) && is_narrow(graph, other) &&
-           bytes_read(graph, side) < 1.5 * typical_points(side->axes) &&
+    return target.known_matrix_layout && body->type == ScalarType::F32 && is_widened_read(other) &&
+           is_narrow(graph, other) && bytes_read(graph, side) < 1.5 * typical_points(side->axes) &&
            typical_points(side->axes) > typical_points(other->axes);
   };
   const Term first = body->operands[0];
   const Term second = body->operands[1];
-  if (!(is_copy(first) && is_copy(second) && suits_matrix_units(graph, target, first, second)) &&
+  // Rounding them takes a nest as long again, and units take them as they are rounded.
+  for (const auto& [weights, row] : {std::pair(first, second), std::pair(second, first)}) {
+    if (is_packed(weights, row) && is_rounded_in_pairs(graph, target, weights) &&
+        suits_matrix_units(graph, target, weights, row) &&
+        typical_points(weights->axes) >= kVeryLongAxis * typical_points(row->axes) &&
+        typical_product(bounds_of(reduce)) >= kVeryLongAxis && alignment_of(reduce->bound.back()->extent) >= kLongAxis)
+      return true;
+  }
+  if (!(is_widened_read(first) && is_widened_read(second) && suits_matrix_units(graph, target, first, second)) &&
       !is_packed(first, second) && !is_packed(second, first))
     return false;
   const std::optional<Sides> sides = best_sides(reduce, reduce->axes);
   return sides && sides->shorter() > 1 && sides->longer() >= kVeryLongAxis &&
          typical_product(bounds_of(reduce)) >= kVeryLongAxis / 4;
+}
+
+bool is_one_row_product(Graph& graph, const Target& target, Term reduce) {
+  if (!is_sum_of_products(reduce) || target.cpu) return false;
+  const std::vector<Term>& sides = reduce->operands[0]->operands;
+  const auto [fewer, more] = std::minmax({typical_points(sides[0]->axes), typical_points(sides[1]->axes)});
+  return more >= kVeryLongAxis * fewer && std::ranges::all_of(sides, is_widened_read) &&
+         suits_matrix_units(graph, target, sides[0], sides[1]);
 }
 
 std::optional<Product> product_over(Graph& graph, const Target& target, Term reduce, std::vector<Term> batch,
@@ -163,7 +199,7 @@ std::optional<Product> product_over(Graph& graph, const Target& target, Term red
   walk({&body, 1}, [&](Term term) {
     if (term->axes.empty() && !term->reads_memory) return false;
     const bool is_right = depends_on(term, product.columns.axes);
-    if (is_right && depends_on(term, product.rows.axes)) {
+    if (is_right && (product.rows.axes.empty() ? term == body : depends_on(term, product.rows.axes))) {
       comes_apart &= term->kind != Kind::Read;
       return true;
     }
@@ -179,6 +215,7 @@ std::optional<Product> product_over(Graph& graph, const Target& target, Term red
 
 std::optional<Product> find_product(Graph& graph, const Target& target, Term reduce, const std::vector<Term>& axes) {
   std::optional<Sides> sides = best_sides(reduce, axes);
+  if (!sides && suits_product(graph, target, reduce)) sides = sides_beside_vector(reduce, axes);
   if (!sides) return std::nullopt;
   std::vector<Term> batch;
   bool ends_in_rows = false;

@@ -62,6 +62,8 @@ double shorter_side(Term reduce);
 bool is_contraction(Term reduce);
 /// It is one, or has just a few rows but goes straight to the target's matrix units.
 bool suits_product(Graph& graph, const Target& target, Term reduce);
+/// It is a long operand times a vector, both as matrix units take them. A stream may have it for scores of one row.
+bool is_one_row_product(Graph& graph, const Target& target, Term reduce);
 bool suits_matrix_units(Graph& graph, const Target& target, Term left, Term right);
 /// Whether the factors can be multiplied in any order, and `count` such terms summed, with no overflow or underflow.
 bool can_regroup(Graph& graph, const std::vector<Factor>& factors, Term count);

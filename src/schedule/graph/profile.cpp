@@ -42,6 +42,7 @@ class Profiler {
       const Stage& stage = graph.stages[id];
       Profile& profile = profiles_[id];
       profile.points = points_of(stage);
+      profile.readers = readers_[id];
       if (readers_[id] == 0 && !stage.home) continue;
       if (stage.recurrence || (stage.value && stage.value->has_loop)) {
         profile.source_points = profile.points;
@@ -83,7 +84,8 @@ class Profiler {
     if (stage.is_map()) return;
     profile.finishes = id;
     profile.is_tiled = stage.value->kind == Kind::Scan || suits_product(graph_, target_, stage.value);
-    if (profile.is_tiled && stage.is_reduction()) profile.tables = profile.cell_maps = {id};
+    if (profile.is_tiled ? stage.is_reduction() : is_one_row_product(graph_, target_, stage.value))
+      profile.tables = profile.cell_maps = {id};
   }
 
   int pass_of(StageId id, Term read) const {

@@ -11,6 +11,7 @@ namespace lanecast::schedule {
 /// What grouping needs to know of a stage and of all that it is computed from.
 struct Profile {
   double points = 0;
+  int readers = 0;  ///< As `count_readers` has it.
   /// Of the largest tensor behind it that is worth storing.
   double source_points = 0;
   /// Instructions for one element, or one step of a reduction, those of the maps behind it included.

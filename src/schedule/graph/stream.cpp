@@ -284,7 +284,6 @@ std::optional<Stream> find_stream(Graph& graph, const Target& target, const std:
     const bool is_shared = std::ranges::any_of(keyed, [&](Term read) { return depends_on(read, axis); });
     if (!contains(columns, axis)) (is_shared || is_constant(axis->extent, 1) ? batch : rows).push_back(axis);
   }
-  if (rows.empty()) return std::nullopt;
 
   TermMap cells;
   for (Term dot : dots) {

@@ -26,11 +26,14 @@ Expr shift_rounding(Expr value, Expr count) {
   return (value + below_half + is_odd) >> count;
 }
 
+/// Half a unit is added unless the number is a tie, or exact, and even already.
 Expr round_to_bf16(Expr value) {
+  constexpr std::uint32_t kHalfUnit = 0x8000;
+  constexpr std::uint32_t kOddOrNoTie = 0x17fff;
+  constexpr std::uint32_t kQuietNan = 0x7fc00000;
   const Expr bits = bits_as(kWord, value);
-  const Expr is_nan = (bits & kMagnitude) > kInfinity;
-  const Expr quiet_nan = (bits >> 16) | 0x40;
-  return cast(ScalarType::U16, select(is_nan, quiet_nan, shift_rounding(bits, typed_as(bits, 16))));
+  const Expr rounded = bits + min(bits & kOddOrNoTie, 1) * kHalfUnit;
+  return cast(ScalarType::U16, select(call(Op::IsNan, {value}), typed_as(bits, kQuietNan), rounded) >> 16);
 }
 
 Expr round_to_f16_by_integers(Expr value) {
@@ -128,7 +131,7 @@ class SmallFloats : public Lowering {
       return real(pool(), old->type.with_scalar(ScalarType::F32), float_value(old->type.scalar, old->bits));
     if (old->type.scalar == ScalarType::BF16) return bits_as(ScalarType::F32, cast(kWord, one(old)) << 16);
     if (!target_.exact_f16_conversion) return widen_f16_by_integers(one(old));
-    return unpack_f16(one(old), !is_from_inputs(old));
+    return unpack_f16(one(old), target_.quirks.inline_ptx == 0 && !is_from_inputs(old));
   }
 
   /// Whether a value only moves constants and the elements of read-only buffers.

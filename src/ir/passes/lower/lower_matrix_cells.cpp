@@ -50,8 +50,10 @@ void lower_kernel_cells(Kernel& kernel, Pool& pool) {
       }
     } else {
       for (int place = 0; place < count; place += kCellPair) {
-        const Expr pair = concat({cells->operands[place], cells->operands[place + 1]});
-        writer.store(pair_at(place), cast(matrix.element, pair));
+        writer.store(pair_at(place),
+                     packs_words(*cells)
+                         ? bitcast({matrix.element, kCellPair}, cells->operands[place / kCellPair])
+                         : cast(matrix.element, concat({cells->operands[place], cells->operands[place + 1]})));
       }
       writer.barrier();
       writer.add(whole(MatrixOp::Load));
@@ -77,7 +79,7 @@ void round_packed_cells(Kernel& kernel, const Target& target) {
   expand_statements(kernel.body, [&](Stmt stmt, Block& out) {
     if (const Let* let = stmt.as<Let>(); let && !let->variable->is_mutable) definitions[let->variable] = let->value;
     MatrixStmt* pack = stmt.as<MatrixStmt>();
-    if (pack && pack->op == MatrixOp::Pack) {
+    if (pack && pack->op == MatrixOp::Pack && !packs_words(*pack)) {
       const ScalarType element = kernel.matrices[pack->matrices[0]].element;
       for (Expr& cell : pack->operands) {
         if (size_of(element) == 2 && !packs_to_nearest(target, element) &&

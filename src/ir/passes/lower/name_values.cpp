@@ -72,6 +72,8 @@ std::string_view result_of(Op op) {
     case Op::Concat:
     case Op::Slice: return "lanes";
     case Op::UnpackF16: return "floats";
+    case Op::MulSubF16:
+    case Op::MulSubBf16:
     case Op::PackBf16:
     case Op::PackF16: return "halves";
     default: return {};

@@ -49,6 +49,7 @@ class SharedLoop {
     std::vector<Term> written = {};
     std::vector<Term> faster = {};
     Term needs_written = nullptr;
+    Term may_count = nullptr;  ///< Unless it holds, they all add nothing.
   };
 
   std::vector<Term> bodies() const {
@@ -86,6 +87,7 @@ class SharedLoop {
     const int own_lanes = keeps_lanes ? loop.lanes : 1;
     std::vector<Accumulator> accumulators = start(loop, first, length, own_lanes);
     RunningScans scans(lowering_, loop, length);
+    const bool finds_position = std::ranges::any_of(reductions_, [](Term reduce) { return is_arg(reduce->reduction); });
     for (Term reduce : reductions_) scans.follow(reduce->operands[0], reduce->bound.back());
 
     const auto add = [&](std::span<const Step> steps, const std::vector<Term>& operands) {
@@ -101,22 +103,29 @@ class SharedLoop {
         accumulators[which].add(next);
       }
     };
+    const auto add_round = [&](std::span<const Step> steps, const Operands& operands) {
+      if (is_constant(operands.needs_written, 0)) return add(steps, operands.faster);
+      lowering_.fetch(operands.written);  // Or else the other loads would wait for the scales'.
+      const auto arm = [&](const std::vector<Term>& own) {
+        const Lowering::Scope scope(lowering_);
+        add(steps, own);
+      };
+      lowering_.code().when(
+          lowering_.value(operands.needs_written), [&] { arm(operands.written); }, [&] { arm(operands.faster); });
+    };
     sweep(lowering_, loop, length, reductions_.front()->bound.back()->name, scans.has_barriers(),
           [&](std::span<const Step> steps, ir::Expr round) {
             scans.advance(steps, round);
-            Operands operands = {.needs_written = terms_.truth(false)};
+            Operands operands = {.needs_written = terms_.truth(false),
+                                 .may_count = terms_.truth(!round || finds_position)};
             for (const Step& step : steps) add_operands(terms_.add(first, step.position), step.valid, operands);
-            if (is_constant(operands.needs_written, 0)) {
-              add(steps, operands.faster);
+            if (is_constant(operands.may_count, 1)) {
+              add_round(steps, operands);
             } else {
-              lowering_.fetch(operands.written);  // Or else the other loads would wait for the scales'.
-              const auto arm = [&](const std::vector<Term>& own) {
+              lowering_.code().when(lowering_.value(operands.may_count), [&] {
                 const Lowering::Scope scope(lowering_);
-                add(steps, own);
-              };
-              lowering_.code().when(
-                  lowering_.value(operands.needs_written), [&] { arm(operands.written); },
-                  [&] { arm(operands.faster); });
+                add_round(steps, operands);
+              });
             }
             for (Accumulator& accumulator : accumulators) {
               if (round) accumulator.end_round(round, static_cast<int>(steps.size()) * loop.lanes / own_lanes);
@@ -131,6 +140,18 @@ class SharedLoop {
     return results;
   }
 
+  /// Where a term may be other than `nothing`, if that takes no load to tell and saves some.
+  Term mask_of(Term value, Term nothing) const {
+    if (!is_op(value, Op::Where) || !value->reads_memory || !contains(value->operands, nothing))
+      return terms_.truth(true);
+    const Term condition = value->operands[0];
+    const auto is_known = [&](Term load) { return lowering_.is_known(load); };
+    if (lane_of(condition) || condition->has_check || condition->has_reduction || condition->has_scan ||
+        condition->has_loop || !std::ranges::all_of(find_all(condition, Kind::Load), is_known))
+      return terms_.truth(true);
+    return value->operands[2] == nothing ? condition : terms_.negation(condition);
+  }
+
   void add_operands(Term position, Term valid, Operands& operands) {
     const std::vector<Term> subscripts = terms_.unflatten(position, extents_);
     for (Term reduce : reductions_) {
@@ -142,6 +163,7 @@ class SharedLoop {
           reduce->reduction == Reduction::Sum ? with_shared_scale_out(lowering_.graph(), value) : std::nullopt;
       operands.written.push_back(terms_.where(valid, value, nothing));
       operands.faster.push_back(terms_.where(valid, scaled ? scaled->value : value, nothing));
+      operands.may_count = terms_.either(operands.may_count, mask_of(value, nothing));
       if (scaled) operands.needs_written = terms_.either(operands.needs_written, scaled->is_infinite);
     }
   }

@@ -1,5 +1,6 @@
 // Tiles of a few rows for matrix units, whose operands go from memory straight to registers. A sum may take its terms
-// in any order, so each thread stands in for the depths and the columns that lie together in memory.
+// in any order, so each thread stands in for the depths and the columns that lie together in memory. The units
+// compute the transpose, as their right operand's registers are in the order in which a row is loaded.
 
 #include <algorithm>
 
@@ -42,7 +43,7 @@ class DirectTiles final : public Tiles {
         quad_(lowering.launch().thread() % tiling.unit.team / kRowTeam),
         member_(lowering.launch().thread() % kRowTeam) {
     while (std::ssize(sums_) < tiling.products)
-      sums_.emplace_back(writer_, "sum", ir::MatrixUse::Accumulator, plan.size.rows, plan.size.columns, shape_.n);
+      sums_.emplace_back(writer_, "sum", ir::MatrixUse::Accumulator, plan.size.columns, plan.size.rows, shape_.n);
     const int cells = plan.size.rows * plan.size.columns / plan.size.threads;
     layout_.lanes = std::min(cells, MatrixTiling::kMergedLanes);
     const int across = plan.size.columns / layout_.lanes;
@@ -112,8 +113,8 @@ class DirectTiles final : public Tiles {
   int pack(ir::MatrixUse use, const std::vector<std::vector<Term>>& lines, std::size_t block, int first,
            ir::Expr is_inside) {
     const bool is_left = use == ir::MatrixUse::Left;
-    const int matrix =
-        writer_.declare(is_left ? "left" : "right", use, is_left ? shape_.m : shape_.k, is_left ? shape_.k : shape_.n);
+    const int matrix = writer_.declare(is_left ? "columns" : "rows", use, is_left ? shape_.m : shape_.k,
+                                       is_left ? shape_.k : shape_.n);
     const int own_lines = ir::rows_per_thread(writer_.matrix(matrix));
     const ir::Expr zero = ir::real(code_.pool(), {ScalarType::F32}, 0);
     std::vector<ir::Expr> cells;
@@ -136,34 +137,36 @@ class DirectTiles final : public Tiles {
                                    ? ir::boolean(code_.pool(), true)
                                    : code_.let("is_inside", depth < count_of(lowering_, size));
     for (int first = 0; first < tiling_.direct_run; first += shape_.k / kRowTeam) {
-      std::vector<std::vector<int>> lefts(left.size());
-      for (std::size_t part = 0; part < left.size(); ++part) {
-        for (std::size_t row = 0; row < sums_[0].down(); ++row)
-          lefts[part].push_back(pack(ir::MatrixUse::Left, left[part], row, first, is_inside));
+      std::vector<std::vector<int>> columns(right.size());
+      for (std::size_t part = 0; part < right.size(); ++part) {
+        for (std::size_t block = 0; block < sums_[0].down(); ++block)
+          columns[part].push_back(pack(ir::MatrixUse::Left, right[part], block, first, is_inside));
       }
-      for (std::size_t column = 0; column < sums_[0].across(); ++column) {
-        for (std::size_t part = 0; part < right.size(); ++part)
-          multiply_parts(writer_, sums_, column, lefts, part,
-                         pack(ir::MatrixUse::Right, right[part], column, first, is_inside));
+      for (std::size_t block = 0; block < sums_[0].across(); ++block) {
+        for (std::size_t part = 0; part < left.size(); ++part)
+          multiply_parts(writer_, sums_, block, columns, part,
+                         pack(ir::MatrixUse::Right, left[part], block, first, is_inside));
       }
     }
   }
 
-  /// Adds up the teams' sums in shared memory, and puts their columns back in order.
+  /// Adds up the teams' sums in shared memory, and turns them back.
   void merge_teams(const MatrixGrid& sums, Cells& cells) {
     const int pitch = plan_.size.columns + MatrixTiling::kMergedLanes;
     const int each = plan_.size.rows * pitch;
     if (!exchange_) exchange_ = lowering_.launch().shared("team_sums", ScalarType::F32, std::int64_t{teams_} * each);
     const std::vector<ir::Expr> pairs = sums.unpack();
     const ir::Expr start =
-        code_.let("own_sums", writer_.team() * each + quad_ * pitch + member_ * (kCellPair * own_columns_));
+        code_.let("own_sums", writer_.team() * each + member_ * (kCellPair * pitch) + quad_ * own_columns_);
+    const int blocks = plan_.size.rows / kColumnBlock;
     code_.barrier();
-    for (int row = 0; row < plan_.size.rows / kColumnBlock; ++row) {
-      for (int column = 0; column < kCellPair * own_columns_; column += MatrixTiling::kMergedLanes) {
+    for (int n = 0; n < blocks * kCellPair; ++n) {
+      const int row = n / kCellPair * kColumnBlock + n % kCellPair;
+      for (int column = 0; column < own_columns_; column += MatrixTiling::kMergedLanes) {
         std::vector<ir::Expr> run;
-        for (int n = column; n < column + MatrixTiling::kMergedLanes; ++n)
-          run.push_back(ir::lane(pairs[row * own_columns_ + n % own_columns_], n / own_columns_));
-        code_.store({exchange_, start + (row * kColumnBlock * pitch + column), {}}, ir::concat(std::move(run)));
+        for (int own = column; own < column + MatrixTiling::kMergedLanes; ++own)
+          run.push_back(ir::lane(pairs[own * blocks + n / kCellPair], n % kCellPair));
+        code_.store({exchange_, start + (row * pitch + column), {}}, ir::concat(std::move(run)));
       }
     }
     code_.barrier();
