@@ -13,6 +13,7 @@ constexpr std::int64_t kLargestBlock = 32;
 constexpr int kLongestStep = 4;
 constexpr double kFewestPackedBlocks = 8;
 constexpr double kFewestPoints = 8;
+constexpr int kFewestTaps = 3;
 /// For all of a thread's points together.
 constexpr double kLeastTermsInSegment = 512;
 
@@ -54,6 +55,15 @@ Term sliding_axis(Terms& terms, const Nest& nest, Term reduce, Term tap, double 
   return found == nest.axes.rend() ? nullptr : *found;
 }
 
+/// Segments need one reduction, so the blocks must leave no rest to loop over.
+std::int64_t block_for_segments(Term reduce) {
+  const Term extent = reduce->bound.back()->extent;
+  std::int64_t size = kLargestBlock / 2;
+  if (reduce->bound.size() == 1 && constant_of(extent)) return size;
+  while (constant_of(extent).value_or(alignment_of(extent)) % size != 0) --size;
+  return size;
+}
+
 struct Blocks {
   std::int64_t size = 0;
   Term sliding = nullptr;
@@ -70,12 +80,9 @@ Blocks blocks_of(const Chooser& chooser, const Nest& nest, Term reduce) {
     if (const Term point = sliding_axis(chooser.terms, nest, reduce, axis, kFewestPoints))
       return {length <= kLargestBlock ? length : kLargestBlock / 2, point};
   } else if (nest.may_split && points * typical_points(reduce->bound) >= kLeastTermsInSegment * load) {
-    // Segments need one reduction, so no rest may be left to loop over.
-    std::int64_t size = kLargestBlock / 2;
-    const bool takes_rest = reduce->bound.size() == 1 && length != INT64_MAX;
-    while (!takes_rest && (length == INT64_MAX ? alignment_of(axis->extent) : length) % size != 0) --size;
-    if (const Term point = size >= 4 ? sliding_axis(chooser.terms, nest, reduce, axis, 3) : nullptr)
-      return {size, point};
+    const std::int64_t size = block_for_segments(reduce);
+    const Term point = sliding_axis(chooser.terms, nest, reduce, axis, kFewestTaps);
+    if (point && size > kFewestTaps) return {size, point};
   }
   return {packed_block(reduce, axis)};
 }

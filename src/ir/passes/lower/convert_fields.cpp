@@ -8,6 +8,7 @@
 
 #include "ir/build.h"
 #include "ir/passes/lower.h"
+#include "ir/passes/lower/fields.h"
 #include "ir/passes/rewriting.h"
 #include "support/matrix_units.h"
 
@@ -17,80 +18,9 @@ namespace {
 constexpr int kFractionBits = std::numeric_limits<float>::digits - 1;
 constexpr std::uint32_t kExponentBits = 0x7F800000;
 constexpr int kExponentBias = 127;
-constexpr int kWidestField = 8;
 constexpr int kMostZeroPoint = 1 << 16;
 /// Brings the fields that lie under the exponent into the fraction, all with one shift.
 constexpr int kUpperShift = 12;
-
-/// A value whose lowest bits are those of `word` from `first` on.
-struct Field {
-  Expr word;
-  int first = 0;
-  int width = 32;
-  bool is_whole = true;  ///< Its other bits are 0.
-};
-
-bool is_word(Expr value) { return is_integer(value->type.scalar) && bit_width(value->type.scalar) == 32; }
-
-bool is_shift_right(Op op) { return op == Op::ShiftRight || op == Op::NativeShiftRight; }
-
-Field field_of(Expr given) {
-  const Field whole = {cast(ScalarType::U32, given)};
-  const Expr value = lane_as_operation(given);
-  const std::vector<Expr>& operands = value->operands;
-  if (operands.empty() || !is_word(operands[0])) return whole;
-  if (value->op == Op::Cast || (value->op == Op::Bitcast && operands[0]->type.lanes == 1)) return field_of(operands[0]);
-  if (value->op != Op::BitAnd && !is_shift_right(value->op)) return whole;
-  Field field = field_of(operands[0]);
-  const std::optional<WideInt> constant = constant_value(operands[1]);
-  if (value->op == Op::BitAnd) {
-    const auto mask = static_cast<std::uint32_t>(constant.value_or(0));
-    const int width = std::popcount(mask);
-    if (!std::has_single_bit(mask + 1) || width == 0 || (width > field.width && !field.is_whole)) return whole;
-    return {field.word, field.first, std::min(width, field.width)};
-  }
-  if (!operands[1]->facts.within(0, field.width - 1)) return whole;
-  const auto most = static_cast<int>(operands[1]->facts.high);
-  if (!constant) return {field.word >> operands[1], field.first, field.width - most, false};
-  return {field.word, field.first + most, field.width - most, field.is_whole && operands[0]->facts.low >= 0};
-}
-
-/// A narrow field plus a constant.
-struct Number {
-  Field field;
-  WideInt offset = 0;
-  bool is_signed = false;
-};
-
-/// A field whose sign a shift spreads.
-std::optional<Field> signed_field_of(Expr value) {
-  if (!is_shift_right(value->op) || !is_signed(value->type.scalar) || !constant_value(value->operands[1])) return {};
-  const auto down = static_cast<int>(*constant_value(value->operands[1]));
-  Expr source = lane_as_operation(value->operands[0]);
-  int up = 0;
-  if ((source->op == Op::ShiftLeft || source->op == Op::NativeShiftLeft) && constant_value(source->operands[1])) {
-    up = static_cast<int>(*constant_value(source->operands[1]));
-    source = source->operands[0];
-  }
-  const Field outer = field_of(source);
-  if (up < 0 || up > down || down >= 32 || outer.width < 32 - up) return {};
-  return Field{outer.word, outer.first + down - up, 32 - down};
-}
-
-/// Null unless the scalar is one.
-std::optional<Number> number_of(Expr value) {
-  Number number;
-  value = lane_as_operation(value);
-  const bool has_offset = (value->op == Op::Add || value->op == Op::Sub) && !value->may_wrap;
-  if (const std::optional<WideInt> constant = has_offset ? constant_value(value->operands[1]) : std::nullopt) {
-    number.offset = value->op == Op::Add ? *constant : -*constant;
-    value = lane_as_operation(value->operands[0]);
-  }
-  const std::optional<Field> with_sign = value->facts.low < 0 ? signed_field_of(value) : std::nullopt;
-  number.field = with_sign ? *with_sign : field_of(value);
-  number.is_signed = with_sign.has_value();
-  return number.field.is_whole && number.field.width <= kWidestField ? std::optional(number) : std::nullopt;
-}
 
 /// Null unless the usual way would take more than a byte's conversion.
 Expr as_float(Expr value) {
@@ -102,7 +32,7 @@ Expr as_float(Expr value) {
         value->facts.within(-2 * kMostZeroPoint, 2 * kMostZeroPoint) ? as_float(value->operands[0]) : Expr();
     return weight ? weight - cast(ScalarType::F32, value->operands[1]) : Expr();
   }
-  const std::optional<Number> number = number_of(value);
+  const std::optional<FieldNumber> number = number_of(value);
   if (!number || number->is_signed || (number->field.width == kWidestField && number->offset == 0)) return {};
   auto [word, first, width, is_whole] = number->field;
   if (first + width > kFractionBits) {
@@ -133,7 +63,7 @@ Expr as_halves(const std::array<Expr, 2>& values, ScalarType half) {
   std::uint32_t signs = 0;
   std::uint32_t biases = 0;
   for (int n = 0; n < 2; ++n) {
-    const std::optional<Number> number = number_of(values[n]);
+    const std::optional<FieldNumber> number = number_of(values[n]);
     if (!number || number->field.width > fraction_bits) return {};
     const auto [word, first, width, is_whole] = number->field;
     const int place = first % step + width <= fraction_bits ? first % step : 0;

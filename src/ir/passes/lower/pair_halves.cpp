@@ -27,7 +27,7 @@ class Pairer {
     const Pair pair = opened(values);
     if (const Expr word = exact(pair)) return word;
     if (are(pair, Op::Mul)) return product(pair, zero_like(pair));
-    if (are(pair, Op::Select) && pair[0]->operands[0] == pair[1]->operands[0]) {
+    if (are(pair, Op::Select) && pair[0]->operands[0] == pair[1]->operands[0] && are(operands(pair, 2), Op::Constant)) {
       const Pair words = {rounded(operands(pair, 1)), rounded(operands(pair, 2))};
       return words[0] && words[1] ? select(pair[0]->operands[0], words[0], words[1]) : Expr();
     }
