@@ -25,6 +25,7 @@ constexpr KnownFault kKnownFaults[] = {
     {DriverFault::Complements, "complements", CodeFormat::OpenClC},
     {DriverFault::DistantIndices, "distant indices", CodeFormat::OpenClC},
     {DriverFault::WideRoutines, "wide routines", CodeFormat::SpirV},
+    {DriverFault::ScaledExtensions, "scaled extensions", CodeFormat::SpirV},
     {DriverFault::ZeroProducts, "zero products"},
     {DriverFault::ConvertedMasks, "converted masks", CodeFormat::OpenClC},
     {DriverFault::RoughF64Division, "rough f64 division", CodeFormat::SpirV},
@@ -50,7 +51,7 @@ DriverFaults nvidia_faults(CodeFormat format) {
   DriverFaults faults = {NarrowArithmetic, NarrowBitCounts,    NarrowTables,  Int64Vectors,
                          LostNegations,    SwappedDifferences, NanMagnitudes, Bf16Choices};
   faults.add(format == CodeFormat::OpenClC ? DriverFaults{MaskLanes, Complements, DistantIndices}
-                                           : DriverFaults{WideRoutines});
+                                           : DriverFaults{WideRoutines, ScaledExtensions});
   return faults;
 }
 

@@ -23,6 +23,7 @@ enum class DriverFault : std::uint8_t {
   Complements,
   DistantIndices,
   WideRoutines,
+  ScaledExtensions,
   ZeroProducts,
   ConvertedMasks,
   RoughF64Division,

@@ -175,6 +175,31 @@ TEST(DriverFault, DifferenceFromALateConstantKeepsItsSign) {
   }
 }
 
+// Only NVIDIA shows the fault, so this also checks that the product is worked out in words.
+TEST(DriverFault, ScaledExtensionKeepsItsSign) {
+  const std::pair<const char*, bool> forms[] = {
+      {"y_i64[0 +: 16] = v << 31", true},
+      {"y_i64[0 +: 16] = i64x16(u64x16(v) * 2147483648)", true},
+      {"y_i64[0 +: 16] = -2147483648 * v", true},
+      {"y_i64[0 +: 16] = (x_i64[0 +: 16] << 32 >> 32) << 31", true},
+      {"var scaled = v * 65536  y_i64[0 +: 16] = scaled * 1073741824", true},
+      {"for n in 0..16 { y_i64[n] = v[3] << n + 24 }", true},
+      {"var by = i64(1073741824)  for n in 0..4 { y_i64[n] = by * v[3]  by = by * 2 }", true},
+      {"let u = u64x16(v)  y_i64[0 +: 16] = i64x16(u * 2147483647 + u)", true},
+      {"var doubled = v[3]  for n in 0..31 { doubled = doubled * 2 }  y_i64[0] = doubled", true},
+      {"y_i64[0 +: 16] = v * 2654435761", false},
+      {"y_i64[0 +: 16] = v * x_i64[0 +: 16]", false},
+      {"y_i64[0 +: 16] = i64x16(x_u32[0 +: 16]) << 31", false},
+  };
+  for (const auto& [form, is_spoiled] : forms) {
+    harness::Inputs inputs;
+    ir::Module module = with_every_type(fmt::format("let v = i64x16(x_i32[0 +: 16] + 1)  {}", form).c_str(), inputs);
+    EXPECT_TRUE(harness::agrees_with_interpreter(module, inputs, kAsNvidia)) << form;
+    ir::legalise(module, named_target("h100-vulkan"));
+    EXPECT_EQ(ir::print(module).find(", 32) | u64(") != std::string::npos, is_spoiled) << ir::print(module);
+  }
+}
+
 // The quotient's estimate is worst for the largest dividends, and where the divisor is beside a power of two.
 TEST(DriverFault, LongDivisionByReciprocalIsExact) {
   constexpr std::size_t kCount = 4096;

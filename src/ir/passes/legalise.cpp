@@ -42,6 +42,7 @@ constexpr Pass kPasses[] = {
     {"pack_buffers", pack_buffers},
     {"pack_narrow_vectors", pack_narrow_vectors},
     {"widen_narrow_integers", widen_narrow_integers},
+    {"split_long_products", split_long_products},
     {"expand_routines", expand_routines},
     {"round_long_integers", round_long_integers},
     {"emulate_int64", emulate_int64},

@@ -11,6 +11,9 @@ namespace lanecast::ir {
 /// Adds a `Check` that fails if the driver has cut a loop short, to each kernel that might loop so long.
 void guard_loop_limit(Module& module, const Target& target);
 
+/// Works in words where a 64-bit product or shift might multiply a sign-extended value by 2^31.
+void split_long_products(Module& module, const Target& target);
+
 /// Converts a 64-bit integer to a float by way of its words.
 void round_long_integers(Module& module, const Target& target);
 

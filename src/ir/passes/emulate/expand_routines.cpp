@@ -20,18 +20,13 @@ word_pair::Pair long_halves(Expr value) {
 }
 Expr overflow_of_product(Expr a, Expr b) { return word_pair::product_high(a, b, long_halves); }
 
-Expr joined(word_pair::Pair words) {
-  const Expr high = binary(Op::NativeShiftLeft, cast(kLong, words.high), 32);
-  return high | cast(kLong, words.low);
-}
-
 /// At most 2^64 / divisor, and less than 2 below it.
 Expr scaled_reciprocal(Expr divisor) {
   const word_pair::Pair words = word_pair::split(divisor);
   const Expr high = cast(ScalarType::F32, words.high) * 0x1p32;
   const Expr real = high + cast(ScalarType::F32, words.low);
   // Short of 2^64 by more than these roundings and a GPU's division can add.
-  Expr reciprocal = joined(word_pair::from_float(0x1.ffffep63 / real));
+  Expr reciprocal = word_pair::join(word_pair::from_float(0x1.ffffep63 / real));
   // Each step of Newton's method squares the error, which starts at 2^-19.
   for (int step = 0; step < 2; ++step) reciprocal = reciprocal + overflow_of_product(reciprocal, -divisor * reciprocal);
   return reciprocal;
@@ -58,7 +53,7 @@ Expr expand_integer_routine(Expr node, const std::vector<Expr>& operands, const 
   }
   if (!target.int64) return {};  // `emulate_int64` converts the words themselves.
   if (node->op == Op::NativeFloatToInt && is_int64(node->type))
-    return cast(type, joined(word_pair::from_float(operands[0])));
+    return cast(type, word_pair::join(word_pair::from_float(operands[0])));
   if (node->op != Op::Cast || !is_float(type) || !is_int64(operands[0]->type)) return {};
   return word_pair::to_float(word_pair::split(operands[0]), is_signed(operands[0]->type.scalar), type);
 }

@@ -39,6 +39,11 @@ Pair split(Expr value) {
   return {cast(kWord, value), cast(kWord, high)};
 }
 
+Expr join(Pair a) {
+  const Expr high = binary(Op::NativeShiftLeft, cast(ScalarType::U64, a.high), 32);
+  return high | cast(ScalarType::U64, a.low);
+}
+
 Pair choose(Expr condition, Pair if_true, Pair if_false) {
   return {select(condition, if_true.low, if_false.low), select(condition, if_true.high, if_false.high)};
 }

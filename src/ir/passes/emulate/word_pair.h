@@ -15,6 +15,8 @@ struct Pair {
 Pair extend(Expr value);
 /// From a 64-bit integer, by a shift: after a bitcast, NVIDIA's OpenCL may drop a sign extension of the low word.
 Pair split(Expr value);
+/// To a `u64`.
+Expr join(Pair a);
 Pair choose(Expr condition, Pair if_true, Pair if_false);
 Expr is_negative(Pair a);
 Expr equal(Pair a, Pair b);
