@@ -53,6 +53,15 @@ TEST(Structure, AVectorThatManyRowsShareIsMadeOnce) {
   EXPECT_EQ(scratch_elements(for_gpu(text, {{"K", 256}, {"N", 1024}})), 0);
 }
 
+TEST(Structure, RowsOfAllPairsShareTheLoadsOfOneSegment) {
+  const ir::Module module = for_gpu(R"(fn square(x) = x * x
+    kernel k(at: f32[M, D], sample: f32[N, D]) -> (y: f32[M]) {
+    y[i] = sum[j](exp(-sum[d](square(at[i, d] - sample[j, d])))) })",
+                                    {{"M", 16384}, {"N", 16384}, {"D", 8}});
+  ASSERT_EQ(module.kernels.size(), 2U);
+  EXPECT_GE(loads_of(module.kernels[0], "at").size(), 4 * 2U);
+}
+
 TEST(Structure, SoftmaxAndLayerNormAreOneLaunchThatReadsItsInputOnce) {
   for (const char* text : {kSoftmax, kLayerNorm}) {
     for (const std::int64_t length : {128, 2048, 4096, 32768}) {

@@ -109,6 +109,7 @@ void LayoutBuilder::choose_copies(double work, int most) {
   if (tiling_.axes.size() < 2 || is_large_ ||
       !is_constant(terms_.mod(tiling_.axes.back()->extent, terms_.number(tiling_.lanes)), 0))
     return;
+  const bool has_channels = tiling_.axes.back()->high > 0 && tiling_.axes.back()->high < 4;
   double best = 0.2;
   for (std::size_t n = tiling_.axes.size() - 1; n-- > 0 && n + 4 >= tiling_.axes.size();) {
     if (contains(loop_axes_, tiling_.axes[n]) || typical(tiling_.axes[n]->extent) < 4) continue;
@@ -116,7 +117,7 @@ void LayoutBuilder::choose_copies(double work, int most) {
     const double saving =
         std::max(traffic_.saving_along(tiling_.axes[n], 4), instructions >= 16 && !has_loops_ ? fraction : 0);
     // Beside a pixel's channels, rows are better than columns: they also share their rows' results.
-    if (saving > best || (saving == best && tiling_.down && tiling_.axes.back()->high < 4)) {
+    if (saving > best || (saving == best && tiling_.down && has_channels)) {
       best = saving;
       tiling_.down = n;
     }
