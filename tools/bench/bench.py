@@ -29,7 +29,7 @@ def arguments_for(work: Workload, runner: str, on_cpu: bool) -> list[str]:
 def time_runner(work: Workload, runner: str, args: argparse.Namespace) -> Row:
     if runner in PEERS:
         return {"seconds": PEERS[runner](work, args.cpu)}
-    command = [args.lanecast, *arguments_for(work, runner, args.cpu), *["--check"] * args.check]
+    command = [args.lanecast, *arguments_for(work, runner, args.cpu), *["--check"] * (args.check and work.can_check)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(done.stderr.strip())

@@ -109,4 +109,7 @@ ROWS: list[tuple[str, str, Formula]] = [
     ("power_spectrum", "B=16384 N=400", power_spectrum),
 ]
 # fmt: on
-WORKLOADS = beside(__file__, [Workload(kernel, "assorted", spec, formula) for kernel, spec, formula in ROWS])
+WORKLOADS = beside(
+    __file__,
+    [Workload(kernel, "assorted", spec, formula, can_check=kernel != "distillation") for kernel, spec, formula in ROWS],
+)

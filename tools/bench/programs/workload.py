@@ -33,6 +33,7 @@ class Workload:
     formula: Formula
     tinygrad: Formula | None = None
     can_replay: bool = True  # A CUDA graph cannot hold a result whose shape depends on the data.
+    can_check: bool = True  # One number from very many terms is more work than `--check` may do.
     compiles_itself: bool = False
     set_up: Callable[[], Any] | None = None  # Gives what the formula takes ahead of the inputs.
     ranges: dict[str, str] | None = None  # "LOW:HIGH" for Lanecast's float inputs, where the default would overflow.
