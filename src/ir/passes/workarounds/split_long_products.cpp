@@ -68,11 +68,12 @@ class ScaledExtensions {
  private:
   bool scales(Expr node, Expr value, Expr by) const {
     if (!extended_.contains(value) || unknown_.contains(by)) return false;
+    if (std::ldexp(1.0, node->facts.zero_bits) >= kLeastScale) return true;
     const auto most = static_cast<double>(std::max(-by->facts.low, by->facts.high));
     const double factor = node->op == Op::Mul ? most : std::exp2(most);
-    // An unrolled loop multiplies its rounds' factors, and a sum adds its terms'.
     const bool may_be_power =
         by->op != Op::Constant || node->op != Op::Mul || most == std::ldexp(1.0, by->facts.zero_bits);
+    // An unrolled loop multiplies its rounds' factors, and a sum adds its terms'.
     if (may_be_power && carried_.contains(value)) return true;
     return (may_be_power || summed_.contains(node)) && std::ldexp(factor, value->facts.zero_bits) >= kLeastScale;
   }
