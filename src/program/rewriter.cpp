@@ -100,7 +100,8 @@ NodeId Rewriter::copy_node(NodeId id, Scope& scope, bool lenient) {
     const NodeId made = copy_node(same.id, scope, lenient);
     return done[id] = made;
   }
-  if (node.operands.empty() || builder_.depends_only_on_sizes(id)) return id;
+  if (builder_.depends_only_on_sizes(id)) return id;
+  if (node.operands.empty()) return scope.leaves ? copy_node(id, *scope.leaves, lenient) : id;
   if (node.op == Op::Reduce) {
     Scope inner{{}, node.indices, &scope};
     for (IndexId& bound : node.indices) {
@@ -134,11 +135,8 @@ IndexId Rewriter::copy_index(IndexId id, Scope& scope) {
   Index twin = index(id);
   if (!twin.extent) {
     // The loop may now stand outside the guards of its extent, so that is copied apart from all else.
-    const Formula extent{&builder_, twin.varying_extent};
-    Substitution indices;
-    for (const Formula& used : index_formulas(builder_, free_indices(extent)))
-      indices[used.id] = copy_node(used.id, scope, true);
-    twin.varying_extent = copy(extent, std::move(indices), true).id;
+    Scope apart{.done = {}, .leaves = &scope};
+    twin.varying_extent = copy_node(twin.varying_extent, apart, true);
   }
   return builder_.add_index(std::move(twin));
 }

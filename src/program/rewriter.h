@@ -58,6 +58,7 @@ class Rewriter {
     Substitution done;
     Indices bound = {};
     Scope* outer = nullptr;
+    Scope* leaves = nullptr;  ///< Gives indices and states their values, and shares nothing else.
   };
 
   NodeId copy_node(NodeId id, Scope& scope, bool lenient);
