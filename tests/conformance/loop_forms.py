@@ -75,6 +75,11 @@ def element_loops():
     body = """y[b], taken[b] = loop[k < n[b]](m = 0, t = 0) while sum[i](i32(x[b, i] >= m)) > 100 {
         m' = m + max[i < 300](min(x[b, i + k // 6], 1)); t' = t + 1 }"""
     yield several("loop/reduces-while", body, {"y": i32([5, 0, 2]), "taken": i32([5, 0, 2])}, n=i32([9, 0, 2]), x=x)
+    body = "y[b] = loop[k < 3](m = 2) { m' = sum[i](max(x[b, i], k)) % 5 + sum[j < m](sum[h < j + m % 2](1)) }"
+    m = np.full(3, 2)
+    for k in range(3):
+        m = np.maximum(x, k).sum(1) % 5 + m * (m - 1) // 2 + m * (m % 2)
+    yield fixed("loop/reduces-to-a-state", body, i64(m), x=x)
     body = """y[i] = loop[k < n[i]](s = 0) { s' = s + max[j < n[0]](where(i + j < 3, x[i + 2 * j], 0)) }"""
     yield fixed("loop/guard-in-stretches", body, i32([6, 4]), n=i32([2, 1]), x=i32([1, 2, 3, 4]))
     body = "loop[i] = x[i]; while = 2; if[i] = loop[i] * while; sort[i] = if[i]; grad = 1; y[i] = sort[i] + grad"
@@ -125,6 +130,16 @@ def tensor_loops():
         a, b, c = loop[t < 5](a = x, b = z, same = x) { a' = b; b'[i] = a[i] + b[i] * same[i] } }"""
     outputs = {"a": i32([8, 3]), "b": i32([13, 0]), "c": i32([1, 0])}
     yield both_ways("steps/rotate", source, {"x": i32([1, 0]), "z": i32([1, 3])}, outputs, "N")
+    # Each scatter reads what the other starts from.
+    x, z = i32([1, 2, 3, 4]), i32([10, 20, 30, 40])
+    source = """kernel k(x: i32[N], z: i32[N]) -> (a: i32[N], b: i32[N]) { a, b = loop[t < 3](u = x, v = z) {
+        u'[2 * i] = v[2 * i] + 1 for i < N // 2; v'[2 * i] = u[2 * i] * 2 for i < N // 2 } }"""
+    outputs = {"a": i32([23, 2, 63, 4]), "b": i32([6, 20, 14, 40])}
+    yield both_ways("steps/crossed-scatters", source, {"x": x, "z": z}, outputs, "N")
+    # The second scatter works in the first one's result, and reads what that started from.
+    source = """kernel k(x: i32[N], z: i32[N]) -> (y: i32[N]) { a: i32[N] = x; a[2 * i] += z[2 * i] for i < N // 2
+        b: i32[N] = a; b[2 * i] max= x[2 * i] * 20 for i < N // 2; y[i] = b[i] }"""
+    yield both_ways("steps/chained-scatters", source, {"x": x, "z": z}, {"y": i32([20, 2, 60, 4])}, "N")
     x = f32(normal((150, 200)))
     for kind, n in ("size", 4), ("size", 5), ("i32", 3):
         source = f"""kernel k(x: f32[H, W], n: {kind}) -> (y: f32[H, W]) {{ z[i, j] = x[i, j] / 2

@@ -17,15 +17,18 @@ std::optional<std::size_t> read_beforehand(Graph& graph, std::vector<Group>& gro
   const auto place = [&](std::size_t n) { return groups.begin() + static_cast<std::ptrdiff_t>(n); };
   for (std::size_t n = at + 2; n < groups.size(); ++n) {
     if (!reads_stage(groups[n], source)) continue;
-    const auto feeds_it = [&](const Group& earlier) {
-      return std::ranges::any_of(earlier.writes, [&](const Write& write) {
+    const auto holds_it_back = [&](const Group& earlier) {
+      const auto feeds_it = [&](const Write& write) {
         for (std::optional<StageId> id = write.stage; id; id = graph.stages[*id].host) {
-          if (reads_stage(groups[n], *id) && *id != source) return true;
+          if (*id == groups[n].root || (reads_stage(groups[n], *id) && *id != source)) return true;
         }
-        return write.stage == groups[n].root;
-      });
+        return false;
+      };
+      // A later scatter may work in place already.
+      return std::ranges::any_of(earlier.writes, feeds_it) || overwrites(graph, groups[n], earlier);
     };
-    if (groups[n].is_start || groups[n].step_loop != groups[at].step_loop || std::any_of(place(at), place(n), feeds_it))
+    if (groups[n].is_start || groups[n].step_loop != groups[at].step_loop ||
+        std::any_of(place(at), place(n), holds_it_back))
       return std::nullopt;
     std::rotate(place(at++), place(n), place(n + 1));
   }
