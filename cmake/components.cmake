@@ -2,6 +2,8 @@ function(lanecast_compile_options target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   # Contraction would make the host's arithmetic, and so folded constants, depend on the compiler.
   target_compile_options(${target} PRIVATE -Wall -Wextra -ffp-contract=off $<$<BOOL:${LANECAST_WERROR}>:-Werror>)
+  # So that the linker can drop each function that nothing calls.
+  target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
