@@ -105,7 +105,7 @@ void Matrices::pack(const ir::MatrixStmt& stmt) {
   const bool narrows = target.matrix->use != ir::MatrixUse::Accumulator;
   for (const ir::Expr operand : stmt.operands) {
     const Id value = values_.emit(operand);
-    if (operand->type != kU32) {
+    if (!ir::packs_words(stmt)) {
       set_next(narrows ? builder_.emit(spv::OpFConvert, target.element, {value}) : value);
       continue;
     }

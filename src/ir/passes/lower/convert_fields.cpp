@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "ir/build.h"
+#include "ir/passes/emulate/words.h"
 #include "ir/passes/lower.h"
 #include "ir/passes/lower/fields.h"
 #include "ir/passes/rewriting.h"
@@ -96,14 +97,14 @@ Expr as_halves(const std::array<Expr, 2>& values, ScalarType half) {
 /// The `f32` value's lane as the word that it was converted from, or null.
 Expr whole_in(Expr value, int n) {
   const Expr own = lane_as_operation(lane(value, n));
-  return own->op == Op::Cast && is_word(own->operands[0]) ? own->operands[0] : Expr();
+  return own->op == Op::Cast && is_word(own->operands[0]->type) ? own->operands[0] : Expr();
 }
 
 /// Null unless every lane is made from fields.
 Expr converted(Expr node, const Target& target) {
   const ScalarType half = node->op == Op::PackF16 ? ScalarType::F16 : ScalarType::BF16;
   const bool packs = (node->op == Op::PackF16 || node->op == Op::PackBf16) && computes_in_pairs(target, half);
-  if (!packs && !(node->op == Op::Cast && node->type.scalar == ScalarType::F32 && is_word(node->operands[0])))
+  if (!packs && !(node->op == Op::Cast && node->type.scalar == ScalarType::F32 && is_word(node->operands[0]->type)))
     return {};
   const Expr source = node->operands[0];
   std::vector<Expr> lanes;

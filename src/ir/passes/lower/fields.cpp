@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "ir/build.h"
+#include "ir/passes/emulate/words.h"
 #include "ir/passes/rewriting.h"
 
 namespace lanecast::ir {
@@ -15,7 +16,7 @@ Field field_of(Expr given) {
   const Field whole = {cast(ScalarType::U32, given)};
   const Expr value = lane_as_operation(given);
   const std::vector<Expr>& operands = value->operands;
-  if (operands.empty() || !is_word(operands[0])) return whole;
+  if (operands.empty() || !is_word(operands[0]->type)) return whole;
   if (value->op == Op::Cast || (value->op == Op::Bitcast && operands[0]->type.lanes == 1)) return field_of(operands[0]);
   if (value->op != Op::BitAnd && !is_shift_right(value->op)) return whole;
   Field field = field_of(operands[0]);

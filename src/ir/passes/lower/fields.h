@@ -25,8 +25,6 @@ struct FieldNumber {
   bool is_signed = false;
 };
 
-inline bool is_word(Expr value) { return is_integer(value->type.scalar) && bit_width(value->type.scalar) == 32; }
-
 /// Null unless the scalar is one.
 std::optional<FieldNumber> number_of(Expr value);
 

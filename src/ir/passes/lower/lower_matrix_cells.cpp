@@ -63,7 +63,7 @@ void lower_kernel_cells(Kernel& kernel, Pool& pool) {
 }
 
 /// A `bf16` holds every integer up to here.
-constexpr int kWholeBf16s = 256;
+constexpr int kWholeBf16s = 1 << digits_of_half(ScalarType::BF16);
 
 /// Rounds an operand's cells ahead of a `Pack` that might not, unless they have no more digits than it holds.
 void round_packed_cells(Kernel& kernel, const Target& target) {

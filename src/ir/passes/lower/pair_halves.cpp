@@ -136,8 +136,8 @@ void pair_kernel_halves(Kernel& kernel, const Target& target) {
       std::vector<Expr> lanes;
       for (int n = 0; n < value->type.lanes; ++n) lanes.push_back(lane(value, n));
       std::vector<Expr> words = words_of(Pairer(definitions, node->type.scalar), lanes);
-      const auto only_moves = [](Expr word) { return word->op == Op::Bitcast; };
-      if (!std::ranges::all_of(words, only_moves)) return bitcast(node->type, concat(std::move(words)));
+      const auto is_moved = [](Expr word) { return word->op == Op::Bitcast; };
+      if (!std::ranges::all_of(words, is_moved)) return bitcast(node->type, concat(std::move(words)));
     }
     return rebuild(node, std::move(operands));
   });

@@ -51,7 +51,7 @@ NodeSet run_time_values(const Kernel& kernel) {
 /// Finds the products and shifts that the driver might turn into that one.
 class ScaledExtensions {
  public:
-  explicit ScaledExtensions(const Kernel& kernel) : extended_(extended_longs(kernel.body)) {
+  ScaledExtensions(const Kernel& kernel, NodeSet extended) : extended_(std::move(extended)) {
     const auto is_carried = [](Expr node) { return is_long(node) && node->variable && node->variable->is_mutable; };
     const auto is_sum = [](Expr node) { return is_long(node) && (node->op == Op::Add || node->op == Op::Sub); };
     unknown_ = run_time_values(kernel);
@@ -96,8 +96,9 @@ Expr product_in_words(Op op, Expr left, Expr right) {
 void split_long_products(Module& module, const Target& target) {
   if (!target.faults.has(DriverFault::ScaledExtensions) || !target.int64) return;
   for (Kernel& kernel : module.kernels) {
-    if (!uses_type(kernel, [](Type type) { return is_int64(type); })) continue;
-    const ScaledExtensions spoiled(kernel);
+    NodeSet extended = extended_longs(kernel.body);
+    if (extended.empty()) continue;
+    const ScaledExtensions spoiled(kernel, std::move(extended));
     rewrite_nodes(kernel.body, [&](Expr node, std::vector<Expr> operands) {
       if (spoiled.contains(node)) return product_in_words(node->op, operands[0], operands[1]);
       return rebuild(node, std::move(operands));
